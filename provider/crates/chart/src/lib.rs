@@ -1,0 +1,1 @@
+//! Loads a Helm chart and renders it to manifests.

@@ -1,0 +1,205 @@
+//! JSON values whose parts are marked as secret, generated, volatile or not yet known.
+
+use std::collections::BTreeMap;
+use std::ops::{BitOr, BitOrAssign};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Where a piece of data came from, as far as that decides how it may be shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Marks(u8);
+
+// The bits are stored in release records, so they never change meaning.
+impl Marks {
+    pub const NONE: Self = Self(0);
+    /// Derives from a secret input or a looked-up Secret.
+    pub const SECRET: Self = Self(1);
+    /// Derives from a generated value, such as a random password or a certificate.
+    pub const GENERATED: Self = Self(2);
+    /// Derives from an input that the engine does not know yet. The data is a stand-in.
+    pub const UNKNOWN: Self = Self(4);
+    /// Derives from the clock or a live lookup, so two plans of one change may disagree on it.
+    pub const VOLATILE: Self = Self(8);
+    /// What must never be shown.
+    pub const HIDDEN: Self = Self(Self::SECRET.0 | Self::GENERATED.0);
+
+    pub const fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// Whether any mark of `other` is set.
+    pub const fn has(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub const fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+}
+
+impl BitOr for Marks {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for Marks {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+/// A JSON value and the marks on its parts. A mark covers everything below its place.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Marked {
+    pub value: Value,
+    /// Keyed by JSON pointer; the empty pointer is the whole value.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub marks: BTreeMap<String, Marks>,
+}
+
+impl From<Value> for Marked {
+    fn from(value: Value) -> Self {
+        Self { value, marks: BTreeMap::new() }
+    }
+}
+
+impl std::fmt::Debug for Marked {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let shown = self.replaced(Marks::HIDDEN, |_, _| "[secret]".into());
+        f.debug_struct("Marked").field("value", &shown).field("marks", &self.marks).finish()
+    }
+}
+
+impl Marked {
+    pub fn mark(&mut self, pointer: impl Into<String>, marks: Marks) {
+        if !marks.is_empty() {
+            *self.marks.entry(pointer.into()).or_default() |= marks;
+        }
+    }
+
+    /// The marks on `pointer` itself and on everything that contains it.
+    pub fn at(&self, pointer: &str) -> Marks {
+        let ends = pointer.match_indices('/').map(|(at, _)| at).chain([pointer.len()]);
+        ends.filter_map(|end| self.marks.get(&pointer[..end])).fold(Marks::NONE, |all, marks| all | *marks)
+    }
+
+    /// The marks that touch any part of the value at `pointer`.
+    pub fn within(&self, pointer: &str) -> Marks {
+        self.below(pointer).fold(self.at(pointer), |all, (_, marks)| all | marks)
+    }
+
+    /// The value at `pointer` with its own marks and those that it inherits.
+    pub fn part(&self, pointer: &str) -> Option<Self> {
+        let mut part = Self::from(self.value.pointer(pointer)?.clone());
+        part.mark("", self.at(pointer));
+        for (rest, marks) in self.below(pointer) {
+            part.mark(rest, marks);
+        }
+        Some(part)
+    }
+
+    /// Sets a top-level key of an object, replacing its old value and marks.
+    pub fn insert(&mut self, key: &str, part: Self) {
+        self.remove(key);
+        if self.value.is_null() {
+            self.value = Value::Object(serde_json::Map::new());
+        }
+        if let Some(fields) = self.value.as_object_mut() {
+            fields.insert(key.to_owned(), part.value);
+            let pointer = child("", key);
+            for (rest, marks) in part.marks {
+                self.mark(format!("{pointer}{rest}"), marks);
+            }
+        }
+    }
+
+    /// Takes a top-level key out of an object, with its marks.
+    pub fn remove(&mut self, key: &str) -> Option<Self> {
+        let pointer = child("", key);
+        let part = self.part(&pointer)?;
+        self.value.as_object_mut()?.remove(key);
+        self.marks.retain(|place, _| !contains(&pointer, place));
+        Some(part)
+    }
+
+    /// The value with each outermost part that has one of `marks` replaced by `stand_in(pointer, part)`.
+    pub fn replaced(&self, marks: Marks, mut stand_in: impl FnMut(&str, &Value) -> Value) -> Value {
+        let mut value = self.value.clone();
+        for pointer in self.outermost(marks) {
+            if let Some(part) = value.pointer_mut(pointer) {
+                *part = stand_in(pointer, part);
+            }
+        }
+        value
+    }
+
+    /// The places that have one of `marks` and lie in no other such place.
+    pub fn outermost(&self, marks: Marks) -> impl Iterator<Item = &str> {
+        let inherits = move |pointer: &str| pointer.rfind('/').is_some_and(|end| self.at(&pointer[..end]).has(marks));
+        self.marks.iter().filter(move |(pointer, own)| own.has(marks) && !inherits(pointer)).map(|(at, _)| at.as_str())
+    }
+
+    fn below(&self, pointer: &str) -> impl Iterator<Item = (&str, Marks)> {
+        // '0' follows '/' in ASCII, so this range is exactly the pointers that start with "{pointer}/".
+        let (range, skip) = (format!("{pointer}/")..format!("{pointer}0"), pointer.len());
+        self.marks.range(range).map(move |(place, marks)| (&place[skip..], *marks))
+    }
+}
+
+/// The JSON pointer of `key` inside the value at `pointer`.
+pub fn child(pointer: &str, key: &str) -> String {
+    if key.contains(['~', '/']) {
+        format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+    } else {
+        format!("{pointer}/{key}")
+    }
+}
+
+/// The keys and indices that a JSON pointer walks through.
+pub fn segments(pointer: &str) -> impl Iterator<Item = String> {
+    pointer.split('/').skip(1).map(|segment| segment.replace("~1", "/").replace("~0", "~"))
+}
+
+/// Whether `inner` is `outer` or lies below it.
+pub fn contains(outer: &str, inner: &str) -> bool {
+    inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn sample() -> Marked {
+        let mut sample = Marked::from(json!({"a": {"b/c": "hunter2", "d": 1}, "a-b": 2}));
+        sample.mark(child("/a", "b/c"), Marks::SECRET);
+        sample.mark("/a-b", Marks::UNKNOWN);
+        sample
+    }
+
+    #[test]
+    fn marks_cover_what_is_below_and_no_sibling() {
+        assert_eq!(sample().at("/a"), Marks::NONE);
+        assert_eq!(sample().within("/a"), Marks::SECRET);
+        assert_eq!(sample().at("/a-b/x"), Marks::UNKNOWN);
+    }
+
+    #[test]
+    fn parts_move_with_their_marks() {
+        let (mut from, mut to) = (sample(), Marked::default());
+        to.insert("x", from.remove("a").unwrap());
+        assert_eq!(to.at("/x/b~1c"), Marks::SECRET);
+        assert_eq!(from.within(""), Marks::UNKNOWN);
+    }
+
+    #[test]
+    fn debug_output_hides_secrets() {
+        assert!(!format!("{:?}", sample()).contains("hunter2"));
+    }
+}

@@ -1,0 +1,1 @@
+//! Judges whether a Kubernetes object is ready.

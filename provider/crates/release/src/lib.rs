@@ -1,0 +1,1 @@
+//! Plans a release and carries out its steps.

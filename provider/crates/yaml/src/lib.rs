@@ -1,0 +1,1 @@
+//! The YAML dialect that Helm reads and writes.
