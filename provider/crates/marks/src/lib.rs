@@ -127,6 +127,22 @@ impl Marked {
         Some(part)
     }
 
+    /// Removes the field or list item at `pointer`. The marks of later items move up with them.
+    pub fn remove_at(&mut self, pointer: &str) {
+        let Some((parent, last)) = pointer.rsplit_once('/') else { return };
+        let Some(removed) = remove(&mut self.value, pointer).map(|_| last.parse::<usize>()) else { return };
+        self.marks.retain(|place, _| !contains(pointer, place));
+        let (Ok(removed), Some(Value::Array(_))) = (removed, self.value.pointer(parent)) else { return };
+        let moved = |place: &str| {
+            let rest = place.strip_prefix(parent)?.strip_prefix('/')?;
+            let (index, below) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+            let index = index.parse::<usize>().ok().filter(|index| *index > removed)?;
+            Some(format!("{parent}/{}{below}", index - 1))
+        };
+        let marks = std::mem::take(&mut self.marks);
+        self.marks = marks.into_iter().map(|(place, marks)| (moved(&place).unwrap_or(place), marks)).collect();
+    }
+
     /// The value with each outermost part that has one of `marks` replaced by `stand_in(pointer, part)`.
     pub fn replaced(&self, marks: Marks, mut stand_in: impl FnMut(&str, &Value) -> Value) -> Value {
         let mut value = self.value.clone();
@@ -165,6 +181,17 @@ pub fn segments(pointer: &str) -> impl Iterator<Item = String> {
     pointer.split('/').skip(1).map(|segment| segment.replace("~1", "/").replace("~0", "~"))
 }
 
+/// Takes the field or list item at `pointer` out of `value`.
+pub fn remove(value: &mut Value, pointer: &str) -> Option<Value> {
+    let (parent, last) = pointer.split_at(pointer.rfind('/')?);
+    let last = segments(last).next()?;
+    match value.pointer_mut(parent)? {
+        Value::Object(fields) => fields.remove(&last),
+        Value::Array(items) => last.parse().ok().filter(|index| *index < items.len()).map(|index| items.remove(index)),
+        _ => None,
+    }
+}
+
 /// Whether `inner` is `outer` or lies below it.
 pub fn contains(outer: &str, inner: &str) -> bool {
     inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -196,6 +223,15 @@ mod tests {
         to.insert("x", from.remove("a").unwrap());
         assert_eq!(to.at("/x/b~1c"), Marks::SECRET);
         assert_eq!(from.within(""), Marks::UNKNOWN);
+    }
+
+    #[test]
+    fn marks_follow_list_items_that_move_up() {
+        let mut list = Marked::from(json!({"env": [{"v": 0}, {"v": 1}, {"v": 2}]}));
+        list.mark("/env/0/v", Marks::UNKNOWN);
+        list.mark("/env/2/v", Marks::SECRET);
+        list.remove_at("/env/0");
+        assert_eq!(list.marks, BTreeMap::from([("/env/1/v".to_owned(), Marks::SECRET)]));
     }
 
     #[test]

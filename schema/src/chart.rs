@@ -1,0 +1,128 @@
+//! The inputs and outputs of a chart.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A Helm chart, installed as one resource per object and hook. It completes when all of them are ready.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ChartInputs {
+    /// The chart: a folder or a `.tgz` file.
+    pub chart: String,
+    /// The release's name. In Pulumi it defaults to the resource's name.
+    pub name: Option<String>,
+    /// The release's namespace. Defaults to that of the kubeconfig's context.
+    pub namespace: Option<String>,
+    /// Creates the namespace if it is missing. A destroy leaves it in place.
+    pub create_namespace: Option<bool>,
+    /// Paths of YAML values files, merged in order.
+    pub values_files: Option<Vec<String>>,
+    /// Values as a nested object, merged over the files. A null removes a default of the chart.
+    pub values: Option<BTreeMap<String, Value>>,
+    /// Secret values as a nested object, merged last. Every field that derives from them is hidden.
+    #[schemars(extend("x-secret" = true))]
+    pub sensitive_values: Option<BTreeMap<String, Value>>,
+    /// Seconds for each wait. Defaults to 300.
+    pub timeout: Option<u32>,
+    /// When post-install and post-upgrade hooks start: `auto` (the default: when the objects are ready or have
+    /// stalled), `afterReady` or `afterApply`.
+    pub post_hooks: Option<PostHooks>,
+    /// Runs no hooks, on a destroy too.
+    pub skip_hooks: Option<bool>,
+    /// Runs the chart's test hooks once a new revision is ready, and fails if one of them does.
+    pub run_tests: Option<bool>,
+    /// Leaves out the chart's `crds/` folders.
+    pub skip_crds: Option<bool>,
+    /// Deletes the release's CRDs, and with them all their objects, when they leave the chart or on a destroy.
+    pub delete_crds: Option<bool>,
+    /// Objects whose readiness is not awaited: `Kind`, `Kind/name` or `*`.
+    pub skip_await: Option<Vec<String>>,
+    /// Readiness rules for single objects, inside or outside the chart.
+    pub wait_for: Option<Vec<WaitRule>>,
+    /// Subcharts that are applied one after another, each ready before the next. The rest of the chart follows, or
+    /// takes the place of `*`.
+    pub order: Option<Vec<String>>,
+    /// Fields that are set when an object is created and left alone afterwards. Keys are `Kind`, `Kind/name` or `*`;
+    /// values are paths such as `spec.replicas` or `webhooks[*].failurePolicy`.
+    pub ignore_fields: Option<BTreeMap<String, Vec<String>>>,
+    /// Takes over a release or objects that Helm or another owner holds.
+    pub adopt: Option<bool>,
+    /// A new string renews all generated passwords, keys and certificates.
+    pub regenerate: Option<String>,
+    /// A new string starts a revision, so that upgrade hooks run again.
+    pub trigger: Option<String>,
+    /// The Kubernetes version that the chart sees, in place of the cluster's. With it a preview needs no cluster.
+    pub kube_version: Option<String>,
+    /// APIs that the chart sees besides the cluster's, as `group/version` or `group/version/Kind`.
+    pub api_versions: Option<Vec<String>>,
+}
+
+/// When post-install and post-upgrade hooks start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum PostHooks {
+    /// When the objects are ready or have stalled.
+    #[default]
+    Auto,
+    /// When the objects are ready.
+    AfterReady,
+    /// As soon as the objects are applied.
+    AfterApply,
+}
+
+/// What "ready" means for some objects.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct WaitRule {
+    /// The objects: `Kind` or `Kind/name`.
+    pub object: String,
+    /// Give it to wait for an object that the chart does not hold, such as one that its operator creates.
+    pub api_version: Option<String>,
+    /// The object's namespace. For an object outside the chart it defaults to the release's.
+    pub namespace: Option<String>,
+    /// Tests that must all hold, in place of the built-in rule: `condition=Ready` or
+    /// `jsonpath={.status.phase}=Running`.
+    pub success: Option<Vec<String>>,
+    /// Tests of the same form. The run fails as soon as one holds.
+    pub failure: Option<Vec<String>>,
+    /// How many pods of a workload may stay unready, as on a dead node.
+    pub tolerate_unready: Option<u32>,
+    /// On a post hook, when it starts. On another object, how long it holds post hooks back.
+    pub post_hooks: Option<PostHooks>,
+}
+
+/// What a chart reports once it is ready.
+#[derive(Clone, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ChartOutputs {
+    /// The release's objects, keyed by `Kind[.group]/namespace/name`.
+    pub resources: BTreeMap<String, ObjectIdentity>,
+    /// The addresses of each Service and Ingress, keyed like `resources`: those of its load balancer, or else its
+    /// cluster addresses.
+    pub addresses: BTreeMap<String, Vec<String>>,
+    /// The chart's rendered `NOTES.txt`.
+    pub notes: String,
+    /// The release's revision, counted from 1.
+    pub revision: u32,
+    /// The version of the chart that was rendered.
+    pub chart_version: String,
+    /// The chart's `appVersion`.
+    pub app_version: String,
+}
+
+/// Names one Kubernetes object.
+#[derive(Clone, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectIdentity {
+    /// The group and version.
+    pub api_version: String,
+    /// The kind.
+    pub kind: String,
+    /// The namespace. Empty for a cluster-scoped object.
+    pub namespace: String,
+    /// The name.
+    pub name: String,
+}

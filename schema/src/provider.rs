@@ -1,0 +1,50 @@
+//! The provider's configuration.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// How to reach the cluster. With nothing set: `$KUBECONFIG`, then `~/.kube/config`, then the pod's own account.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ProviderConfig {
+    /// The path of a kubeconfig, or its text.
+    #[schemars(extend("x-secret" = true))]
+    pub kubeconfig: Option<String>,
+    /// The kubeconfig's context. Defaults to its current one.
+    pub context: Option<String>,
+    /// The API server's URL, in place of a kubeconfig.
+    pub host: Option<String>,
+    /// The PEM certificate of the authority that signed the API server's.
+    pub cluster_ca_certificate: Option<String>,
+    /// A bearer token.
+    #[schemars(extend("x-secret" = true))]
+    pub token: Option<String>,
+    /// A PEM client certificate.
+    pub client_certificate: Option<String>,
+    /// The client certificate's PEM key.
+    #[schemars(extend("x-secret" = true))]
+    pub client_key: Option<String>,
+    /// Skips the check of the API server's certificate.
+    pub insecure: Option<bool>,
+    /// The URL of an HTTP or SOCKS5 proxy to the API server.
+    pub proxy_url: Option<String>,
+    /// A credential plugin, run again whenever its token expires.
+    pub exec: Option<ExecConfig>,
+}
+
+/// A program that prints an `ExecCredential`.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ExecConfig {
+    /// The version of `client.authentication.k8s.io` that the program speaks.
+    pub api_version: Option<String>,
+    /// The program. No shell is involved.
+    pub command: String,
+    /// Its arguments.
+    pub args: Option<Vec<String>>,
+    /// Further environment variables.
+    #[schemars(extend("x-secret" = true))]
+    pub env: Option<BTreeMap<String, String>>,
+}
