@@ -1,0 +1,77 @@
+//! Errors. None of them quotes the text, which may be secret.
+
+/// Why a text is not YAML that Helm would read. Prints as `line 3, column 7: did not find expected key`.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}, column {column}: {problem}")]
+pub struct Error {
+    /// What is wrong, in go-yaml's words where it has some.
+    pub problem: &'static str,
+    /// The byte offset of the fault.
+    pub offset: usize,
+    /// The line, from 1.
+    pub line: usize,
+    /// The column in characters, from 1.
+    pub column: usize,
+    stage: Stage,
+}
+
+impl Error {
+    pub(crate) fn new(text: &str, fault: Fault) -> Self {
+        let before = &text[..text.floor_char_boundary(fault.offset)];
+        let line = before.matches(['\n', '\r']).count() - before.matches("\r\n").count() + 1;
+        let column = before.chars().rev().take_while(|c| !matches!(c, '\n' | '\r')).count() + 1;
+        Self { problem: fault.problem, offset: fault.offset, line, column, stage: fault.stage }
+    }
+
+    /// The message as go-yaml words it, for the `Error` key that `fromYaml` hands to a template.
+    pub fn go_message(&self) -> String {
+        let Self { problem, line, .. } = *self;
+        match self.stage {
+            Stage::Token if line > 1 => format!("yaml: line {line}: {problem}"),
+            // go-yaml counts these lines from 0.
+            Stage::Structure if line > 1 => format!("yaml: line {}: {problem}", line - 1),
+            Stage::Json => problem.to_owned(),
+            _ => format!("yaml: {problem}"),
+        }
+    }
+}
+
+/// The step of reading that failed, which decides how go-yaml words the error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    Token,
+    Structure,
+    Content,
+    Json,
+}
+
+/// An error whose line and column are not yet counted.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Fault {
+    pub stage: Stage,
+    pub problem: &'static str,
+    pub offset: usize,
+}
+
+/// Boxed, so that the parser's results stay small.
+pub(crate) type Parsed<T> = Result<T, Box<Fault>>;
+
+impl Stage {
+    #[cold]
+    pub(crate) fn fail<T>(self, offset: usize, problem: &'static str) -> Parsed<T> {
+        Err(Box::new(Fault { stage: self, problem, offset }))
+    }
+}
+
+/// Why a value cannot be written. Helm's `toYaml` fails on the same values, apart from the limit on depth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum EmitError {
+    #[error("json: unsupported value: NaN or infinity")]
+    NotFinite,
+    #[error("yaml: control characters are not allowed")]
+    ControlCharacter,
+    #[error("yaml: a key is longer than 1024 characters or holds a next-line character")]
+    UnsupportedKey,
+    #[error("yaml: the value is nested more than {} levels deep, or contains itself", crate::MAX_DEPTH)]
+    TooDeep,
+}
