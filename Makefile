@@ -1,0 +1,60 @@
+# `make demo` and `make test` do their own set-up. Pinned tools go in .tools/.
+#
+#   make e2e TESTS='-k hooks' WORKERS=0    some end-to-end tests, one at a time
+#   make e2e DAVIT=target/release/davit    test a binary that is already built
+
+CARGO ?= cargo
+WORKERS ?= 6
+TESTS ?=
+
+TOOLS := $(CURDIR)/.tools/env/bin
+PYTHON_CONFIG := sdk-tests/pyproject.toml
+SCRIPTS := .ci/run examples/demo sdk-tests/setup sdk-tests/cluster/cluster
+
+ifndef DAVIT
+DAVIT := $(or $(CARGO_TARGET_DIR),target)/debug/davit
+BINARY := build
+endif
+WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
+
+.PHONY: build demo test lint unit e2e format schema tools cluster-tools rust-tools
+.NOTPARALLEL:
+
+build:
+	$(CARGO) build --workspace --locked
+
+demo: cluster-tools $(BINARY)
+	$(WITH_TOOLS) examples/demo
+
+test: lint unit e2e
+
+lint: tools rust-tools
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	"$(TOOLS)/ruff" check --config $(PYTHON_CONFIG) sdk-tests examples
+	"$(TOOLS)/ruff" format --check --config $(PYTHON_CONFIG) sdk-tests examples
+	"$(TOOLS)/shellcheck" $(SCRIPTS)
+	cd sdk-tests && "$(TOOLS)/mypy"
+
+unit:
+	$(CARGO) test --workspace --locked
+
+# The tests mostly wait for the cluster, so more workers than cores pay off.
+e2e: cluster-tools $(BINARY)
+	$(WITH_TOOLS) "$(TOOLS)/python" -m pytest sdk-tests --numprocesses $(WORKERS) $(TESTS)
+
+format: tools rust-tools
+	$(CARGO) fmt --all
+	"$(TOOLS)/ruff" format --config $(PYTHON_CONFIG) sdk-tests examples
+
+schema:
+	DAVIT_WRITE_SCHEMA=1 $(CARGO) test --package davit-schema
+
+tools:
+	@sdk-tests/setup tools
+
+cluster-tools: tools
+	@$(WITH_TOOLS) sdk-tests/setup system
+
+rust-tools:
+	@sdk-tests/setup rust

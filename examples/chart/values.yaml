@@ -1,0 +1,3 @@
+image: busybox:stable
+replicas: 1
+greeting: Hello from davit

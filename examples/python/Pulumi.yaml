@@ -1,0 +1,3 @@
+name: demo
+description: Installs the demo chart
+runtime: python

@@ -1,0 +1,92 @@
+"""One cluster for the run; a namespace, a folder and an engine for each test."""
+
+import contextlib
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from harness import cluster
+from harness.charts import Charts, Journal
+from harness.kube import Kube
+from harness.pulumi_tool import Pulumi
+from harness.tool import DAVIT, Tool
+
+ENGINES = ["pulumi"]
+NEEDS_REAL_PODS = "needs real pods"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    """Starts the cluster before xdist starts its workers, which inherit the variable that names it."""
+    if session.config.option.collectonly:
+        return
+    if not DAVIT.is_file():
+        raise pytest.UsageError(f"{DAVIT} does not exist; run the tests with `make e2e`")
+    if given := os.environ.get(cluster.KUBECONFIG_VARIABLE):
+        kubeconfig = Path(given).resolve(strict=True)
+    else:
+        stack = contextlib.ExitStack()
+        session.config.add_cleanup(stack.close)
+        kubeconfig = stack.enter_context(cluster.throwaway_cluster())
+    os.environ[cluster.KUBECONFIG_VARIABLE] = str(kubeconfig)
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    if not cluster.runs_real_pods():
+        for item in items:
+            if item.get_closest_marker("real_pods"):
+                item.add_marker(pytest.mark.skip(reason=NEEDS_REAL_PODS))
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    skipped = terminalreporter.stats.get("skipped", [])
+    if left_out := sorted(report.nodeid for report in skipped if NEEDS_REAL_PODS in str(report.longrepr)):
+        terminalreporter.section("left out on the simulated node; run as root for real pods")
+        terminalreporter.line("\n".join(left_out))
+
+
+@pytest.fixture(scope="session")
+def kubectl_cache(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return tmp_path_factory.mktemp("kubectl")
+
+
+@pytest.fixture
+def env(tmp_path: Path, kubectl_cache: Path) -> dict[str, str]:
+    return cluster.environment(home=tmp_path) | {"KUBECACHEDIR": str(kubectl_cache)}
+
+
+@pytest.fixture
+def kube(request: pytest.FixtureRequest, env: dict[str, str]) -> Iterator[Kube]:
+    """kubectl in a new namespace that is named after the test."""
+    words = re.sub("[^a-z0-9]+", "-", request.node.name.removeprefix("test_").lower())
+    kube = Kube(f"{words[:20].strip('-')}-{secrets.token_hex(3)}", env)
+    kube("create", "namespace", kube.namespace)
+    yield kube
+    kube("delete", "namespace", kube.namespace, "--wait=false", "--ignore-not-found")
+
+
+@pytest.fixture
+def pulumi(tmp_path: Path, kube: Kube, env: dict[str, str]) -> Pulumi:
+    """For tests of what only Pulumi has."""
+    return Pulumi(tmp_path / "pulumi", kube.namespace, env)
+
+
+@pytest.fixture(params=ENGINES)
+def tool(request: pytest.FixtureRequest) -> Tool:
+    """Runs the test once with each engine."""
+    engine: Tool = request.getfixturevalue(request.param)
+    return engine
+
+
+@pytest.fixture
+def chart(tmp_path: Path) -> Charts:
+    return Charts(tmp_path)
+
+
+@pytest.fixture
+def journal(tmp_path: Path) -> Journal:
+    return Journal(tmp_path / "journal")

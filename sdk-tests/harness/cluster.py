@@ -1,0 +1,34 @@
+"""The cluster that a test run shares."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+SCRIPT = Path(__file__).parent.parent / "cluster/cluster"
+KUBECONFIG_VARIABLE = "DAVIT_TEST_KUBECONFIG"
+
+
+def runs_real_pods() -> bool:
+    return subprocess.check_output([SCRIPT, "node"], text=True).strip() == "real"
+
+
+@contextmanager
+def throwaway_cluster() -> Iterator[Path]:
+    """Yields the kubeconfig of a new cluster. A failed start leaves its folder, for the logs."""
+    parent = Path(tempfile.mkdtemp(prefix="davit-"))
+    folder = parent / "cluster"
+    subprocess.run([SCRIPT, "up", folder], check=True, stdout=subprocess.DEVNULL)
+    try:
+        yield folder / "kubeconfig"
+    finally:
+        subprocess.run([SCRIPT, "down", folder], check=True)
+        parent.rmdir()
+
+
+def environment(home: Path) -> dict[str, str]:
+    """An environment that reaches the test cluster and has none of the developer's clusters, accounts or settings."""
+    kept = {name: os.environ[name] for name in ("PATH", "TMPDIR", "RUST_BACKTRACE") if name in os.environ}
+    return kept | {"HOME": str(home), "KUBECONFIG": os.environ[KUBECONFIG_VARIABLE], "LANG": "C.UTF-8"}

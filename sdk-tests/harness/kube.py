@@ -1,0 +1,52 @@
+"""The cluster as kubectl sees it, from one test's namespace."""
+
+import base64
+import json
+import subprocess
+from collections.abc import Mapping
+from typing import Any
+
+Object = dict[str, Any]
+
+
+class Kube:
+    """Objects are named as for kubectl: `deployment/web`."""
+
+    def __init__(self, namespace: str, env: Mapping[str, str]) -> None:
+        self.namespace, self._env = namespace, env
+
+    def __call__(self, *arguments: str, stdin: str = "") -> str:
+        command = ["kubectl", "--namespace", self.namespace, *arguments]
+        done = subprocess.run(command, input=stdin, env=self._env, capture_output=True, text=True)
+        assert done.returncode == 0, f"{command} failed: {done.stderr}"
+        return done.stdout
+
+    def unique(self, name: str) -> str:
+        """A name for a cluster-scoped object or an API group that no other test uses."""
+        return f"{name}-{self.namespace}"
+
+    def find(self, name: str) -> Object | None:
+        found: Object | None = json.loads(self("get", name, "--output=json", "--ignore-not-found") or "null")
+        return found
+
+    def get(self, name: str) -> Object:
+        found = self.find(name)
+        assert found, f"{name} does not exist"
+        return found
+
+    def all(self, kinds: str) -> list[Object]:
+        """The objects of some comma-separated kinds."""
+        items: list[Object] = json.loads(self("get", kinds, "--output=json"))["items"]
+        return items
+
+    def uids(self, *names: str) -> dict[str, str]:
+        return {name: self.get(name)["metadata"]["uid"] for name in names}
+
+    def secret(self, name: str) -> dict[str, str]:
+        return {key: base64.b64decode(data).decode() for key, data in self.get(f"secret/{name}")["data"].items()}
+
+    def create(self, manifest: Object) -> None:
+        self("create", "--filename=-", stdin=json.dumps(manifest))
+
+    def patch(self, name: str, patch: Object) -> None:
+        self("patch", name, "--type=merge", "--patch", json.dumps(patch))
