@@ -1,1 +1,122 @@
-//! Talks to a Kubernetes API server.
+//! Talks to a Kubernetes API server: configuration, discovery, writes, watches and logs, on raw JSON.
+
+mod client;
+mod connection;
+mod diagnose;
+mod discovery;
+mod error;
+mod exec;
+mod feed;
+mod logs;
+mod lookups;
+mod objects;
+mod reference;
+mod tracker;
+mod transport;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::OnceCell;
+
+pub use connection::{Connection, Exec};
+pub use error::{ApiError, Cause, Error};
+pub use objects::{FIELD_MANAGER, Propagation};
+pub use reference::ObjectRef;
+pub use tracker::{Progress, TrackOptions, Tracker};
+
+/// Receives lines of text for the user.
+pub type Sink = Arc<dyn Fn(&str) + Send + Sync>;
+
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
+
+/// A handle to one cluster. Clones share connections, credentials, discovery and watches.
+#[derive(Clone)]
+pub struct Cluster {
+    shared: Arc<Shared>,
+    patience: Duration,
+    on_warning: Option<Sink>,
+}
+
+struct Shared {
+    default_namespace: String,
+    transport: transport::Transport,
+    version: OnceCell<String>,
+    discovery: discovery::Cache,
+    feeds: feed::Feeds,
+}
+
+impl Cluster {
+    /// Reads the configuration. Sends no request and runs no credential plugin yet.
+    pub async fn connect(connection: &Connection) -> Result<Cluster, Error> {
+        let config = connection.load()?;
+        let shared = Shared {
+            default_namespace: config.default_namespace.clone(),
+            transport: transport::Transport::new(config),
+            version: OnceCell::new(),
+            discovery: Default::default(),
+            feeds: Default::default(),
+        };
+        Ok(Cluster { shared: Arc::new(shared), patience: DEFAULT_PATIENCE, on_warning: None })
+    }
+
+    /// The namespace of the kubeconfig's context, or `default`.
+    pub fn default_namespace(&self) -> &str {
+        &self.shared.default_namespace
+    }
+
+    /// A handle whose requests ride out 5xx, 429, 401 and dropped connections for this long (a minute by default).
+    /// A server that has never answered gets a few seconds at most.
+    pub fn with_patience(&self, patience: Duration) -> Cluster {
+        Cluster { patience, ..self.clone() }
+    }
+
+    /// A handle that passes on the `Warning` headers of its requests.
+    pub fn with_warnings(&self, on_warning: Sink) -> Cluster {
+        Cluster { on_warning: Some(on_warning), ..self.clone() }
+    }
+
+    /// The server's `gitVersion`, such as `v1.34.1`.
+    pub async fn version(&self) -> Result<String, Error> {
+        let fetch = || async {
+            let info = self.json(&transport::Request::get("/version")).await?;
+            let version = info["gitVersion"].as_str().map(str::to_owned);
+            version.ok_or_else(|| Error::Protocol("/version holds no gitVersion".into()))
+        };
+        self.shared.version.get_or_try_init(fetch).await.cloned()
+    }
+
+    /// A handle for work that has its own schedule of retries and whose warnings the user did not cause.
+    fn in_background(&self) -> Cluster {
+        Cluster { shared: self.shared.clone(), patience: Duration::ZERO, on_warning: None }
+    }
+}
+
+impl std::fmt::Debug for Cluster {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Cluster").field("server", &self.shared.transport.server).finish_non_exhaustive()
+    }
+}
+
+/// Locks a mutex. Ours guard plain caches, which stay usable after a panic elsewhere.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A string field, or nothing if it is absent.
+fn text(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// A list field, or nothing if it is absent.
+fn items(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn uid_of(object: &serde_json::Value) -> &str {
+    text(&object["metadata"]["uid"])
+}
+
+fn name_of(object: &serde_json::Value) -> &str {
+    text(&object["metadata"]["name"])
+}

@@ -1,1 +1,110 @@
-//! Judges whether a Kubernetes object is ready.
+//! Judges whether a Kubernetes object is ready, from the object, its pods and the time.
+//!
+//! Nothing here does I/O or reads a clock. `docs/readiness.md` states the rules in prose.
+
+mod builtin;
+mod custom;
+mod fields;
+mod jsonpath;
+mod judge;
+mod pod;
+mod test;
+mod workload;
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+pub use builtin::{has_readiness, owns_pods};
+pub use judge::{Assessment, Judge, has_run};
+pub use pod::{Crash, Source, awaited_mounts, crashes, is_pod_ready, pod_trouble};
+pub use test::{ParseTestError, Test};
+pub use workload::{current_replica_set, is_current_pod};
+
+/// Where an object stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// The wait is over. The note tells of anything that the user might not expect.
+    Ready { note: Option<String> },
+    /// Not ready yet. The status holds no clock readings, so an unchanged string means no progress.
+    Waiting { status: String },
+    /// The object will not become ready without a change.
+    Failed { reason: String },
+}
+
+impl Verdict {
+    pub(crate) const READY: Verdict = Verdict::Ready { note: None };
+
+    pub(crate) fn noted(note: impl Into<String>) -> Verdict {
+        Verdict::Ready { note: Some(note.into()) }
+    }
+
+    /// A [`Verdict::Waiting`] with this status.
+    pub fn waiting(status: impl Into<String>) -> Verdict {
+        Verdict::Waiting { status: status.into() }
+    }
+
+    /// A [`Verdict::Failed`] with this reason.
+    pub fn failed(reason: impl Into<String>) -> Verdict {
+        Verdict::Failed { reason: reason.into() }
+    }
+
+    /// Whether this is [`Verdict::Ready`].
+    pub fn is_ready(&self) -> bool {
+        matches!(self, Verdict::Ready { .. })
+    }
+
+    /// Whether this is [`Verdict::Waiting`].
+    pub fn is_waiting(&self) -> bool {
+        matches!(self, Verdict::Waiting { .. })
+    }
+
+    /// Whether this is [`Verdict::Failed`].
+    pub fn is_failed(&self) -> bool {
+        matches!(self, Verdict::Failed { .. })
+    }
+}
+
+/// The user's changes to what "ready" means for one object.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rule {
+    /// All must hold. If any is given, they replace the built-in rule for success.
+    pub success: Vec<Test>,
+    /// Any one that holds fails the object at once.
+    pub failure: Vec<Test>,
+    /// How many pods of a workload may stay unready.
+    pub tolerate_unready: u32,
+    /// Set for a hook: a Pod must reach `Succeeded`, whatever its `restartPolicy`.
+    pub to_completion: bool,
+}
+
+/// What the cluster says around an object.
+#[derive(Clone, Debug, Default)]
+pub struct Context<'a> {
+    /// A workload's pods, of every revision. `None` if they are not known.
+    pub pods: Option<Vec<&'a Value>>,
+    /// A Deployment's ReplicaSets.
+    pub replica_sets: Vec<&'a Value>,
+    /// Secrets and ConfigMaps that the pods mount and that do not exist.
+    pub missing: BTreeSet<Source>,
+    /// When a claim's volume is bound.
+    pub binding: Binding,
+    /// Whether the object's kind has a `status` subresource.
+    pub has_status_subresource: bool,
+}
+
+/// What is known of a claim's StorageClass.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Binding {
+    /// It has not been looked up.
+    #[default]
+    Unknown,
+    /// The volume is bound without waiting for a pod.
+    Immediate,
+    /// The volume is bound once a pod uses the claim.
+    WaitForFirstConsumer,
+    /// The class does not exist.
+    NoSuchClass,
+    /// The user may read neither the class nor the claim's events.
+    Unreadable,
+}

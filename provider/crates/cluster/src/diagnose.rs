@@ -1,0 +1,144 @@
+//! Explains why a tracked object is not ready.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use davit_readiness::{crashes, current_replica_set, is_pod_ready, pod_trouble};
+use futures::future::{join, join_all};
+use serde_json::Value;
+use tokio::time::timeout;
+
+use crate::discovery::Resource;
+use crate::logs::Evidence;
+use crate::reference::escape;
+use crate::tracker::Tracked;
+use crate::{Error, Tracker, items, lock, name_of, text, uid_of};
+
+const PODS_SHOWN: usize = 3;
+const EVENTS_SHOWN: usize = 5;
+const LONGEST_EVENT: usize = 500;
+const EVENTS_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// Events that only repeat what the status says.
+const REDUNDANT_EVENTS: [&str; 3] = ["BackOff", "BackoffLimitExceeded", "DeadlineExceeded"];
+const REDUNDANT_MESSAGES: [&str; 2] = ["Error: ErrImagePull", "Error: ImagePullBackOff"];
+
+impl Tracker {
+    /// The details behind the verdict, one per line: the pods at fault, the log of the crashed attempt and the
+    /// warning events. It repeats neither the object's name nor the verdict, and is empty if there is nothing to add.
+    pub async fn diagnose(&self) -> String {
+        let tracked = &self.inner;
+        join(self.finish_logs(), tracked.finish_captures()).await;
+        let (mut pods, mut subjects, missing, read_error) = {
+            let state = lock(&tracked.state);
+            let mut subjects = Vec::new();
+            if let Some(sighting) = state.sighting() {
+                let replica_set = current_replica_set(&sighting.object, &state.context().replica_sets);
+                subjects.extend([&*sighting.object].into_iter().chain(replica_set).map(|it| uid_of(it).to_owned()));
+            }
+            (state.current_pods(), subjects, state.missing.clone(), state.read_error.clone())
+        };
+        let runs_once = matches!(tracked.target.kind.as_str(), "Job" | "Pod");
+        pods.retain(|pod| pod["status"]["phase"] != "Succeeded" && (runs_once || !is_pod_ready(pod)));
+        // A crash that its pod has got over explains nothing, unless the pod is gone or the crashes go on.
+        let evidence = lock(&tracked.logs.evidence).clone().filter(|evidence| {
+            runs_once || pods.is_empty() || pods.iter().any(|pod| uid_of(pod) == evidence.pod_uid && has_crashed(pod))
+        });
+        let has_evidence = |pod: &Value| evidence.as_ref().is_some_and(|evidence| evidence.pod_uid == uid_of(pod));
+        pods.sort_by_key(|pod| (!has_evidence(pod), name_of(pod).to_owned()));
+
+        let total = pods.len();
+        let mut troubles = HashSet::new();
+        pods.retain(|pod| troubles.len() < PODS_SHOWN && troubles.insert(pod_trouble(pod, &missing)));
+        let mut lines = Vec::new();
+        if let Some(evidence) = evidence.as_ref().filter(|_| !pods.iter().any(|pod| has_evidence(pod))) {
+            lines.push(format!("pod {}: {}", evidence.crash.pod, evidence.crash));
+            lines.extend(tracked.crash_log(evidence).await);
+            subjects.push(evidence.pod_uid.clone());
+        }
+        for (position, pod) in pods.iter().enumerate() {
+            let node = pod["spec"]["nodeName"].as_str().filter(|_| tracked.target.kind == "DaemonSet");
+            let place = node.map(|node| format!(" on node {node}")).unwrap_or_default();
+            lines.push(format!("pod {}{place}: {}", name_of(pod), pod_trouble(pod, &missing)));
+            match &evidence {
+                Some(evidence) if has_evidence(pod) => lines.extend(tracked.crash_log(evidence).await),
+                None if position == 0 => lines.extend(tracked.running_log(pod).await),
+                _ => {}
+            }
+            subjects.push(uid_of(pod).into());
+        }
+        match total - pods.len() {
+            0 => {}
+            1 => lines.push("and 1 more pod".into()),
+            more => lines.push(format!("and {more} more pods")),
+        }
+        lines.extend(tracked.warnings(&subjects).await);
+        lines.extend(read_error.map(|error| format!("the last read of it failed: {error}")));
+        lines.join("\n")
+    }
+}
+
+fn has_crashed(pod: &Value) -> bool {
+    !crashes(pod).is_empty()
+}
+
+fn quote_log(container: &str, log: &[String]) -> Vec<String> {
+    let heading = (!log.is_empty()).then(|| format!("  last log lines of container {container}:"));
+    heading.into_iter().chain(log.iter().map(|line| format!("    {line}"))).collect()
+}
+
+impl Tracked {
+    async fn crash_log(&self, evidence: &Evidence) -> Vec<String> {
+        let log = if evidence.log.is_empty() { self.log_of(&evidence.crash).await } else { evidence.log.clone() };
+        quote_log(&evidence.crash.container, &log)
+    }
+
+    /// The log of the container that the pod is waiting for: an unready one, or else any that runs.
+    async fn running_log(&self, pod: &Arc<Value>) -> Vec<String> {
+        let statuses = items(&pod["status"]["initContainerStatuses"]).iter();
+        let running =
+            statuses.chain(items(&pod["status"]["containerStatuses"])).filter(|it| it["state"]["running"].is_object());
+        let Some(container) = running.min_by_key(|it| it["ready"] == true).map(|it| text(&it["name"])) else {
+            return Vec::new();
+        };
+        quote_log(container, &self.tail(name_of(pod), container, false).await)
+    }
+
+    pub(crate) async fn events_of(&self, uid: &str) -> Result<Vec<Value>, Error> {
+        // Events about objects without a namespace are kept in `default`.
+        let namespace = if self.resource.is_namespaced { &self.namespace } else { "default" };
+        let query = format!("&fieldSelector={}", escape(&format!("involvedObject.uid={uid}")));
+        let events = Resource::built_in("v1", "Event", "events");
+        Ok(self.cluster.list_pages(&events, Some(namespace), &query).await?.0)
+    }
+
+    /// The latest warning of each sort about these objects, oldest first.
+    async fn warnings(&self, uids: &[String]) -> Vec<String> {
+        let reads: Vec<_> = uids.iter().map(|uid| timeout(EVENTS_TIMEOUT, self.events_of(uid))).collect();
+        let mut events: Vec<Value> = join_all(reads).await.into_iter().flatten().flatten().flatten().collect();
+        events.retain(|event| {
+            let (reason, message) = (text(&event["reason"]), text(&event["message"]));
+            let is_relevant = event["type"] == "Warning" || matches!(reason, "FailedBinding" | "ExternalProvisioning");
+            is_relevant && !REDUNDANT_EVENTS.contains(&reason) && !REDUNDANT_MESSAGES.contains(&message)
+        });
+        events.sort_by(|left, right| last_seen(right).cmp(last_seen(left)));
+        let mut sorts = HashSet::new();
+        events.retain(|event| {
+            sorts.insert((event["reason"].to_string(), event["involvedObject"]["fieldPath"].to_string()))
+        });
+        events.iter().take(EVENTS_SHOWN).rev().map(describe_event).collect()
+    }
+}
+
+fn last_seen(event: &Value) -> &str {
+    let times = [&event["series"]["lastObservedTime"], &event["lastTimestamp"], &event["eventTime"]];
+    times.into_iter().find_map(Value::as_str).unwrap_or_default()
+}
+
+fn describe_event(event: &Value) -> String {
+    let message = text(&event["message"]).split_whitespace().collect::<Vec<_>>().join(" ");
+    let message: String = message.chars().take(LONGEST_EVENT).collect();
+    let subject = &event["involvedObject"];
+    format!("event {} on {} {}: {message}", text(&event["reason"]), text(&subject["kind"]), text(&subject["name"]))
+}

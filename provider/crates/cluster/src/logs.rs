@@ -1,0 +1,196 @@
+//! Container logs: streamed as a hook runs, and saved when a container crashes, before its pod is deleted.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use davit_readiness::{Crash, Verdict, crashes};
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use crate::reference::escape;
+use crate::tracker::Tracked;
+use crate::transport::Request;
+use crate::{Error, Tracker, items, lock, name_of, text, uid_of};
+
+const TAIL_LINES: usize = 15;
+const TAIL_BYTES: usize = 256 << 10;
+const LONGEST_LINE: usize = 2000;
+const CONCURRENT_STREAMS: usize = 8;
+
+/// How long the end of a log may keep a caller waiting.
+const STREAM_DRAIN: Duration = Duration::from_secs(1);
+const CAPTURE_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// The kubelet answers 200 with this in place of a log that it has removed.
+const LOG_REMOVED: &str = "unable to retrieve container logs for";
+
+/// The latest crash seen.
+#[derive(Clone)]
+pub(crate) struct Evidence {
+    pub(crate) pod_uid: String,
+    pub(crate) crash: Crash,
+    /// From this attempt, or from an earlier one if this one's could not be read.
+    pub(crate) log: Vec<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Logs {
+    pub(crate) evidence: Mutex<Option<Evidence>>,
+    /// The attempts that have been streamed: pod uid, container and restart count.
+    streamed: Mutex<HashSet<(String, String, i64)>>,
+    streams: Busy,
+    captures: Busy,
+}
+
+/// Counts running tasks.
+#[derive(Default)]
+struct Busy(watch::Sender<usize>);
+
+impl Busy {
+    fn count(&self) -> usize {
+        *self.0.borrow()
+    }
+
+    fn begin(&self) {
+        self.0.send_modify(|count| *count += 1);
+    }
+
+    fn end(&self) {
+        self.0.send_modify(|count| *count -= 1);
+    }
+
+    async fn idle(&self, limit: Duration) {
+        // A log that is late is left out.
+        let _ = timeout(limit, self.0.subscribe().wait_for(|count| *count == 0)).await;
+    }
+}
+
+/// One line of a log, without the control characters that would garble a terminal.
+fn printable(line: &str) -> String {
+    let mut plain = String::new();
+    let mut characters = line.chars().take(LONGEST_LINE).peekable();
+    while let Some(character) = characters.next() {
+        if character == '\u{1b}' && characters.next_if_eq(&'[').is_some() {
+            characters.find(|last| ('@'..='~').contains(last));
+        } else if character == '\t' || !character.is_control() {
+            plain.push(character);
+        }
+    }
+    plain
+}
+
+impl Tracker {
+    /// Waits, for a second at most, until `on_log` has had the last lines of a hook that has ended.
+    pub async fn finish_logs(&self) {
+        self.inner.logs.streams.idle(STREAM_DRAIN).await;
+    }
+}
+
+impl Tracked {
+    /// Starts whatever reading of logs the pods now call for.
+    pub(crate) fn read_logs(self: &Arc<Self>, pods: &[Arc<Value>], verdict: &Verdict) {
+        if self.options.on_log.is_some() {
+            pods.iter().for_each(|pod| self.stream(pod));
+        }
+        if !verdict.is_ready() {
+            self.capture(pods);
+        }
+    }
+
+    pub(crate) async fn finish_captures(&self) {
+        self.logs.captures.idle(CAPTURE_TIMEOUT).await;
+    }
+
+    fn capture(self: &Arc<Self>, pods: &[Arc<Value>]) {
+        let all = pods.iter().flat_map(|pod| crashes(pod).into_iter().map(move |crash| (pod, crash)));
+        let Some((pod, crash)) = all.max_by_key(|(_, crash)| (crash.finished_at.clone(), crash.attempt.clone())) else {
+            return;
+        };
+        let mut evidence = lock(&self.logs.evidence);
+        // A container that is killed because its pod is being deleted is not the cause of anything.
+        let is_aftermath = !pod["metadata"]["deletionTimestamp"].is_null() && matches!(crash.exit_code, 137 | 143);
+        let is_known = evidence.as_ref().is_some_and(|known| {
+            (&known.crash.finished_at, &known.crash.attempt) >= (&crash.finished_at, &crash.attempt)
+        });
+        if is_aftermath || is_known {
+            return;
+        }
+        let earlier = evidence.take().filter(|known| known.crash.container == crash.container);
+        let log = earlier.map(|known| known.log).unwrap_or_default();
+        *evidence = Some(Evidence { pod_uid: uid_of(pod).into(), crash: crash.clone(), log });
+        self.logs.captures.begin();
+        let tracked = self.clone();
+        self.spawn(async move {
+            let log = tracked.log_of(&crash).await;
+            if let Some(evidence) = lock(&tracked.logs.evidence).as_mut()
+                && !log.is_empty()
+                && (evidence.crash == crash || (evidence.log.is_empty() && evidence.crash.container == crash.container))
+            {
+                evidence.log = log;
+            }
+            tracked.logs.captures.end();
+        });
+    }
+
+    /// The end of a crashed attempt's log. The container may have been restarted since the crash was seen.
+    pub(crate) async fn log_of(&self, crash: &Crash) -> Vec<String> {
+        match self.tail(&crash.pod, &crash.container, crash.previous).await {
+            log if log.is_empty() => self.tail(&crash.pod, &crash.container, !crash.previous).await,
+            log => log,
+        }
+    }
+
+    /// The last lines of a log, or none if it cannot be read.
+    pub(crate) async fn tail(&self, pod: &str, container: &str, previous: bool) -> Vec<String> {
+        let query = format!("tailLines={TAIL_LINES}&limitBytes={TAIL_BYTES}&previous={previous}");
+        let request = self.log_request(pod, container, &query);
+        let Ok(Ok(log)) = timeout(CAPTURE_TIMEOUT, self.cluster.bytes(&request)).await else { return Vec::new() };
+        let log = String::from_utf8_lossy(&log);
+        if log.starts_with(LOG_REMOVED) { Vec::new() } else { log.trim_end().lines().map(printable).collect() }
+    }
+
+    fn log_request(&self, pod: &str, container: &str, query: &str) -> Request {
+        let (namespace, pod, container) = (escape(&self.namespace), escape(pod), escape(container));
+        Request::get(format!("/api/v1/namespaces/{namespace}/pods/{pod}/log?container={container}&{query}"))
+    }
+
+    fn stream(self: &Arc<Self>, pod: &Value) {
+        let lists = ["initContainerStatuses", "containerStatuses"];
+        let statuses: Vec<_> = lists.iter().flat_map(|list| items(&pod["status"][list])).collect();
+        for status in &statuses {
+            let container = text(&status["name"]);
+            let has_started = status["state"]["running"].is_object() || status["state"]["terminated"].is_object();
+            // A short attempt is first seen when its container is already waiting for the next one.
+            if !has_started && status["lastState"]["terminated"].is_null() {
+                continue;
+            }
+            let attempt = (uid_of(pod).into(), container.into(), status["restartCount"].as_i64().unwrap_or(0));
+            if self.logs.streams.count() >= CONCURRENT_STREAMS || !lock(&self.logs.streamed).insert(attempt) {
+                continue;
+            }
+            let request = self.log_request(name_of(pod), container, "follow=true");
+            let prefix = if statuses.len() > 1 { format!("[{container}] ") } else { String::new() };
+            self.logs.streams.begin();
+            let tracked = self.clone();
+            self.spawn(async move {
+                // Without the right to read logs, the hook simply runs in silence.
+                let _ = tracked.relay(&request, &prefix).await;
+                tracked.logs.streams.end();
+                tracked.wake.notify_one();
+            });
+        }
+    }
+
+    async fn relay(&self, request: &Request, prefix: &str) -> Result<(), Error> {
+        let mut lines = self.cluster.lines(request).await?;
+        while let Some(line) = lines.next(TAIL_BYTES).await {
+            let line = printable(&String::from_utf8_lossy(line));
+            if let Some(on_log) = self.options.on_log.as_ref().filter(|_| !line.starts_with(LOG_REMOVED)) {
+                on_log(&format!("{prefix}{line}"));
+            }
+        }
+        Ok(())
+    }
+}

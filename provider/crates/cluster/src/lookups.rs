@@ -1,0 +1,158 @@
+//! A tracker's timers, and the reads that its watch cannot replace.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use davit_readiness::{Binding, Source, awaited_mounts};
+use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
+
+use crate::tracker::{Aim, State, Tracked};
+use crate::{Error, ObjectRef, lock, text, uid_of};
+
+/// An awaited object is read again after this much silence, in case its watch has stalled.
+const REREAD: Duration = Duration::from_secs(15);
+
+/// The first such read comes sooner, since the state that the wait began with may be older than the watch.
+const FIRST_REREAD: Duration = Duration::from_secs(2);
+
+/// How often a missing mount or StorageClass is looked for, and a failed read repeated.
+const LOOKUP: Duration = Duration::from_secs(2);
+
+/// How long a claim's events get to tell its binding mode when its class may not be read.
+const EVENT_GRACE: Duration = Duration::from_secs(3);
+
+/// Fires once its subject has been wanted for `delay`, and then every [`LOOKUP`].
+struct Schedule {
+    delay: Duration,
+    due: Option<Instant>,
+}
+
+impl Schedule {
+    fn fires(&mut self, is_wanted: bool) -> bool {
+        let now = Instant::now();
+        let due = self.due.unwrap_or(now + self.delay);
+        self.due = is_wanted.then_some(if due <= now { now + LOOKUP } else { due });
+        is_wanted && due <= now
+    }
+}
+
+/// The claim, if its class has to be looked up.
+fn pending_claim(state: &State) -> Option<Arc<Value>> {
+    let claim = &state.sighting()?.object;
+    let is_pending = claim["kind"] == "PersistentVolumeClaim" && !text(&claim["spec"]["storageClassName"]).is_empty();
+    (is_pending && matches!(state.binding, Binding::Unknown | Binding::NoSuchClass)).then(|| claim.clone())
+}
+
+impl Tracked {
+    pub(crate) async fn run_lookups(self: Arc<Self>) {
+        let mut mounts = Schedule { delay: LOOKUP, due: None };
+        let mut class = Schedule { delay: Duration::ZERO, due: None };
+        let (mut wait_begun, mut last_read) = (None, None);
+        loop {
+            let (read_at, sources, claim, recheck_at) = {
+                let mut state = lock(&self.state);
+                self.reassess(&mut state);
+                let is_aimed = state.aim != Aim::NotYet;
+                let is_waiting = is_aimed && self.progress.borrow().verdict.is_waiting();
+                let begun = is_aimed.then(|| *wait_begun.get_or_insert_with(Instant::now));
+                let read_at = match last_read.max(state.last_event) {
+                    _ if is_aimed && state.needs_read => Some(Instant::now()),
+                    _ if is_aimed && state.read_error.is_some() => last_read.map(|at| at + LOOKUP),
+                    _ if !is_waiting => None,
+                    Some(heard) => Some(heard + REREAD),
+                    None => begun.map(|begun| begun + FIRST_REREAD),
+                };
+                let pods = if is_waiting { state.current_pods() } else { Vec::new() };
+                let sources: BTreeSet<_> = pods.iter().flat_map(|pod| awaited_mounts(pod)).collect();
+                (read_at, sources, pending_claim(&state).filter(|_| is_waiting), state.recheck_at)
+            };
+            if read_at.is_some_and(|at| at <= Instant::now()) {
+                self.read().await;
+                last_read = Some(Instant::now());
+            } else if mounts.fires(!sources.is_empty()) {
+                let missing = self.missing_among(sources).await;
+                lock(&self.state).missing = missing;
+            } else if class.fires(claim.is_some())
+                && let Some(claim) = claim
+            {
+                let binding = self.binding_of(&claim, wait_begun.map(|at| at.elapsed()).unwrap_or_default()).await;
+                lock(&self.state).binding = binding;
+            } else {
+                match [read_at, recheck_at, mounts.due, class.due].into_iter().flatten().min() {
+                    Some(deadline) => drop(timeout_at(deadline, self.wake.notified()).await),
+                    None => self.wake.notified().await,
+                }
+            }
+        }
+    }
+
+    async fn read(&self) {
+        // Only an object known before the read can be proved gone by it.
+        let known = {
+            let mut state = lock(&self.state);
+            state.needs_read = false;
+            state.sighting().map(|sighting| uid_of(&sighting.object).to_owned())
+        };
+        let answer = self.cluster.get(&self.target).await;
+        let mut state = lock(&self.state);
+        state.read_error = answer.as_ref().err().cloned();
+        let Ok(live) = answer else { return };
+        if let Some(known) = known.filter(|known| live.as_ref().is_none_or(|live| uid_of(live) != known)) {
+            state.mark_deleted(&known);
+        }
+        if let Some(live) = live {
+            state.observe(Arc::new(live), false);
+        }
+    }
+
+    async fn missing_among(&self, sources: BTreeSet<Source>) -> BTreeSet<Source> {
+        let mut missing = BTreeSet::new();
+        for source in sources {
+            let reference = ObjectRef {
+                api_version: "v1".into(),
+                kind: source.kind.into(),
+                namespace: Some(self.namespace.clone()),
+                name: source.name.clone(),
+            };
+            let is_missing = match self.cluster.get(&reference).await {
+                Ok(found) => found.is_none(),
+                Err(_) => lock(&self.state).missing.contains(&source),
+            };
+            if is_missing {
+                missing.insert(source);
+            }
+        }
+        missing
+    }
+
+    async fn binding_of(&self, claim: &Value, waited: Duration) -> Binding {
+        let class = ObjectRef {
+            api_version: "storage.k8s.io/v1".into(),
+            kind: "StorageClass".into(),
+            namespace: None,
+            name: text(&claim["spec"]["storageClassName"]).into(),
+        };
+        match self.cluster.get(&class).await {
+            Ok(Some(class)) if class["volumeBindingMode"] == "WaitForFirstConsumer" => Binding::WaitForFirstConsumer,
+            Ok(Some(_)) => Binding::Immediate,
+            Ok(None) => Binding::NoSuchClass,
+            Err(error) if error.is_forbidden() => binding_from_events(self.events_of(uid_of(claim)).await, waited),
+            Err(_) => Binding::Unknown,
+        }
+    }
+}
+
+/// The volume controller says in an event whether it waits for a consumer.
+fn binding_from_events(events: Result<Vec<Value>, Error>, waited: Duration) -> Binding {
+    match events {
+        Ok(events) if events.iter().any(|event| text(&event["reason"]).starts_with("WaitFor")) => {
+            Binding::WaitForFirstConsumer
+        }
+        Ok(events) if !events.is_empty() => Binding::Immediate,
+        Err(error) if !error.is_forbidden() => Binding::Unknown,
+        _ if waited < EVENT_GRACE => Binding::Unknown,
+        _ => Binding::Unreadable,
+    }
+}

@@ -1,0 +1,289 @@
+//! Reading, writing and deleting objects.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Method;
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::discovery::{Proof, Resource, Version};
+use crate::feed::Signal;
+use crate::reference::{escape, segment};
+use crate::transport::Request;
+use crate::{Cluster, Error, ObjectRef, items, name_of, text, uid_of};
+
+/// The manager that owns the fields which we write.
+pub const FIELD_MANAGER: &str = "davit";
+
+const JSON: &str = "application/json";
+const PAGE_SIZE: usize = 500;
+
+/// How often a deletion is checked in case the watch has missed it.
+const RECHECK: Duration = Duration::from_secs(10);
+
+/// Discovery and the paths that the server answers can disagree for this long when a CRD comes or goes.
+const PATH_PATIENCE: Duration = Duration::from_secs(5);
+const PATH_PAUSE: Duration = Duration::from_millis(100);
+
+/// What becomes of the objects that a deleted object owns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+pub enum Propagation {
+    /// They are deleted after it.
+    Background,
+    /// They are deleted first, and it remains until then.
+    Foreground,
+    /// They stay.
+    Orphan,
+}
+
+fn write_options(dry_run: bool) -> String {
+    format!("?fieldManager={FIELD_MANAGER}&fieldValidation=Warn{}", if dry_run { "&dryRun=All" } else { "" })
+}
+
+fn reference_to(object: &Value) -> Result<ObjectRef, Error> {
+    ObjectRef::of(object).ok_or_else(|| Error::BadObject("an object needs apiVersion, kind and metadata.name".into()))
+}
+
+/// Turns "no such object" and "no such kind" into `None`.
+fn if_present<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(error) if error.is_not_found() || error.is_unknown_kind() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Whether every field that was sent has the same value in the live object.
+fn reflects(live: &Value, sent: &Value) -> bool {
+    match sent {
+        Value::Null => true,
+        Value::Object(fields) => fields.iter().all(|(key, value)| {
+            matches!(key.as_str(), "resourceVersion" | "managedFields" | "generation") || reflects(&live[key], value)
+        }),
+        Value::Array(list) => {
+            list.len() == items(live).len() && items(live).iter().zip(list).all(|(live, sent)| reflects(live, sent))
+        }
+        _ => live == sent,
+    }
+}
+
+impl Cluster {
+    /// The object, with its `managedFields`, in another version if its own is not served. `None` only if the API
+    /// server says that it does not exist, or no longer serves its kind.
+    pub async fn get(&self, object: &ObjectRef) -> Result<Option<Value>, Error> {
+        let request = |resource: &Resource| Ok(Request::get(self.path_of(resource, object)?));
+        if_present(self.call(object, Version::Any, Proof::Recent, request).await)
+    }
+
+    /// The objects of a kind in exactly this version, in one namespace or in all.
+    pub async fn list(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: Option<&str>,
+        label_selector: Option<&str>,
+    ) -> Result<Vec<Value>, Error> {
+        let resource = self.resolve(api_version, kind, Version::Exact, Proof::Recent).await?;
+        let query = label_selector.map(|selector| format!("&labelSelector={}", escape(selector))).unwrap_or_default();
+        let listed = self.list_pages(&resource, namespace.filter(|it| !it.is_empty()), &query).await;
+        if listed.as_ref().is_err_and(Error::is_unknown_path) {
+            self.rediscover().await?;
+            self.resolve(api_version, kind, Version::Exact, Proof::Recent).await?;
+        }
+        Ok(listed?.0)
+    }
+
+    /// Applies the object on the server, taking over any field that it sets.
+    pub async fn apply(&self, object: &Value, dry_run: bool) -> Result<Value, Error> {
+        let target = reference_to(object)?;
+        let request = |resource: &Resource| {
+            let path = format!("{}{}&force=true", self.path_of(resource, &target)?, write_options(dry_run));
+            Ok(Request::write(Method::PATCH, path, "application/apply-patch+yaml", object))
+        };
+        self.write(&target, dry_run, request).await
+    }
+
+    /// Creates the object, which may have a `generateName` in place of a name.
+    pub async fn create(&self, object: &Value, dry_run: bool) -> Result<Value, Error> {
+        let target = match object["metadata"]["generateName"].as_str().filter(|_| name_of(object).is_empty()) {
+            Some(prefix) => {
+                let metadata = json!({ "name": prefix, "namespace": object["metadata"]["namespace"] });
+                reference_to(
+                    &json!({ "apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata }),
+                )?
+            }
+            None => reference_to(object)?,
+        };
+        let proof = if dry_run { Proof::Recent } else { Proof::Fresh };
+        let resource = self.resolve(&target.api_version, &target.kind, Version::Exact, proof).await?;
+        let path = resource.collection(Some(self.namespace_of(&target)))? + &write_options(dry_run);
+        let request = Request::write(Method::POST, path, JSON, object).repeatable(!name_of(object).is_empty());
+        self.write_once(&target, object, &request).await
+    }
+
+    /// Replaces the object, provided that its `resourceVersion` is still the live one.
+    pub async fn replace(&self, object: &Value) -> Result<Value, Error> {
+        let target = reference_to(object)?;
+        let resource = self.resolve(&target.api_version, &target.kind, Version::Exact, Proof::Fresh).await?;
+        let path = self.path_of(&resource, &target)? + &write_options(false);
+        self.write_once(&target, object, &Request::write(Method::PUT, path, JSON, object)).await
+    }
+
+    /// Sends a JSON merge patch.
+    pub async fn merge_patch(&self, object: &ObjectRef, patch: &Value) -> Result<Value, Error> {
+        let request = |resource: &Resource| {
+            let path = self.path_of(resource, object)? + &write_options(false);
+            Ok(Request::write(Method::PATCH, path, "application/merge-patch+json", patch))
+        };
+        self.call(object, Version::Any, Proof::Fresh, request).await
+    }
+
+    /// Asks for the object's deletion. Succeeds too if it is gone, or if another `uid` now has its name.
+    pub async fn delete(&self, object: &ObjectRef, uid: Option<&str>, propagation: Propagation) -> Result<(), Error> {
+        let mut options = json!({ "apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": propagation });
+        if let Some(uid) = uid {
+            options["preconditions"] = json!({ "uid": uid });
+        }
+        let request =
+            |resource: &Resource| Ok(Request::write(Method::DELETE, self.path_of(resource, object)?, JSON, &options));
+        match if_present(self.call(object, Version::Any, Proof::Recent, request).await) {
+            Err(conflict) if conflict.is_conflict() => match self.get(object).await? {
+                Some(live)
+                    if uid.is_none_or(|uid| uid == uid_of(&live))
+                        && live["metadata"]["deletionTimestamp"].is_null() =>
+                {
+                    Err(conflict)
+                }
+                _ => Ok(()),
+            },
+            other => other.map(drop),
+        }
+    }
+
+    /// Waits until the object with this `uid` no longer exists.
+    pub async fn wait_gone(&self, object: &ObjectRef, uid: &str, limit: Duration) -> Result<(), Error> {
+        let started = Instant::now();
+        let is_ours = |live: &Value| uid_of(live) == uid;
+        if !self.get(object).await?.is_some_and(|live| is_ours(&live)) {
+            return Ok(());
+        }
+        let resolved = self.resolve(&object.api_version, &object.kind, Version::Any, Proof::Recent).await;
+        let Some(resource) = if_present(resolved)? else { return Ok(()) };
+        let wake = Arc::new(Notify::new());
+        let feed = self.feed_of_changes(&resource, self.namespace_of(object))?;
+        let waker = wake.clone();
+        let _subscription = feed.subscribe(&object.name, move |signal| {
+            if !matches!(signal, Signal::Changed(_)) {
+                waker.notify_one();
+            }
+        });
+        feed.started().await;
+        while let Some(live) = self.get(object).await?.filter(is_ours) {
+            let left = limit.saturating_sub(started.elapsed());
+            if left.is_zero() {
+                let finalizers = [&live["metadata"], &live["spec"]].into_iter().flat_map(|it| items(&it["finalizers"]));
+                let finalizers = finalizers.map(|finalizer| text(finalizer).to_owned()).collect();
+                return Err(Error::NotGone { object: Box::new(object.clone()), finalizers });
+            }
+            // Woken or not, the next read decides.
+            let _ = timeout(left.min(RECHECK), wake.notified()).await;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn namespace_of<'a>(&'a self, object: &'a ObjectRef) -> &'a str {
+        object.namespace.as_deref().filter(|namespace| !namespace.is_empty()).unwrap_or(self.default_namespace())
+    }
+
+    fn path_of(&self, resource: &Resource, object: &ObjectRef) -> Result<String, Error> {
+        Ok(format!("{}/{}", resource.collection(Some(self.namespace_of(object)))?, segment(&object.name)?))
+    }
+
+    /// All pages of a list, and its `resourceVersion`. `query` is empty or starts with `&`.
+    pub(crate) async fn list_pages(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        query: &str,
+    ) -> Result<(Vec<Value>, String), Error> {
+        let collection = resource.collection(namespace)?;
+        let (mut objects, mut paging) = (Vec::new(), format!("limit={PAGE_SIZE}"));
+        loop {
+            let mut page = match self.json(&Request::get(format!("{collection}?{paging}{query}"))).await {
+                // The snapshot has expired. One unpaged list cannot.
+                Err(Error::Api(refusal)) if refusal.code == 410 && paging.contains("continue") => {
+                    (objects, paging) = (Vec::new(), "limit=0".into());
+                    continue;
+                }
+                other => other?,
+            };
+            for mut object in
+                page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default()
+            {
+                if let Some(fields) = object.as_object_mut() {
+                    fields.insert("apiVersion".into(), resource.api_version.as_str().into());
+                    fields.insert("kind".into(), resource.kind.as_str().into());
+                    objects.push(object);
+                }
+            }
+            match text(&page["metadata"]["continue"]) {
+                "" => return Ok((objects, text(&page["metadata"]["resourceVersion"]).into())),
+                token => paging = format!("limit={PAGE_SIZE}&continue={}", escape(token)),
+            }
+        }
+    }
+
+    async fn write(
+        &self,
+        object: &ObjectRef,
+        dry_run: bool,
+        request: impl Fn(&Resource) -> Result<Request, Error>,
+    ) -> Result<Value, Error> {
+        let answer =
+            self.call(object, Version::Exact, if dry_run { Proof::Recent } else { Proof::Fresh }, request).await;
+        if !dry_run {
+            self.shared.discovery.note_write(&object.kind);
+        }
+        answer
+    }
+
+    /// Sends a write that fails when it is repeated. If an answer was lost and the repeat then fails, the live
+    /// object tells whether the first attempt took effect.
+    async fn write_once(&self, object: &ObjectRef, sent: &Value, request: &Request) -> Result<Value, Error> {
+        let answer = self.json(request).await;
+        self.shared.discovery.note_write(&object.kind);
+        match answer {
+            Err(error) if request.is_in_doubt() && (error.is_already_exists() || error.is_conflict()) => {
+                self.get(object).await?.filter(|live| reflects(live, sent)).ok_or(error)
+            }
+            Err(error) if error.is_unknown_path() => self.rediscover().await.and(Err(error)),
+            other => other,
+        }
+    }
+
+    /// Sends a request for the object's kind, looking the kind up again if the server does not know its path.
+    async fn call(
+        &self,
+        object: &ObjectRef,
+        version: Version,
+        proof: Proof,
+        request: impl Fn(&Resource) -> Result<Request, Error>,
+    ) -> Result<Value, Error> {
+        let (started, mut pause) = (Instant::now(), Duration::ZERO);
+        loop {
+            let resource = self.resolve(&object.api_version, &object.kind, version, proof).await?;
+            match self.json(&request(&resource)?).await {
+                Err(error)
+                    if error.is_unknown_path()
+                        && (pause.is_zero() || started.elapsed() < self.patience.min(PATH_PATIENCE)) =>
+                {
+                    sleep(pause).await;
+                    pause = pause * 2 + PATH_PAUSE;
+                    self.rediscover().await?;
+                }
+                answer => return answer,
+            }
+        }
+    }
+}

@@ -1,0 +1,338 @@
+//! Follows one object, and keeps a verdict on it up to date.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
+
+use davit_readiness::{Binding, Context, Judge, Rule, Source, Verdict};
+use serde_json::Value;
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::discovery::{Proof, Resource, Version};
+use crate::feed::{Feed, Signal, Subscription};
+use crate::logs::Logs;
+use crate::{Cluster, Error, ObjectRef, Sink, lock, text, uid_of};
+
+/// How to follow an object.
+#[derive(Clone, Default)]
+pub struct TrackOptions {
+    /// On a first install, crashing pods count as stalled.
+    pub installing: bool,
+    /// Receives the log lines of the object's pods as they run.
+    pub on_log: Option<Sink>,
+}
+
+/// Where a tracked object stands. Neither `Ready` nor `Failed` is final: the tracker goes on judging.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Progress {
+    /// The latest verdict.
+    pub verdict: Verdict,
+    /// Whether it is stuck in a way that a post hook might end.
+    pub stalled: bool,
+}
+
+/// Follows one object until it is dropped.
+pub struct Tracker {
+    pub(crate) inner: Arc<Tracked>,
+    _subscription: Subscription,
+    _stop: DropGuard,
+}
+
+pub(crate) struct Tracked {
+    pub(crate) cluster: Cluster,
+    pub(crate) target: ObjectRef,
+    pub(crate) namespace: String,
+    pub(crate) resource: Resource,
+    rule: Rule,
+    pub(crate) options: TrackOptions,
+    pub(crate) state: Mutex<State>,
+    pub(crate) logs: Logs,
+    pub(crate) progress: watch::Sender<Progress>,
+    /// Wakes the task that runs timers and lookups.
+    pub(crate) wake: Arc<Notify>,
+    runtime: Handle,
+    stop: CancellationToken,
+}
+
+/// Which object of the tracked name is judged.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) enum Aim {
+    #[default]
+    NotYet,
+    Uid(String),
+    Any,
+}
+
+pub(crate) struct Sighting {
+    pub(crate) object: Arc<Value>,
+    pub(crate) is_deleted: bool,
+}
+
+struct Wait {
+    uid: String,
+    judge: Judge,
+    begun: Instant,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub(crate) aim: Aim,
+    /// The latest state of each object that has had the name. Events can come before we learn which one is ours.
+    sightings: HashMap<String, Sighting>,
+    latest_uid: String,
+    wait: Option<Wait>,
+    /// When the judge wants another look.
+    pub(crate) recheck_at: Option<Instant>,
+    /// Whether the watch may have missed a change.
+    pub(crate) needs_read: bool,
+    /// When the watch last told of the object.
+    pub(crate) last_event: Option<Instant>,
+    pub(crate) read_error: Option<Error>,
+    pod_feed: Option<Arc<Feed>>,
+    replica_set_feed: Option<Arc<Feed>>,
+    /// By the uid of the owner and the kind that it owns.
+    owner_subscriptions: HashMap<(String, &'static str), Subscription>,
+    pub(crate) replica_sets: Vec<Arc<Value>>,
+    pods: Option<Vec<Arc<Value>>>,
+    pub(crate) missing: BTreeSet<Source>,
+    pub(crate) binding: Binding,
+}
+
+fn resource_version(object: &Value) -> Option<u128> {
+    text(&object["metadata"]["resourceVersion"]).parse().ok()
+}
+
+impl State {
+    pub(crate) fn sighting(&self) -> Option<&Sighting> {
+        self.sightings.get(if let Aim::Uid(uid) = &self.aim { uid } else { &self.latest_uid })
+    }
+
+    /// Takes in a state of the object, unless a later one is known: reads and events overtake each other.
+    pub(crate) fn observe(&mut self, object: Arc<Value>, is_deleted: bool) {
+        let is_older_than = |known: &Sighting| {
+            let generation = |object: &Value| object["metadata"]["generation"].as_i64();
+            match resource_version(&object).zip(resource_version(&known.object)) {
+                Some((new, known)) => new < known,
+                None => generation(&object) < generation(&known.object),
+            }
+        };
+        let uid = uid_of(&object).to_owned();
+        if !self.sightings.get(&self.latest_uid).is_some_and(is_older_than) {
+            self.latest_uid.clone_from(&uid);
+        }
+        match self.sightings.get_mut(&uid) {
+            Some(known) if is_older_than(known) => known.is_deleted |= is_deleted,
+            Some(known) => *known = Sighting { object, is_deleted: is_deleted || known.is_deleted },
+            None => drop(self.sightings.insert(uid, Sighting { object, is_deleted })),
+        }
+    }
+
+    pub(crate) fn mark_deleted(&mut self, uid: &str) {
+        if let Some(sighting) = self.sightings.get_mut(uid) {
+            sighting.is_deleted = true;
+        }
+    }
+
+    pub(crate) fn context(&self) -> Context<'_> {
+        Context {
+            pods: self.pods.as_ref().map(|pods| pods.iter().map(Arc::as_ref).collect()),
+            replica_sets: self.replica_sets.iter().map(Arc::as_ref).collect(),
+            missing: self.missing.clone(),
+            binding: self.binding,
+            has_status_subresource: false,
+        }
+    }
+
+    /// The pods of the object's current revision, or the object itself if it is a pod.
+    pub(crate) fn current_pods(&self) -> Vec<Arc<Value>> {
+        let Some(Sighting { object, .. }) = self.sighting().filter(|_| self.aim != Aim::NotYet) else {
+            return Vec::new();
+        };
+        if object["apiVersion"] == "v1" && object["kind"] == "Pod" {
+            return vec![object.clone()];
+        }
+        let context = self.context();
+        self.pods
+            .iter()
+            .flatten()
+            .filter(|pod| davit_readiness::is_current_pod(object, pod, &context))
+            .cloned()
+            .collect()
+    }
+}
+
+impl Cluster {
+    /// Begins to follow an object, which need not exist yet. Call it before the apply, so that the outcome of a Job
+    /// that is deleted the moment it ends is still seen.
+    pub async fn track(&self, object: &ObjectRef, rule: Rule, options: TrackOptions) -> Result<Tracker, Error> {
+        let resource = self.resolve(&object.api_version, &object.kind, Version::Any, Proof::Fresh).await?;
+        let namespace = self.namespace_of(object).to_owned();
+        let feed = self.feed_of_changes(&resource, &namespace)?;
+        let stop = CancellationToken::new();
+        let inner = Arc::new(Tracked {
+            cluster: self.in_background(),
+            target: object.clone(),
+            namespace,
+            resource,
+            rule,
+            options,
+            state: Mutex::default(),
+            logs: Logs::default(),
+            progress: watch::Sender::new(Progress { verdict: Verdict::waiting("not applied yet"), stalled: false }),
+            wake: Arc::default(),
+            runtime: Handle::current(),
+            stop: stop.clone(),
+        });
+        let weak = Arc::downgrade(&inner);
+        let subscription = feed.subscribe(&object.name, move |signal| {
+            if let Some(inner) = weak.upgrade() {
+                inner.update(|state| match signal {
+                    Signal::Changed(object) | Signal::Deleted(object) => {
+                        state.last_event = Some(Instant::now());
+                        state.observe(Arc::clone(object), matches!(signal, Signal::Deleted(_)));
+                    }
+                    Signal::Gap => state.needs_read = true,
+                });
+            }
+        });
+        let tracker = Tracker { inner: inner.clone(), _subscription: subscription, _stop: stop.drop_guard() };
+        feed.started().await;
+        inner.spawn(inner.clone().run_lookups());
+        Ok(tracker)
+    }
+}
+
+impl Tracker {
+    /// Starts the wait on the answer to an apply or a read: only this uid is judged, from this state on.
+    /// Calling it again starts the grace periods and the stall timer anew.
+    pub fn applied(&self, live: &Value) {
+        self.inner.update(|state| {
+            state.aim = Aim::Uid(uid_of(live).into());
+            state.observe(Arc::new(live.clone()), false);
+            state.wait = Some(self.inner.begin_wait(live));
+        });
+    }
+
+    /// Starts the wait on whichever object has the name, now or later.
+    pub fn follow_any(&self) {
+        self.inner.update(|state| (state.aim, state.needs_read) = (Aim::Any, true));
+    }
+
+    /// The verdict, now and as it changes.
+    pub fn progress(&self) -> watch::Receiver<Progress> {
+        self.inner.progress.subscribe()
+    }
+
+    /// The last state seen of the object, even if it has been deleted since.
+    pub fn latest(&self) -> Option<Value> {
+        lock(&self.inner.state).sighting().map(|sighting| Value::clone(&sighting.object))
+    }
+}
+
+impl Tracked {
+    /// Runs a task until it ends or the tracker is dropped.
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.runtime.spawn(self.stop.clone().run_until_cancelled_owned(task));
+    }
+
+    /// Changes the state, judges it, and lets the lookups react.
+    pub(crate) fn update(self: &Arc<Self>, change: impl FnOnce(&mut State)) {
+        let mut state = lock(&self.state);
+        change(&mut state);
+        self.reassess(&mut state);
+        self.wake.notify_one();
+    }
+
+    pub(crate) fn reassess(self: &Arc<Self>, state: &mut State) {
+        if state.aim == Aim::NotYet {
+            return;
+        }
+        self.collect_pods(state);
+        let progress = self.assess(state);
+        if state.pod_feed.is_none() && !progress.verdict.is_ready() {
+            self.start_pod_feeds(state);
+            if state.pod_feed.is_some() {
+                return self.reassess(state);
+            }
+        }
+        self.read_logs(&state.current_pods(), &progress.verdict);
+        self.progress.send_if_modified(|current| std::mem::replace(current, progress.clone()) != progress);
+    }
+
+    fn begin_wait(&self, first: &Value) -> Wait {
+        let judge = Judge::new(self.rule.clone(), self.options.installing, first);
+        Wait { uid: uid_of(first).into(), judge, begun: Instant::now() }
+    }
+
+    fn assess(&self, state: &mut State) -> Progress {
+        let earlier = state.wait.take();
+        let absent = |error: &Option<Error>| match error {
+            Some(error) => Verdict::waiting(format!("cannot read it: {error}")),
+            None => Verdict::waiting("waiting for it to exist"),
+        };
+        let Some(Sighting { object, is_deleted }) = state.sighting() else {
+            // Whatever is to create it may itself be waiting for a post hook.
+            let wait = earlier.unwrap_or_else(|| self.begin_wait(&Value::Null));
+            let assessment = wait.judge.assess_absent(wait.begun.elapsed());
+            state.recheck_at = assessment.recheck_at.map(|offset| wait.begun + offset);
+            state.wait = Some(wait);
+            return Progress { verdict: absent(&state.read_error), stalled: assessment.stalled };
+        };
+        let mut wait = earlier.filter(|wait| wait.uid == uid_of(object)).unwrap_or_else(|| self.begin_wait(object));
+        let mut assessment = if *is_deleted {
+            wait.judge.assess_deleted(object, wait.begun.elapsed())
+        } else {
+            let context = Context { has_status_subresource: self.resource.has_status, ..state.context() };
+            wait.judge.assess(object, &context, wait.begun.elapsed())
+        };
+        // An object that is not ours may be replaced by its controller.
+        if *is_deleted && state.aim == Aim::Any && !davit_readiness::has_run(object) {
+            assessment.verdict = absent(&state.read_error);
+        }
+        state.recheck_at = assessment.recheck_at.map(|offset| wait.begun + offset);
+        state.wait = Some(wait);
+        Progress { verdict: assessment.verdict, stalled: assessment.stalled }
+    }
+
+    fn start_pod_feeds(&self, state: &mut State) {
+        if !davit_readiness::owns_pods(self.target.group(), &self.target.kind) {
+            return;
+        }
+        let _runtime = self.runtime.enter();
+        let feed = |api_version, kind, plural| {
+            self.cluster.feed_of_owned(&Resource::built_in(api_version, kind, plural), &self.namespace).ok()
+        };
+        state.pod_feed = feed("v1", "Pod", "pods");
+        if self.target.kind == "Deployment" {
+            state.replica_set_feed = feed("apps/v1", "ReplicaSet", "replicasets");
+        }
+    }
+
+    /// Takes the object's pods from the feeds, and keeps us subscribed to exactly their owners.
+    fn collect_pods(&self, state: &mut State) {
+        let (Some(pod_feed), Some(sighting)) = (state.pod_feed.clone(), state.sighting()) else { return };
+        let uid = uid_of(&sighting.object).to_owned();
+        let mut earlier = std::mem::take(&mut state.owner_subscriptions);
+        let mut owned_by = |feed: &Arc<Feed>, owner: &str, kind: &'static str| {
+            let key = (owner.to_owned(), kind);
+            let subscription = earlier.remove(&key).unwrap_or_else(|| {
+                let wake = self.wake.clone();
+                feed.subscribe(owner, move |_| wake.notify_one())
+            });
+            state.owner_subscriptions.insert(key, subscription);
+            feed.owned_by(owner)
+        };
+        let Some(replica_set_feed) = &state.replica_set_feed else {
+            state.pods = owned_by(&pod_feed, &uid, "Pod");
+            return;
+        };
+        let replica_sets = owned_by(replica_set_feed, &uid, "ReplicaSet");
+        state.pods = replica_sets.as_ref().and_then(|sets| {
+            let pods: Option<Vec<_>> = sets.iter().map(|set| owned_by(&pod_feed, uid_of(set), "Pod")).collect();
+            Some(pods?.concat())
+        });
+        state.replica_sets = replica_sets.unwrap_or_default();
+    }
+}

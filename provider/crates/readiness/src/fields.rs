@@ -1,0 +1,94 @@
+//! Lenient reading of objects: a field that is absent or has an odd type reads as empty.
+
+use serde_json::Value;
+
+const MESSAGE_LIMIT: usize = 300;
+
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A whole number, also when it is written as a string or a float.
+pub(crate) fn number(value: &Value) -> Option<i64> {
+    match value {
+        Value::String(digits) => digits.parse().ok(),
+        _ => value.as_i64().or_else(|| value.as_f64().map(|float| float as i64)),
+    }
+}
+
+/// A counter, which the API leaves out when it is zero.
+pub(crate) fn count(value: &Value) -> i64 {
+    number(value).unwrap_or(0)
+}
+
+pub(crate) fn name(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
+
+pub(crate) fn generation(object: &Value) -> i64 {
+    count(&object["metadata"]["generation"])
+}
+
+pub(crate) fn group_and_kind(object: &Value) -> (&str, &str) {
+    let group = text(&object["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
+    (group, text(&object["kind"]))
+}
+
+pub(crate) fn is_terminating(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// Whether `part`, a status or a condition, says that it describes an earlier generation of the object.
+pub(crate) fn lags(part: &Value, object: &Value) -> bool {
+    number(&part["observedGeneration"]).is_some_and(|observed| observed > 0 && observed < generation(object))
+}
+
+pub(crate) fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
+    // Some controllers append conditions as a history, so the last one counts.
+    items(&object["status"]["conditions"]).iter().rfind(|entry| text(&entry["type"]).eq_ignore_ascii_case(kind))
+}
+
+/// A condition's status, which some controllers write as a boolean.
+pub(crate) fn condition_status(condition: &Value) -> &str {
+    match &condition["status"] {
+        Value::Bool(true) => "True",
+        Value::Bool(false) => "False",
+        other => text(other),
+    }
+}
+
+pub(crate) fn is_true(condition: &Value) -> bool {
+    condition_status(condition).eq_ignore_ascii_case("True")
+}
+
+pub(crate) fn true_condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
+    condition(object, kind).filter(|entry| is_true(entry))
+}
+
+/// "Reason: message" of a condition, a status or a container state, on one bounded line.
+pub(crate) fn explain(part: &Value) -> String {
+    join(text(&part["reason"]), &one_line(text(&part["message"])))
+}
+
+/// "Ready=False: Reason: message".
+pub(crate) fn describe_condition(condition: &Value) -> String {
+    join(&format!("{}={}", text(&condition["type"]), condition_status(condition)), &explain(condition))
+}
+
+/// Joins two phrases with a colon, or returns the one that is not empty.
+pub(crate) fn join(head: &str, tail: &str) -> String {
+    if head.is_empty() || tail.is_empty() { format!("{head}{tail}") } else { format!("{head}: {tail}") }
+}
+
+pub(crate) fn one_line(message: &str) -> String {
+    let mut line = message.split_whitespace().collect::<Vec<_>>().join(" ");
+    if let Some((end, _)) = line.char_indices().nth(MESSAGE_LIMIT) {
+        line.truncate(end);
+        line.push_str("...");
+    }
+    line
+}

@@ -1,0 +1,227 @@
+//! One wait: the verdicts on successive states of an object, and what depends on the time between them.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::builtin::Family;
+use crate::custom::STATUS_GRACE;
+use crate::fields::{is_terminating, items, lags, name, text};
+use crate::pod::{self, Obstacle};
+use crate::workload::is_current_pod;
+use crate::{Context, Rule, Verdict};
+
+/// How long an object must be stuck to count as stalled.
+const STALL: Duration = Duration::from_secs(20);
+
+/// The same for a workload whose pods may not be read, and may only be pulling their images.
+const BLIND_STALL: Duration = Duration::from_secs(60);
+
+/// How long a container without a readiness probe must stay up after a restart. Each attempt of a crash loop looks
+/// ready for a moment.
+const SETTLE: Duration = Duration::from_secs(5);
+
+/// The outcome of one look at an object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assessment {
+    /// Where the object stands.
+    pub verdict: Verdict,
+    /// Whether it is stuck in a way that a post hook might end.
+    pub stalled: bool,
+    /// When the outcome may change even if nothing else does, counted from the start of the wait.
+    pub recheck_at: Option<Duration>,
+}
+
+/// Judges one object over the course of one wait. Times are the caller's, never those of a node.
+#[derive(Clone, Debug)]
+pub struct Judge {
+    rule: Rule,
+    installing: bool,
+    /// The object when the wait began.
+    first: Value,
+    /// The latest status, and when it first read so.
+    status_since: (String, Duration),
+    /// By pod uid: since when the pod has been stuck.
+    stuck_since: HashMap<String, Duration>,
+    /// By pod uid: its restarts, and when it was last seen to restart.
+    restarts: HashMap<String, (i64, Option<Duration>)>,
+}
+
+/// Everything that the rules of the kinds may look at.
+pub(crate) struct Case<'a> {
+    pub(crate) object: &'a Value,
+    pub(crate) first: &'a Value,
+    pub(crate) context: &'a Context<'a>,
+    pub(crate) rule: &'a Rule,
+    now: Duration,
+    recheck_at: Cell<Option<Duration>>,
+}
+
+impl Case<'_> {
+    /// Whether the wait is younger than `deadline`. If so, asks for another look at that time.
+    pub(crate) fn is_within(&self, deadline: Duration) -> bool {
+        if self.now < deadline {
+            self.recheck_at.set(Some(self.recheck_at.get().map_or(deadline, |earlier| earlier.min(deadline))));
+        }
+        self.now < deadline
+    }
+
+    fn verdict(&self) -> Verdict {
+        let (object, rule) = (self.object, self.rule);
+        let by_kind = self.by_kind();
+        let family = Family::of(object);
+        // The TTL controller deletes a Job the moment it ends; its outcome stands.
+        let is_over = !by_kind.is_waiting() && has_run(object);
+        if is_terminating(object) && !is_over {
+            let finalizers: Vec<_> = items(&object["metadata"]["finalizers"]).iter().map(text).collect();
+            return Verdict::waiting(match finalizers.join(", ") {
+                names if names.is_empty() => "being deleted".into(),
+                names => format!("being deleted, held by {names}"),
+            });
+        }
+        if rule.success.is_empty() && rule.failure.is_empty() {
+            return by_kind;
+        }
+        let is_outdated = (self.context.has_status_subresource && lags(&object["status"], object))
+            || (family == Family::Custom && self.may_be_outdated() && self.is_within(STATUS_GRACE));
+        if let Some(test) = rule.failure.iter().find(|test| !is_outdated && test.holds(object)) {
+            return Verdict::failed(format!("it meets the failure rule {}", test.describe(object)));
+        }
+        if rule.success.is_empty() {
+            return by_kind;
+        }
+        match rule.success.iter().find(|test| !test.holds(object)) {
+            None if is_outdated => Verdict::waiting("waiting for its controller to see the change"),
+            None => Verdict::READY,
+            // A user's rule for a custom resource overrides our reading of its status in full.
+            Some(_) if by_kind.is_failed() && family != Family::Custom => by_kind,
+            Some(unmet) => Verdict::waiting(format!("waiting for {}", unmet.describe(object))),
+        }
+    }
+}
+
+/// Whether the object is a Job or Pod that has run to its end.
+pub fn has_run(object: &Value) -> bool {
+    match Family::of(object) {
+        Family::Job => ["Complete", "Failed"].iter().any(|kind| crate::fields::true_condition(object, kind).is_some()),
+        Family::Pod => matches!(pod::phase(object), "Succeeded" | "Failed"),
+        _ => false,
+    }
+}
+
+impl Judge {
+    /// Begins a wait for `first`, the API server's answer to an apply. On an install, crashing pods can stall.
+    pub fn new(rule: Rule, installing: bool, first: &Value) -> Judge {
+        // A spec can be large, and no rule compares it with an earlier one.
+        let first = serde_json::json!({
+            "metadata": { "generation": first["metadata"]["generation"] },
+            "status": first["status"],
+        });
+        let (status_since, stuck_since, restarts) = Default::default();
+        Judge { rule, installing, first, status_since, stuck_since, restarts }
+    }
+
+    /// Judges the object's latest state, `now` after the wait began.
+    pub fn assess(&mut self, object: &Value, context: &Context, now: Duration) -> Assessment {
+        let case = Case { object, first: &self.first, context, rule: &self.rule, now, recheck_at: Cell::new(None) };
+        let mut verdict = case.verdict();
+        if let Some(pod) = unsettled_pod(&case, &mut self.restarts)
+            && verdict.is_ready()
+        {
+            verdict = Verdict::waiting(format!("{pod} has just restarted; waiting to see that it stays up"));
+        }
+        let stalled = match &verdict {
+            Verdict::Waiting { status } => {
+                if self.status_since.0 != *status {
+                    self.status_since = (status.clone(), now);
+                }
+                stalls_at(&case, self.installing, self.status_since.1, &mut self.stuck_since)
+                    .is_some_and(|deadline| !case.is_within(deadline))
+            }
+            _ => {
+                self.status_since = Default::default();
+                self.stuck_since.clear();
+                false
+            }
+        };
+        Assessment { verdict, stalled, recheck_at: case.recheck_at.get() }
+    }
+
+    /// Judges an object that does not exist yet.
+    pub fn assess_absent(&self, now: Duration) -> Assessment {
+        let verdict = Verdict::waiting("waiting for it to exist");
+        Assessment { verdict, stalled: now >= STALL, recheck_at: (now < STALL).then_some(STALL) }
+    }
+
+    /// Judges an object that has been deleted, from the last state seen. Only a finished Job or Pod can pass.
+    pub fn assess_deleted(&mut self, last: &Value, now: Duration) -> Assessment {
+        let verdict = match self.assess(last, &Context::default(), now).verdict {
+            outcome if has_run(last) && !outcome.is_waiting() => outcome,
+            _ => Verdict::failed("it was deleted during the wait"),
+        };
+        Assessment { verdict, stalled: false, recheck_at: None }
+    }
+}
+
+/// Notes the pods' restarts, and names a pod whose readiness cannot be trusted yet.
+fn unsettled_pod<'a>(case: &Case<'a>, restarts: &mut HashMap<String, (i64, Option<Duration>)>) -> Option<&'a str> {
+    let pods = match Family::of(case.object) {
+        Family::Replicated if case.rule.success.is_empty() => case.context.pods.clone()?,
+        Family::Pod if case.rule.success.is_empty() && !has_run(case.object) => vec![case.object],
+        _ => return None,
+    };
+    let mut unsettled = Vec::new();
+    for pod in pods.into_iter().filter(|pod| is_current_pod(case.object, pod, case.context) && !is_terminating(pod)) {
+        let seen = pod::restarts(pod);
+        let (count, restarted_at) = restarts.entry(text(&pod["metadata"]["uid"]).into()).or_insert((seen, None));
+        if seen > *count {
+            (*count, *restarted_at) = (seen, Some(case.now));
+        }
+        if pod::restarted_without_probe(pod) && restarted_at.is_some_and(|at| case.is_within(at + SETTLE)) {
+            unsettled.push(name(pod));
+        }
+    }
+    unsettled.get(case.rule.tolerate_unready as usize).copied()
+}
+
+/// When a waiting object will have stalled if it stays as it is.
+fn stalls_at(
+    case: &Case,
+    installing: bool,
+    unchanged_since: Duration,
+    stuck_since: &mut HashMap<String, Duration>,
+) -> Option<Duration> {
+    let family = Family::of(case.object);
+    if !family.runs_pods() {
+        return Some(unchanged_since + STALL);
+    }
+    if family != Family::Pod && case.context.pods.is_none() {
+        return Some(unchanged_since + BLIND_STALL);
+    }
+    let earlier = std::mem::take(stuck_since);
+    let mut deadlines = Vec::new();
+    for laggard in case.laggards().iter().filter(|laggard| laggard.counts) {
+        let is_stuck = match laggard.trouble.obstacle {
+            Obstacle::Running | Obstacle::MissingSource => true,
+            Obstacle::Crashing => installing,
+            Obstacle::InTransit | Obstacle::CannotStart | Obstacle::Fatal => false,
+        };
+        deadlines.push(is_stuck.then(|| {
+            let uid = text(&laggard.pod["metadata"]["uid"]);
+            let since = earlier.get(uid).copied().unwrap_or(case.now);
+            stuck_since.insert(uid.into(), since);
+            since + STALL + pod::probe_delay(laggard.pod)
+        }));
+    }
+    if deadlines.is_empty() {
+        if !case.by_kind().is_ready() {
+            return None;
+        }
+        // A crash loop that looks ready for a moment keeps its time. Otherwise only the user's rule is unmet.
+        *stuck_since = earlier;
+        return (!case.rule.success.is_empty()).then_some(unchanged_since + STALL);
+    }
+    deadlines.into_iter().collect::<Option<Vec<_>>>()?.into_iter().max()
+}

@@ -1,0 +1,257 @@
+//! Kinds that run pods.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::fields::{
+    condition, count, explain, generation, group_and_kind, is_terminating, items, join, name, number, text,
+    true_condition,
+};
+use crate::judge::Case;
+use crate::pod::{self, Obstacle, Trouble};
+use crate::{Context, Verdict};
+
+const REVISION: &str = "deployment.kubernetes.io/revision";
+
+/// A rollout that had timed out before this wait began gets this long, since its cause may just have been mended.
+const RETRY_GRACE: Duration = Duration::from_secs(20);
+
+/// The ReplicaSet of a Deployment's current revision.
+pub fn current_replica_set<'a>(deployment: &Value, replica_sets: &[&'a Value]) -> Option<&'a Value> {
+    let revision = deployment["metadata"]["annotations"].get(REVISION)?;
+    replica_sets.iter().copied().find(|set| set["metadata"]["annotations"][REVISION] == *revision)
+}
+
+/// Whether the pod was made from the workload's current template.
+pub fn is_current_pod(workload: &Value, pod: &Value, context: &Context) -> bool {
+    let labels = &pod["metadata"]["labels"];
+    match group_and_kind(workload).1 {
+        "Deployment" => current_replica_set(workload, &context.replica_sets).is_some_and(|set| {
+            items(&pod["metadata"]["ownerReferences"]).iter().any(|owner| owner["uid"] == set["metadata"]["uid"])
+        }),
+        "StatefulSet" => labels["controller-revision-hash"] == workload["status"]["updateRevision"],
+        "DaemonSet" => {
+            labels["pod-template-generation"]
+                == workload["metadata"]["annotations"]["deprecated.daemonset.template.generation"]
+        }
+        // These never replace their pods, so a pod with other images is from an earlier template.
+        "ReplicaSet" | "ReplicationController" => items(&workload["spec"]["template"]["spec"]["containers"])
+            .iter()
+            .all(|wanted| items(&pod["spec"]["containers"]).iter().any(|running| running["image"] == wanted["image"])),
+        _ => true,
+    }
+}
+
+fn is_observed(object: &Value) -> bool {
+    number(&object["status"]["observedGeneration"]).is_some_and(|observed| observed >= generation(object))
+}
+
+fn desired_replicas(object: &Value) -> i64 {
+    number(&object["spec"]["replicas"]).unwrap_or(1)
+}
+
+fn is_on_delete(object: &Value) -> bool {
+    object["spec"]["updateStrategy"]["type"] == "OnDelete"
+}
+
+fn partition(object: &Value) -> i64 {
+    count(&object["spec"]["updateStrategy"]["rollingUpdate"]["partition"]).max(0)
+}
+
+/// The counts of a rollout, in the same terms for every kind.
+struct Rollout {
+    desired: i64,
+    /// How many pods have to be of the current revision.
+    to_update: i64,
+    updated: i64,
+    /// Available pods that count toward `desired`.
+    available: i64,
+    /// Pods that have yet to be removed.
+    surplus: i64,
+}
+
+/// An unready pod of a workload.
+pub(crate) struct Laggard<'a> {
+    pub(crate) pod: &'a Value,
+    pub(crate) trouble: Trouble,
+    is_current: bool,
+    /// False for a pod that is about to be replaced.
+    pub(crate) counts: bool,
+}
+
+impl<'a> Case<'a> {
+    /// The pods that hold the object back, the most telling first.
+    pub(crate) fn laggards(&self) -> Vec<Laggard<'a>> {
+        let kind = group_and_kind(self.object).1;
+        let pods = match kind {
+            "Pod" => vec![self.object],
+            "Job" => self.context.pods.clone().unwrap_or_default(),
+            _ if is_observed(self.object) => self.context.pods.clone().unwrap_or_default(),
+            _ => Vec::new(),
+        };
+        let runs_once = matches!(kind, "Job" | "Pod");
+        let keeps_old_pods = is_on_delete(self.object) || partition(self.object) > 0;
+        let mut laggards: Vec<_> = pods
+            .into_iter()
+            .filter(|pod| match pod::phase(pod) {
+                "Succeeded" => false,
+                // Evicted pods linger beside their replacements.
+                "Failed" => runs_once,
+                _ => runs_once || !pod::is_pod_ready(pod) || is_terminating(pod),
+            })
+            .map(|pod| {
+                let is_current = is_current_pod(self.object, pod, self.context);
+                let counts = (is_current || keeps_old_pods) && !is_terminating(pod);
+                Laggard { pod, trouble: pod::trouble(pod, &self.context.missing), is_current, counts }
+            })
+            .collect();
+        laggards.sort_by_key(|one| (std::cmp::Reverse((one.counts, one.trouble.obstacle)), name(one.pod)));
+        laggards
+    }
+
+    /// Waits with `headline` and the most telling pod, or fails if a current pod can never start.
+    fn waiting_for_pods(&self, headline: &str) -> Verdict {
+        let laggards = self.laggards();
+        let describe = |one: &Laggard| {
+            let place = match one.pod["spec"]["nodeName"].as_str() {
+                Some(node) if self.object["kind"] == "DaemonSet" => format!(" on node {node}"),
+                _ => String::new(),
+            };
+            let age = if one.is_current { "" } else { " (old revision)" };
+            format!("{}{place}{age} {}", name(one.pod), one.trouble.phrase)
+        };
+        let mut fatal = laggards.iter().filter(|one| one.is_current && one.trouble.obstacle == Obstacle::Fatal);
+        if let Some(one) = fatal.nth(self.rule.tolerate_unready as usize) {
+            return Verdict::failed(format!("pod {}", describe(one)));
+        }
+        let refusal = true_condition(self.object, "ReplicaFailure").map(explain);
+        Verdict::waiting(join(headline, &refusal.or_else(|| laggards.first().map(describe)).unwrap_or_default()))
+    }
+
+    fn rollout(&self, counts: Rollout) -> Verdict {
+        let Rollout { desired, to_update, updated, available, surplus } = counts;
+        // A tolerance never passes a workload that has no ready pod at all.
+        let tolerated = i64::from(self.rule.tolerate_unready).min(desired - 1).max(0);
+        if updated + tolerated >= to_update && available + tolerated >= desired && surplus <= tolerated {
+            return if available < desired {
+                Verdict::noted(format!("{available}/{desired} ready, which is within the tolerance"))
+            } else if updated < desired {
+                Verdict::noted(format!("{} of {desired} pods still run an old revision", desired - updated))
+            } else {
+                Verdict::READY
+            };
+        }
+        let mut headline = format!("{}/{desired} ready", available.clamp(0, desired.max(0)));
+        if updated < to_update {
+            headline += &format!(", {updated}/{to_update} updated");
+        }
+        if surplus > 0 {
+            headline += &format!(", {surplus} to be removed");
+        }
+        self.waiting_for_pods(&headline)
+    }
+
+    /// Judges a Deployment, StatefulSet, DaemonSet, ReplicaSet or ReplicationController.
+    pub(crate) fn replicated(&self, kind: &str) -> Verdict {
+        if !is_observed(self.object) {
+            return Verdict::waiting("waiting for its controller to see the change");
+        }
+        let (spec, status) = (&self.object["spec"], &self.object["status"]);
+        let desired = desired_replicas(self.object);
+        let surplus = count(&status["replicas"]) - desired;
+        match kind {
+            "Deployment" => self.deployment(),
+            "StatefulSet" => {
+                let waits_after_ready = count(&spec["minReadySeconds"]) > 0;
+                self.rollout(Rollout {
+                    desired,
+                    to_update: if is_on_delete(self.object) { 0 } else { desired - partition(self.object) },
+                    updated: count(&status["updatedReplicas"]),
+                    available: count(&status[if waits_after_ready { "availableReplicas" } else { "readyReplicas" }]),
+                    surplus,
+                })
+            }
+            "DaemonSet" => {
+                let desired = count(&status["desiredNumberScheduled"]);
+                let updated = count(&status["updatedNumberScheduled"]);
+                let to_update = if is_on_delete(self.object) { 0 } else { desired };
+                // A node that lacks the new pod and one whose new pod is unready both use up the tolerance.
+                let unready = (desired - count(&status["numberAvailable"])).max(0);
+                let unready_new = self.laggards().iter().filter(|one| one.is_current).count() as i64;
+                let behind = unready.max((to_update - updated).max(0) + unready.min(unready_new));
+                self.rollout(Rollout { desired, to_update, updated, available: desired - behind, surplus: 0 })
+            }
+            _ => {
+                let available = count(&status["availableReplicas"]);
+                self.rollout(Rollout { desired, to_update: 0, updated: desired, available, surplus })
+            }
+        }
+    }
+
+    fn deployment(&self) -> Verdict {
+        if self.object["spec"]["paused"] == true {
+            return Verdict::noted("it is paused, so no rollout took place");
+        }
+        let status = &self.object["status"];
+        let desired = desired_replicas(self.object);
+        let (total, updated) = (count(&status["replicas"]), count(&status["updatedReplicas"]));
+        // The status counts old and new pods together. Assume that all the old ones are available.
+        let available = (count(&status["availableReplicas"]) - (total - updated)).max(0);
+        let surplus = total - updated.min(desired);
+        match self.rollout(Rollout { desired, to_update: desired, updated, available, surplus }) {
+            Verdict::Waiting { status } if self.has_exceeded_deadline() => {
+                Verdict::failed(format!("ProgressDeadlineExceeded: {status}"))
+            }
+            verdict => verdict,
+        }
+    }
+
+    fn has_exceeded_deadline(&self) -> bool {
+        let progress = condition(self.object, "Progressing");
+        if !progress.is_some_and(|progress| progress["reason"] == "ProgressDeadlineExceeded") {
+            return false;
+        }
+        // The controller carries the condition over to a new generation until that one makes progress.
+        let is_inherited = condition(self.first, "Progressing") == progress;
+        !is_inherited || (is_observed(self.first) && !self.is_within(RETRY_GRACE))
+    }
+
+    pub(crate) fn job(&self) -> Verdict {
+        let (spec, status) = (&self.object["spec"], &self.object["status"]);
+        if true_condition(self.object, "Complete").is_some() {
+            return Verdict::READY;
+        }
+        // `FailureTarget` comes earlier, but a Job is only over, and safe to run again, once its pods have stopped.
+        if let Some(failure) = true_condition(self.object, "Failed") {
+            return Verdict::failed(join("the Job failed", &explain(failure)));
+        }
+        if spec["suspend"] == true {
+            return if self.rule.to_completion {
+                Verdict::waiting("suspended")
+            } else {
+                Verdict::noted("it is suspended, so it has not run")
+            };
+        }
+        let completions = number(&spec["completions"]).unwrap_or(1);
+        let mut headline = format!("{}/{completions} completed", count(&status["succeeded"]));
+        if let failed @ 1.. = count(&status["failed"]) {
+            headline += &format!(", {failed} failed");
+        }
+        self.waiting_for_pods(&headline)
+    }
+
+    pub(crate) fn pod(&self) -> Verdict {
+        let pod = self.object;
+        let runs_once = self.rule.to_completion || matches!(text(&pod["spec"]["restartPolicy"]), "Never" | "OnFailure");
+        let trouble = pod::trouble(pod, &self.context.missing);
+        match pod::phase(pod) {
+            "Succeeded" => Verdict::READY,
+            "Failed" => Verdict::failed(format!("the Pod {}", trouble.phrase)),
+            _ if crate::fields::lags(&pod["status"], pod) => Verdict::waiting("waiting for its node to see the change"),
+            _ if trouble.obstacle == Obstacle::Fatal => Verdict::failed(trouble.phrase),
+            _ if !runs_once && pod::is_pod_ready(pod) => Verdict::READY,
+            _ => Verdict::waiting(trouble.phrase),
+        }
+    }
+}
