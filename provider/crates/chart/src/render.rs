@@ -1,0 +1,267 @@
+//! One render, from the user's values to documents.
+
+use std::collections::BTreeSet;
+
+use davit_marks::Marked;
+use davit_template::{Engine, Host, Map, Str, Value};
+
+use crate::capabilities::KubeVersion;
+use crate::coalesce::{Nulls, coalesce};
+use crate::context::Scope;
+use crate::documents::{CrdFile, Document, Output};
+use crate::files::{File, base_name};
+use crate::{
+    Capabilities, Chart, Error, Generated, ValuesLayer, capabilities, context, dependencies, documents, manifest,
+    schema, values, version,
+};
+
+/// Helm's limit, which leaves charts room for a suffix within a DNS label.
+const MAX_NAME_LENGTH: usize = 53;
+/// The most bytes that all templates together may put out.
+const MAX_OUTPUT_BYTES: usize = 256 << 20;
+
+/// What templates see as `.Release`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Release {
+    pub name: String,
+    pub namespace: String,
+    pub revision: u32,
+    pub is_install: bool,
+}
+
+/// Answers the template function `lookup`.
+pub trait Lookup: Send + Sync {
+    /// The object with its marks, a list if `name` is empty, or `{}` if there is none. It may block.
+    fn lookup(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Marked, String>;
+}
+
+/// Everything that a render depends on, apart from the chart.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub release: &'a Release,
+    pub values: &'a [ValuesLayer],
+    pub capabilities: &'a Capabilities,
+    /// Adds the kinds in the enabled charts' `crds/` to `.Capabilities.APIVersions`.
+    pub own_crds_are_served: bool,
+    /// What `now` gives.
+    pub now: jiff::Timestamp,
+    /// The real time, for certificates.
+    pub clock: jiff::Timestamp,
+    /// The generated values of earlier renders, to be replayed.
+    pub generated: &'a Generated,
+    /// Without one, `lookup` finds nothing.
+    pub lookup: Option<&'a dyn Lookup>,
+}
+
+/// The result of a render.
+pub struct Rendered {
+    /// The root chart's `NOTES.txt` as a string, which is empty if there is none.
+    pub notes: Marked,
+    /// The merged layers, as Helm's `config`.
+    pub user_values: Marked,
+    /// The generated values that were used.
+    pub generated: Generated,
+    /// Whether any of them was made in this render.
+    pub generated_anew: bool,
+    /// Once the unknowns are known, there may be other objects and fields.
+    pub unknown_decided_structure: bool,
+    /// The arguments for which `APIVersions.Has` answered false.
+    pub absent_apis: Vec<String>,
+    /// The text of every hidden span in the output, for scrubbing logs.
+    pub secrets: Vec<String>,
+    pub warnings: Vec<String>,
+    pub(crate) crds: Vec<CrdFile>,
+    pub(crate) outputs: Vec<Output>,
+    /// In the order of their kinds.
+    pub(crate) documents: Vec<Document>,
+}
+
+impl std::fmt::Debug for Rendered {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Rendered")
+            .field("documents", &self.documents.len())
+            .field("warnings", &self.warnings)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What the steps of a render notice on their way.
+#[derive(Default)]
+pub(crate) struct Findings {
+    warnings: BTreeSet<String>,
+    pub unknown_decided_structure: bool,
+}
+
+impl Findings {
+    pub fn warn(&mut self, warning: String) {
+        self.warnings.insert(warning);
+    }
+
+    /// Turns a failure into a warning, because the stand-in for an unknown may be all that is wrong.
+    pub fn excuse(&mut self, source: &str, error: &Error) {
+        self.unknown_decided_structure = true;
+        self.warn(format!("{source} cannot be previewed in full until all values are known: {error}"));
+    }
+}
+
+impl Chart {
+    /// Renders the chart. The work is done on a thread of its own, with a stack for the deepest templates allowed.
+    pub fn render(&self, request: &Request) -> Result<Rendered, Error> {
+        std::thread::scope(|scope| {
+            let thread =
+                std::thread::Builder::new().name("render".into()).stack_size(davit_template::limits::STACK_SIZE);
+            let thread = thread.spawn_scoped(scope, || self.render_here(request));
+            let thread =
+                thread.map_err(|cause| Error::Request(format!("cannot start a thread to render on: {cause}")))?;
+            thread
+                .join()
+                .unwrap_or_else(|_| Err(Error::in_file(&self.origin, "the renderer crashed, which is a bug in davit")))
+        })
+    }
+
+    fn render_here(&self, request: &Request) -> Result<Rendered, Error> {
+        let mut findings = Findings::default();
+        let kube_version = KubeVersion::parse(&request.capabilities.kube_version)?;
+        self.check_installable(request.release, &kube_version, &mut findings)?;
+
+        let given = values::merge_layers(request.values, &mut findings)?;
+        let root = dependencies::resolve(self, &given, &mut findings)?;
+        let all_values = coalesce(&root, &given, Nulls::Delete, &mut findings)?;
+        let large_numbers = documents::LargeNumbers::in_values(&all_values);
+        let scopes = context::scopes(&root, all_values, request.release);
+        schema::check(&scopes, &mut findings)?;
+
+        let crds: Vec<_> = scopes.iter().flat_map(CrdFile::all_in).collect();
+        let mut own_apis = if request.own_crds_are_served { manifest::served_apis(&crds)? } else { BTreeSet::new() };
+        own_apis.retain(|api| !request.capabilities.api_versions.contains(api));
+        let apis = request.capabilities.api_versions.iter().chain(&own_apis);
+        context::set_capabilities(&scopes, &capabilities::object(kube_version, apis));
+
+        let mut engine = Engine::new();
+        let mut outputs = execute(&mut engine, &scopes, request, &mut findings)?;
+        let generated = engine.generated().finish();
+
+        let secrets: BTreeSet<_> = outputs.iter().flat_map(Output::secrets).collect();
+        let notes_source = format!("{}/templates/NOTES.txt", self.name());
+        let notes = outputs.iter().find(|output| output.source == notes_source);
+        let notes = notes.map_or_else(|| serde_json::Value::from("").into(), Output::to_marked);
+        outputs.retain(|output| !output.source.ends_with("NOTES.txt"));
+        outputs.sort_unstable_by(|a, b| a.source.cmp(&b.source));
+        let documents = documents::classify(&mut outputs, &large_numbers, &mut findings)?;
+
+        Ok(Rendered {
+            notes,
+            user_values: Value::Map(given).to_marked().map_err(|fault| Error::Request(fault.to_string()))?,
+            generated: generated.store,
+            generated_anew: generated.fresh,
+            unknown_decided_structure: findings.unknown_decided_structure || engine.unknown_decided_structure(),
+            absent_apis: capabilities::take_absent_apis(),
+            secrets: secrets.into_iter().collect(),
+            warnings: findings.warnings.into_iter().collect(),
+            crds,
+            outputs,
+            documents,
+        })
+    }
+
+    fn check_installable(
+        &self,
+        release: &Release,
+        cluster: &KubeVersion,
+        findings: &mut Findings,
+    ) -> Result<(), Error> {
+        let refuse = |problem: String| Err(Error::in_file(self.path_of("Chart.yaml"), problem));
+        let missing: Vec<_> = self.missing_dependencies().map(|dependency| dependency.name.as_str()).collect();
+        let wanted = &self.metadata.kube_version;
+        if self.metadata.is_library() {
+            return refuse("a library chart cannot be installed".into());
+        }
+        if !missing.is_empty() {
+            return refuse(format!("these dependencies are missing from charts/: {}", missing.join(", ")));
+        }
+        if !wanted.is_empty() && !version::satisfies(&cluster.plain, wanted) {
+            return refuse(format!("the chart requires kubeVersion {wanted}, but Kubernetes is {}", cluster.plain));
+        }
+        if self.metadata.deprecated {
+            findings.warn(format!("the chart {} is deprecated", self.name()));
+        }
+        check_release_name(&release.name)
+    }
+}
+
+fn check_release_name(name: &str) -> Result<(), Error> {
+    let is_label = |label: &str| {
+        let allowed = label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+        allowed && !label.is_empty() && !label.starts_with('-') && !label.ends_with('-')
+    };
+    if name.len() <= MAX_NAME_LENGTH && name.split('.').all(is_label) {
+        return Ok(());
+    }
+    Err(Error::Request(format!(
+        "{name:?} cannot name a release: use at most {MAX_NAME_LENGTH} lower-case letters, digits, - and ., \
+         with a letter or digit at each end"
+    )))
+}
+
+/// Parses all templates into one namespace and runs those that are not partials.
+fn execute(
+    engine: &mut Engine,
+    scopes: &[Scope],
+    request: &Request,
+    findings: &mut Findings,
+) -> Result<Vec<Output>, Error> {
+    let is_partial = |file: &File| base_name(&file.name).starts_with('_');
+    let mut templates = Vec::new();
+    for scope in scopes.iter().rev() {
+        let chart = scope.node.chart;
+        for file in chart.templates.iter().rev().filter(|file| is_partial(file) || !chart.metadata.is_library()) {
+            let source = format!("{}/{}", scope.path, file.name);
+            templates.push((source.matches('/').count(), source, file, scope));
+        }
+    }
+    // Deepest first, then backwards by name. The last `define` of a name wins, so a parent's beats its subchart's.
+    templates.sort_by(|(depth_a, a, ..), (depth_b, b, ..)| (depth_b, b).cmp(&(depth_a, a)));
+    templates.dedup_by(|(_, a, ..), (_, b, ..)| a == b);
+    for (_, source, file, _) in &templates {
+        engine.add(source, file.text())?;
+    }
+    templates.retain(|(_, _, file, _)| !is_partial(file));
+    engine.generated().replay(request.generated, request.clock, templates.iter().map(|(_, source, ..)| source));
+
+    let (mut outputs, mut bytes) = (Vec::new(), 0);
+    for (_, source, _, scope) in templates {
+        let text = match engine.render(&source, &scope.dot(&source), request) {
+            Ok(text) => text,
+            Err(error) if engine.unknown_decided_structure() || findings.unknown_decided_structure => {
+                findings.excuse(&source, &error.into());
+                Str::default()
+            }
+            Err(error) => return Err(error.into()),
+        };
+        bytes += text.len();
+        if bytes > MAX_OUTPUT_BYTES {
+            return Err(Error::in_file(
+                source,
+                format!("the chart's output exceeds the limit of {} MiB", MAX_OUTPUT_BYTES >> 20),
+            ));
+        }
+        outputs.push(Output {
+            source,
+            subchart: scope.subchart.clone(),
+            text: text.to_vec(),
+            spans: text.spans().to_vec(),
+        });
+    }
+    Ok(outputs)
+}
+
+impl Host for Request<'_> {
+    fn now(&self) -> jiff::Timestamp {
+        self.now
+    }
+
+    fn lookup(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Value, String> {
+        let Some(cluster) = self.lookup else { return Ok(Map::new().into()) };
+        cluster.lookup(api_version, kind, namespace, name).map(|found| Value::from_marked(&found))
+    }
+}

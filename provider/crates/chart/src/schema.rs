@@ -1,0 +1,36 @@
+//! Checks values against `values.schema.json`, in drafts 4 to 2020-12 of JSON Schema.
+//!
+//! The schema is interpreted as the values are walked, so only the parts in use cost time. It is not itself checked
+//! against a metaschema: a malformed keyword is ignored.
+
+mod assertions;
+mod document;
+mod formats;
+mod references;
+#[cfg(test)]
+mod tests;
+mod validator;
+
+use davit_template::Value;
+
+use crate::Error;
+use crate::context::Scope;
+use crate::render::Findings;
+
+/// Checks the values of every enabled chart against its own schema.
+pub(crate) fn check(scopes: &[Scope], findings: &mut Findings) -> Result<(), Error> {
+    let mut violations = Vec::new();
+    for scope in scopes {
+        let Some(file) = &scope.node.chart.schema else { continue };
+        let (path, values) = (scope.node.chart.path_of(&file.name), Value::Map(scope.values.clone()));
+        violations.extend(validator::validate(&path, file.data(), &values, &scope.subchart, findings)?);
+    }
+    match violations.is_empty() {
+        true => Ok(()),
+        false if findings.unknown_decided_structure => {
+            findings.excuse("the chart", &Error::Schema(violations));
+            Ok(())
+        }
+        false => Err(Error::Schema(violations)),
+    }
+}

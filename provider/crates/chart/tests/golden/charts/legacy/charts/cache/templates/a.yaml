@@ -1,0 +1,2 @@
+kind: Cache
+root: {{ .Chart.IsRoot }}

@@ -1,0 +1,1 @@
+{{ define "helpers.name" }}{{ .Release.Name }}-{{ .Chart.Name }}{{ end }}

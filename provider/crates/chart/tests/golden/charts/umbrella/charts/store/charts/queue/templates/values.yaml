@@ -1,0 +1,4 @@
+kind: Values
+chart: {{ .Chart.Name }}
+greeting: {{ include "greeting" . }}
+values: {{- toYaml .Values | nindent 2 }}

@@ -1,0 +1,2 @@
+enabled: true
+size: 1

@@ -1,0 +1,1 @@
+{{ define "greeting" }}from the subchart{{ end }}

@@ -1,0 +1,209 @@
+//! `davit template`: prints what `helm template` prints.
+
+use std::collections::BTreeSet;
+use std::error::Error;
+use std::fs;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use davit_chart::{Capabilities, Chart, Generated, Release, Rendered, Request, Selection, SetKind, ValuesLayer};
+
+/// Renders a chart without a cluster and prints its manifests.
+#[derive(clap::Args)]
+#[command(allow_missing_positional = true, args_override_self = true)]
+pub struct Args {
+    /// The release's name
+    #[arg(default_value = "release-name")]
+    name: String,
+    /// A chart's folder or archive
+    chart: PathBuf,
+    /// The release's namespace [default: $HELM_NAMESPACE, or default]
+    #[arg(short, long)]
+    namespace: Option<String>,
+    #[command(flatten)]
+    values: ValuesArgs,
+    /// The Kubernetes version for .Capabilities.KubeVersion
+    #[arg(long, value_name = "VERSION")]
+    kube_version: Option<String>,
+    /// Further APIs for .Capabilities.APIVersions
+    #[arg(short, long, value_name = "API", value_delimiter = ',')]
+    api_versions: Vec<String>,
+    /// Set .Release.IsUpgrade instead of .Release.IsInstall
+    #[arg(long)]
+    is_upgrade: bool,
+    /// Also print the files in crds/
+    #[arg(long)]
+    include_crds: bool,
+    /// Leave out all hooks
+    #[arg(long)]
+    no_hooks: bool,
+    /// Leave out test hooks
+    #[arg(long)]
+    skip_tests: bool,
+    /// Print only what these templates give, such as templates/service.yaml
+    #[arg(short, long, value_name = "PATTERN", conflicts_with = "output_dir")]
+    show_only: Vec<String>,
+    /// Write a file for each template into this folder
+    #[arg(long, value_name = "FOLDER")]
+    output_dir: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+struct ValuesArgs {
+    /// A YAML file of values, or - for standard input
+    #[arg(short = 'f', long = "values", value_name = "FILE", value_delimiter = ',')]
+    files: Vec<String>,
+    /// Set values, as in a.b=1,c[0]=x
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Set values that stay strings
+    #[arg(long, value_name = "KEY=VALUE")]
+    set_string: Vec<String>,
+    /// Set values from JSON
+    #[arg(long, value_name = "KEY=JSON")]
+    set_json: Vec<String>,
+    /// Set values to the content of files
+    #[arg(long, value_name = "KEY=FILE")]
+    set_file: Vec<String>,
+    /// Set one value to a string, with no escapes
+    #[arg(long, value_name = "KEY=TEXT")]
+    set_literal: Vec<String>,
+}
+
+impl ValuesArgs {
+    /// In Helm's order, whatever the order of the flags.
+    fn layers(self) -> Result<Vec<ValuesLayer>, String> {
+        let mut layers = Vec::new();
+        for name in self.files {
+            let bytes = read_input(&name).map_err(|error| format!("{name}: {error}"))?;
+            layers.push(ValuesLayer::File { name, bytes });
+        }
+        for (kind, texts) in [
+            (SetKind::Json, self.set_json),
+            (SetKind::Typed, self.set),
+            (SetKind::String, self.set_string),
+            (SetKind::File, self.set_file),
+            (SetKind::Literal, self.set_literal),
+        ] {
+            layers.extend(texts.into_iter().map(|text| ValuesLayer::Set { kind, text }));
+        }
+        Ok(layers)
+    }
+}
+
+fn read_input(name: &str) -> io::Result<Vec<u8>> {
+    if name != "-" {
+        return fs::read(name);
+    }
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// Runs the command. Manifests go to standard output and warnings to standard error.
+pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
+    print(args, &mut BufWriter::with_capacity(64 << 10, io::stdout().lock()))
+}
+
+fn print(args: Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
+    let chart = Chart::load(&args.chart)?;
+    let namespace = args.namespace.or_else(|| std::env::var("HELM_NAMESPACE").ok()).filter(|name| !name.is_empty());
+    let namespace = namespace.unwrap_or_else(|| "default".into());
+    let mut capabilities = Capabilities::default();
+    capabilities.kube_version = args.kube_version.unwrap_or(capabilities.kube_version);
+    capabilities.api_versions.extend(args.api_versions);
+    let now = jiff::Timestamp::now();
+    let rendered = chart.render(&Request {
+        release: &Release { name: args.name, namespace, revision: 1, is_install: !args.is_upgrade },
+        values: &args.values.layers()?,
+        capabilities: &capabilities,
+        own_crds_are_served: false,
+        now,
+        clock: now,
+        generated: &Generated::default(),
+        lookup: None,
+    })?;
+    for warning in &rendered.warnings {
+        eprintln!("warning: {warning}");
+    }
+
+    let selection = Selection { crds: args.include_crds, hooks: !args.no_hooks, tests: !args.skip_tests };
+    let written = match &args.output_dir {
+        Some(folder) => write_files(&rendered, selection, folder, out),
+        None if args.show_only.is_empty() => rendered.write_template(selection, out),
+        None => out.write_all(&rendered.show_only(selection, &args.show_only)?),
+    };
+    match written.and_then(|()| out.flush()) {
+        // A reader such as `head` has seen enough.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => Ok(result?),
+    }
+}
+
+fn write_files(rendered: &Rendered, selection: Selection, folder: &Path, out: &mut impl Write) -> io::Result<()> {
+    let mut begun = BTreeSet::new();
+    for document in rendered.printed(selection) {
+        let (path, is_first) = (folder.join(document.source), begun.insert(document.source));
+        let write = || {
+            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            document.write_to(
+                &mut fs::File::options().create(true).write(true).truncate(is_first).append(!is_first).open(&path)?,
+            )
+        };
+        write().map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
+        writeln!(out, "wrote {}/{}", folder.display(), document.source)?;
+    }
+    writeln!(out)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    /// Holds charts, and for each `CASE.args` what Helm prints, as `CASE.out`.
+    const GOLDEN: &str = "crates/chart/tests/golden";
+
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        args: Args,
+    }
+
+    /// Takes one argument from each line.
+    fn template(arguments: &str) -> Result<String, Box<dyn Error>> {
+        let (arguments, mut out) = (arguments.replace("./", &format!("{GOLDEN}/")), Vec::new());
+        print(Command::try_parse_from(["template"].into_iter().chain(arguments.lines()))?.args, &mut out)?;
+        Ok(String::from_utf8(out)?)
+    }
+
+    #[test]
+    fn prints_what_helm_prints() {
+        let files = fs::read_dir(GOLDEN).unwrap().map(|entry| entry.unwrap().path());
+        let cases: Vec<_> = files.filter(|path| path.extension().is_some_and(|end| end == "args")).collect();
+        assert!(!cases.is_empty());
+        for case in cases {
+            let printed = template(&fs::read_to_string(&case).unwrap()).unwrap_or_else(|error| error.to_string());
+            let expected = fs::read_to_string(case.with_extension("out")).unwrap();
+            assert!(printed == expected, "{} gives:\n{printed}", case.display());
+        }
+    }
+
+    #[test]
+    fn a_second_run_replaces_the_files_of_the_first() {
+        let folder = tempfile::tempdir().unwrap();
+        let arguments = format!("./charts/layout\n--namespace=ns\n--output-dir={}", folder.path().display());
+        let hooks = folder.path().join("layout/templates/hooks.yaml");
+        assert!(template(&arguments).unwrap().contains(&format!("wrote {}\n", hooks.display())));
+        let first = fs::read_to_string(&hooks).unwrap();
+        assert_eq!(first.matches("# Source: layout/templates/hooks.yaml").count(), 3);
+        template(&arguments).unwrap();
+        assert_eq!(fs::read_to_string(&hooks).unwrap(), first);
+    }
+
+    #[test]
+    fn an_unmatched_pattern_is_an_error() {
+        let error = template("./charts/layout\n--show-only=templates/none.yaml").unwrap_err();
+        assert_eq!(error.to_string(), "could not find template templates/none.yaml in chart");
+    }
+}
