@@ -109,10 +109,22 @@ impl Emitter {
         Ok(self.verbatim(&word))
     }
 
-    /// Writes ASCII text as a plain scalar, whatever it would be read as. For a timestamp or a tagged scalar.
+    /// Writes ASCII text as a plain scalar, whatever it would be read as. For a timestamp.
     pub fn verbatim(&mut self, text: &str) -> Span {
         self.begin_node();
         self.writer.word(text)
+    }
+
+    /// Writes base64 text as a `!!binary` scalar, which is how go-yaml keeps a string that is not UTF-8.
+    pub fn binary(&mut self, base64: &str) -> Span {
+        const LINE: usize = 70;
+        let indent = self.begin_node().unwrap_or_default() + INDENT;
+        let start = self.writer.word("!!binary").start;
+        if base64.len() < LINE {
+            return start..self.writer.word(base64).end;
+        }
+        let lines = base64.as_bytes().chunks(LINE).map(|line| String::from_utf8_lossy(line) + "\n");
+        start..self.writer.string(&lines.collect::<String>(), Style::Literal, indent, false).end
     }
 
     /// How many bytes have been written.

@@ -86,12 +86,13 @@ impl<S: Sink> Reader<'_, '_, S> {
             _ if first => {}
             _ => return self.unexpected(-1, "did not find expected <document start>"),
         }
+        let start = self.cursor.pos;
         if self.cursor.token().ends_document() {
             self.relay.scalar(Scalar::Null, self.cursor.here())?;
         } else {
             self.block_node(-1, false)?;
         }
-        self.cursor.clone().check_token(-1)?;
+        self.cursor.clone().check_leftovers(start)?;
         Ok(true)
     }
 

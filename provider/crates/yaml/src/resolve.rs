@@ -1,6 +1,8 @@
 //! Which type a scalar's text has, by the rules of go-yaml v2, and how Go writes numbers.
 
 use std::borrow::Cow;
+use std::fmt::{Display, LowerExp};
+use std::str::FromStr;
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
@@ -138,15 +140,21 @@ pub(crate) fn whole_number(value: f64) -> Option<Scalar<'static>> {
 }
 
 /// Writes a float as go-yaml does: Go's shortest `%g`, or YAML's words for what is not finite.
-pub(crate) fn float_text(value: impl std::fmt::Display + std::fmt::LowerExp) -> String {
+pub(crate) fn float_text<F: Display + LowerExp + FromStr + PartialEq>(value: F) -> String {
     let scientific = format!("{value:e}");
     let Some((mantissa, exponent)) = scientific.split_once('e') else {
         return scientific.replace("inf", ".inf").replace("NaN", ".nan");
     };
-    match exponent.parse::<i32>().unwrap_or_default() {
-        -4..6 => value.to_string(),
-        exponent => format!("{mantissa}e{exponent:+03}"),
-    }
+    let exponent: i32 = exponent.parse().unwrap_or_default();
+    let decimals = mantissa.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+    let (shortest, nearest) = if (-4..6).contains(&exponent) {
+        (value.to_string(), format!("{value:.*}", decimals.saturating_add_signed(-exponent as isize)))
+    } else {
+        let nearest = format!("{value:.decimals$e}");
+        (format!("{mantissa}e{exponent:+03}"), format!("{}e{exponent:+03}", &nearest[..mantissa.len()]))
+    };
+    // Of two equally near spellings Rust's shortest form takes the greater and Go's the even one, as fixed precision does.
+    if nearest.parse().is_ok_and(|reread: F| reread == value) { nearest } else { shortest }
 }
 
 /// Whether go-yaml reads `text` as a date, or as a date and a time.

@@ -190,10 +190,7 @@ impl Writer {
             Some(rest) if rest.is_empty() || rest.ends_with(is_break) => self.put('+'),
             Some(_) => {}
         }
-        // go-yaml v3 lets the text's own leading line break end the header, and so loses it.
-        if self.dialect == Dialect::Standard || !text.starts_with(is_break) {
-            self.line_break('\n');
-        }
+        self.line_break('\n');
         for line in text.split_inclusive(is_break) {
             let content = line.strip_suffix(is_break).unwrap_or(line);
             if !content.is_empty() {

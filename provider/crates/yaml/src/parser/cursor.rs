@@ -206,6 +206,24 @@ impl<'a> Cursor<'a> {
             && (self.pos - start <= LONGEST_KEY || self.text[start..self.pos].chars().count() <= LONGEST_KEY)
     }
 
+    /// Checks what follows a document whose root began at `start`. go-yaml looks no further than the next token, or
+    /// the rest of the root's first line: there a `:`, as in `{}kind: Pod`, would make the root part of a key.
+    pub(super) fn check_leftovers(&mut self, start: usize) -> Parsed<()> {
+        loop {
+            let before = self.pos;
+            if self.ends_key(start) {
+                return Stage::Structure.fail(self.pos, "did not find expected key");
+            }
+            self.check_token(-1)?;
+            if self.line_start > start || self.peek() == 0 {
+                return Ok(());
+            }
+            if self.pos == before {
+                self.step(1, false);
+            }
+        }
+    }
+
     /// Fails if the token at the cursor is malformed, or is an indicator that cannot stand here. May move the cursor.
     pub(super) fn check_token(&mut self, indent: isize) -> Parsed<()> {
         let misplaced = !self.in_flow && !self.entry_allowed;
