@@ -89,6 +89,10 @@ impl Connection {
         };
         self.override_cluster(&mut file)?;
         let mut config = Config::try_from(file).map_err(|error| describe(&error, "the kubeconfig"))?;
+        // Generated kubeconfigs may hold `token: ""` beside a plugin. kube hides the text, except from serde.
+        if serde_json::json!(config.auth_info)["token"] == "" {
+            config.auth_info.token = None;
+        }
         self.override_user(&mut config.auth_info)?;
         if config.default_namespace.is_empty() {
             config.default_namespace = "default".into();

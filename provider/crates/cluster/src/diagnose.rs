@@ -20,9 +20,10 @@ const EVENTS_SHOWN: usize = 5;
 const LONGEST_EVENT: usize = 500;
 const EVENTS_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// Events that only repeat what the status says.
-const REDUNDANT_EVENTS: [&str; 3] = ["BackOff", "BackoffLimitExceeded", "DeadlineExceeded"];
-const REDUNDANT_MESSAGES: [&str; 2] = ["Error: ErrImagePull", "Error: ImagePullBackOff"];
+/// Events that only repeat what the status says, or that keep no pod from running.
+const REDUNDANT_EVENTS: [&str; 5] =
+    ["BackOff", "BackoffLimitExceeded", "DeadlineExceeded", "MissingClusterDNS", "DNSConfigForming"];
+const REDUNDANT_MESSAGES: [&str; 2] = ["ErrImagePull", "ImagePullBackOff"];
 
 impl Tracker {
     /// The details behind the verdict, one per line: the pods at fault, the log of the crashed attempt and the
@@ -73,7 +74,7 @@ impl Tracker {
             1 => lines.push("and 1 more pod".into()),
             more => lines.push(format!("and {more} more pods")),
         }
-        lines.extend(tracked.warnings(&subjects).await);
+        lines.extend(tracked.warnings(&subjects, &lines.join("\n")).await);
         lines.extend(read_error.map(|error| format!("the last read of it failed: {error}")));
         lines.join("\n")
     }
@@ -113,14 +114,17 @@ impl Tracked {
         Ok(self.cluster.list_pages(&events, Some(namespace), &query).await?.0)
     }
 
-    /// The latest warning of each sort about these objects, oldest first.
-    async fn warnings(&self, uids: &[String]) -> Vec<String> {
+    /// The latest warning of each sort about these objects, oldest first, leaving out what has been `said`.
+    async fn warnings(&self, uids: &[String], said: &str) -> Vec<String> {
         let reads: Vec<_> = uids.iter().map(|uid| timeout(EVENTS_TIMEOUT, self.events_of(uid))).collect();
         let mut events: Vec<Value> = join_all(reads).await.into_iter().flatten().flatten().flatten().collect();
         events.retain(|event| {
-            let (reason, message) = (text(&event["reason"]), text(&event["message"]));
+            let (reason, message) = (text(&event["reason"]), text(&event["message"]).trim_start_matches("Error: "));
             let is_relevant = event["type"] == "Warning" || matches!(reason, "FailedBinding" | "ExternalProvisioning");
-            is_relevant && !REDUNDANT_EVENTS.contains(&reason) && !REDUNDANT_MESSAGES.contains(&message)
+            is_relevant
+                && !REDUNDANT_EVENTS.contains(&reason)
+                && !REDUNDANT_MESSAGES.contains(&message)
+                && !said.contains(message)
         });
         events.sort_by(|left, right| last_seen(right).cmp(last_seen(left)));
         let mut sorts = HashSet::new();

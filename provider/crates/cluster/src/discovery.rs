@@ -165,7 +165,8 @@ impl Cluster {
         proof: Proof,
     ) -> Result<Resource, Error> {
         let cache = &self.shared.discovery;
-        let mut asked = Instant::now();
+        let started = Instant::now();
+        let mut asked = started;
         let mut known = cache.current();
         loop {
             if let Some(catalog) = known {
@@ -174,7 +175,10 @@ impl Cluster {
                 }
                 let is_changing = lock(&cache.last_definition).is_some_and(|at| catalog.begun < at + TRUST);
                 let is_recent = proof == Proof::Recent && !is_changing && catalog.begun.elapsed() < TRUST;
-                if self.shared.transport.is_warming_up() {
+                if proof == Proof::Fresh && is_changing && started.elapsed() < TRUST {
+                    // Discovery lists a new kind a moment after its CRD is established.
+                    asked = Instant::now();
+                } else if self.shared.transport.is_warming_up() {
                     // A server that has just restarted lists its CRDs late, and "not served" would read as "deleted".
                     sleep(REFRESH_GAP * 10).await;
                     asked = Instant::now();

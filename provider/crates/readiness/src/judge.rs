@@ -19,9 +19,12 @@ const STALL: Duration = Duration::from_secs(20);
 /// The same for a workload whose pods may not be read, and may only be pulling their images.
 const BLIND_STALL: Duration = Duration::from_secs(60);
 
-/// How long a container without a readiness probe must stay up after a restart. Each attempt of a crash loop looks
-/// ready for a moment.
-const SETTLE: Duration = Duration::from_secs(5);
+/// How long a new container without a probe must stay up. The kubelet calls it ready as soon as it runs, and takes a
+/// second or so to notice that it has exited.
+const SETTLE: Duration = Duration::from_secs(2);
+
+/// The same after a restart, when a crash loop is likely.
+const SETTLE_AFTER_RESTART: Duration = Duration::from_secs(5);
 
 /// The outcome of one look at an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,8 +48,8 @@ pub struct Judge {
     status_since: (String, Duration),
     /// By pod uid: since when the pod has been stuck.
     stuck_since: HashMap<String, Duration>,
-    /// By pod uid: its restarts, and when it was last seen to restart.
-    restarts: HashMap<String, (i64, Option<Duration>)>,
+    /// By container ID: from when a container without a probe can be trusted. `None` until the pods are known.
+    settled_at: Option<HashMap<String, Duration>>,
 }
 
 /// Everything that the rules of the kinds may look at.
@@ -119,18 +122,18 @@ impl Judge {
             "metadata": { "generation": first["metadata"]["generation"] },
             "status": first["status"],
         });
-        let (status_since, stuck_since, restarts) = Default::default();
-        Judge { rule, installing, first, status_since, stuck_since, restarts }
+        let (status_since, stuck_since, settled_at) = Default::default();
+        Judge { rule, installing, first, status_since, stuck_since, settled_at }
     }
 
     /// Judges the object's latest state, `now` after the wait began.
     pub fn assess(&mut self, object: &Value, context: &Context, now: Duration) -> Assessment {
         let case = Case { object, first: &self.first, context, rule: &self.rule, now, recheck_at: Cell::new(None) };
         let mut verdict = case.verdict();
-        if let Some(pod) = unsettled_pod(&case, &mut self.restarts)
+        if let Some(pod) = unsettled_pod(&case, &mut self.settled_at)
             && verdict.is_ready()
         {
-            verdict = Verdict::waiting(format!("{pod} has just restarted; waiting to see that it stays up"));
+            verdict = Verdict::waiting(format!("{pod} has only just started; waiting to see that it stays up"));
         }
         let stalled = match &verdict {
             Verdict::Waiting { status } => {
@@ -165,24 +168,31 @@ impl Judge {
     }
 }
 
-/// Notes the pods' restarts, and names a pod whose readiness cannot be trusted yet.
-fn unsettled_pod<'a>(case: &Case<'a>, restarts: &mut HashMap<String, (i64, Option<Duration>)>) -> Option<&'a str> {
+/// Notes the containers that have started, and names a pod whose readiness cannot be trusted yet.
+fn unsettled_pod<'a>(case: &Case<'a>, settled_at: &mut Option<HashMap<String, Duration>>) -> Option<&'a str> {
     let pods = match Family::of(case.object) {
         Family::Replicated if case.rule.success.is_empty() => case.context.pods.clone()?,
         Family::Pod if case.rule.success.is_empty() && !has_run(case.object) => vec![case.object],
         _ => return None,
     };
+    // Containers that run at the first look may have done so for days.
+    let is_first_look = settled_at.is_none();
+    let settled_at = settled_at.get_or_insert_default();
     let mut unsettled = Vec::new();
-    for pod in pods.into_iter().filter(|pod| is_current_pod(case.object, pod, case.context) && !is_terminating(pod)) {
-        let seen = pod::restarts(pod);
-        let (count, restarted_at) = restarts.entry(text(&pod["metadata"]["uid"]).into()).or_insert((seen, None));
-        if seen > *count {
-            (*count, *restarted_at) = (seen, Some(case.now));
-        }
-        if pod::restarted_without_probe(pod) && restarted_at.is_some_and(|at| case.is_within(at + SETTLE)) {
+    for pod in pods {
+        let deadlines = pod::unprobed_containers(pod).map(|(id, restarts)| {
+            *settled_at.entry(id.into()).or_insert(match restarts {
+                _ if is_first_look => Duration::ZERO,
+                0 => case.now + SETTLE,
+                _ => case.now + SETTLE_AFTER_RESTART,
+            })
+        });
+        let deadline = deadlines.max().unwrap_or_default();
+        if is_current_pod(case.object, pod, case.context) && !is_terminating(pod) && case.is_within(deadline) {
             unsettled.push(name(pod));
         }
     }
+    unsettled.sort_unstable();
     unsettled.get(case.rule.tolerate_unready as usize).copied()
 }
 
@@ -216,12 +226,10 @@ fn stalls_at(
         }));
     }
     if deadlines.is_empty() {
-        if !case.by_kind().is_ready() {
-            return None;
-        }
-        // A crash loop that looks ready for a moment keeps its time. Otherwise only the user's rule is unmet.
+        // A crash loop that looks ready for a moment keeps its time.
         *stuck_since = earlier;
-        return (!case.rule.success.is_empty()).then_some(unchanged_since + STALL);
+        let only_rule_is_unmet = !case.rule.success.is_empty() && case.by_kind().is_ready();
+        return only_rule_is_unmet.then_some(unchanged_since + STALL);
     }
     deadlines.into_iter().collect::<Option<Vec<_>>>()?.into_iter().max()
 }

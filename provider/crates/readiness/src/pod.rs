@@ -99,16 +99,15 @@ fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
     items(&pod["spec"]["initContainers"]).iter().chain(items(&pod["spec"]["containers"]))
 }
 
-pub(crate) fn restarts(pod: &Value) -> i64 {
-    statuses(pod).map(|status| count(&status["restartCount"])).sum()
-}
-
-/// Whether a container has restarted that counts as ready merely because it runs.
-pub(crate) fn restarted_without_probe(pod: &Value) -> bool {
-    items(&pod["status"]["containerStatuses"])
-        .iter()
-        .filter(|status| count(&status["restartCount"]) > 0)
-        .any(|status| containers(pod).any(|spec| spec["name"] == status["name"] && spec["readinessProbe"].is_null()))
+/// The ID and restart count of each started container that counts as ready merely because it runs.
+pub(crate) fn unprobed_containers(pod: &Value) -> impl Iterator<Item = (&str, i64)> {
+    let is_unprobed = |status: &&Value| {
+        containers(pod).any(|spec| {
+            spec["name"] == status["name"] && spec["readinessProbe"].is_null() && spec["startupProbe"].is_null()
+        })
+    };
+    let statuses = items(&pod["status"]["containerStatuses"]).iter().filter(is_unprobed);
+    statuses.filter_map(|status| Some((status["containerID"].as_str()?, count(&status["restartCount"]))))
 }
 
 /// How long the pod's probes wait before their first try.
@@ -202,6 +201,9 @@ pub(crate) fn trouble(pod: &Value, missing: &BTreeSet<Source>) -> Trouble {
 }
 
 fn without_unready_container(pod: &Value) -> Trouble {
+    if statuses(pod).next().is_some() && statuses(pod).all(|status| status["state"]["terminated"].is_object()) {
+        return Trouble::new(Obstacle::InTransit, "finishing");
+    }
     let mut gates = items(&pod["spec"]["readinessGates"]).iter().map(|gate| text(&gate["conditionType"]));
     match gates.find(|gate| true_condition(pod, gate).is_none()) {
         Some(gate) => Trouble::new(Obstacle::Running, format!("waiting for its readiness gate {gate}")),
