@@ -67,6 +67,7 @@ impl Printer<'_> {
         Fault::check_size(self.output.len())?;
         let spec = self.spec;
         let formatted = match value {
+            Value::Nil if verb == 'T' => Some(spec.padded(b"<nil>")),
             _ if verb == 'T' => Some(spec.padded(spec.truncated(value.type_name().as_bytes()))),
             Value::Nil if depth > 0 => {
                 self.output.push(if spec.go_syntax { "interface {}(nil)" } else { "<nil>" });

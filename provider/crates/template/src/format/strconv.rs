@@ -37,18 +37,29 @@ pub fn float(number: f64, format: u8, precision: Option<usize>) -> String {
 }
 
 fn fixed(number: f64, decimals: Option<usize>) -> String {
-    let Some(decimals) = decimals else { return number.to_string() };
+    let Some(decimals) = decimals else {
+        let (digits, exponent) = decimal_digits(number, None);
+        return positional(&digits, exponent);
+    };
     let exact = decimals.min(LAST_DIGIT);
     format!("{number:.exact$}") + &"0".repeat(decimals - exact)
 }
 
 /// The digits, with `decimals` of them after the first, and the power of ten of the first.
 fn decimal_digits(number: f64, decimals: Option<usize>) -> (String, i64) {
-    let text =
-        decimals.map_or_else(|| format!("{number:e}"), |decimals| format!("{number:.0$e}", decimals.min(LAST_DIGIT)));
+    let text = decimals.map_or_else(|| shortest(number), |decimals| format!("{number:.0$e}", decimals.min(LAST_DIGIT)));
     let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
     let zeros = "0".repeat(decimals.unwrap_or(0).saturating_sub(LAST_DIGIT));
     (mantissa.replace('.', "") + &zeros, exponent.parse().unwrap_or(0))
+}
+
+/// Of two equally short and equally near forms, Rust picks the higher and Go the even one.
+fn shortest(number: f64) -> String {
+    const FEWEST_DECIMALS_OF_A_TIE: usize = 15;
+    let text = format!("{number:e}");
+    let decimals = text.find('e').unwrap_or(0).saturating_sub(2);
+    let even = (decimals >= FEWEST_DECIMALS_OF_A_TIE).then(|| format!("{number:.decimals$e}"));
+    even.filter(|even| even.parse() == Ok(number)).unwrap_or(text)
 }
 
 fn scientific(digits: &str, exponent: i64) -> String {
@@ -56,17 +67,22 @@ fn scientific(digits: &str, exponent: i64) -> String {
     format!("{first}{}{rest}e{exponent:+03}", if rest.is_empty() { "" } else { "." })
 }
 
+fn positional(digits: &str, exponent: i64) -> String {
+    match usize::try_from(exponent + 1) {
+        Err(_) | Ok(0) => format!("0.{}{digits}", "0".repeat((-exponent - 1) as usize)),
+        Ok(whole) if whole < digits.len() => format!("{}.{}", &digits[..whole], &digits[whole..]),
+        Ok(whole) => format!("{digits:0<whole$}"),
+    }
+}
+
 fn general(number: f64, significant: Option<usize>) -> String {
     let significant = significant.map(|significant| significant.max(1));
-    if significant.is_none() && (1e-4..1e6).contains(&number) {
-        return number.to_string();
-    }
     let (digits, exponent) = decimal_digits(number, significant.map(|significant| significant - 1));
     let digits = &digits[..digits.trim_end_matches('0').len().max(1)];
     if exponent < -4 || exponent >= significant.unwrap_or(6) as i64 {
         return scientific(digits, exponent);
     }
-    fixed(number, Some((digits.len() as i64 - 1 - exponent).max(0) as usize))
+    positional(digits, exponent)
 }
 
 /// The number as `mantissa * 2^exponent`.

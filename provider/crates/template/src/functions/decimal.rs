@@ -3,7 +3,7 @@
 use num_bigint::{BigInt, Sign};
 
 use crate::numbers::to_float;
-use crate::{Fault, Function, Outcome, Type, Value};
+use crate::{Fault, Function, Outcome, Type, Value, format};
 
 /// The decimal places of a quotient.
 const DIVISION_PLACES: i64 = 16;
@@ -40,7 +40,8 @@ impl Decimal {
                 exponent: exponent.parse::<i64>().ok()? - places,
             })
         };
-        parse(&format!("{number:e}")).ok_or_else(|| Fault::safe("cannot create a decimal from infinity or NaN"))
+        parse(&format::float(number, b'e', None))
+            .ok_or_else(|| Fault::safe("cannot create a decimal from infinity or NaN"))
     }
 
     /// The digits that the number has with a lower exponent.
