@@ -19,6 +19,9 @@
 //! ```
 
 mod key;
+mod owners;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
@@ -28,6 +31,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use self::key::Place;
+use self::owners::Surroundings;
 use crate::{Call, Fault, Str, UNKNOWN_STAND_IN};
 
 /// The generated values of a release. Its JSON form, an object of [`Entry`] by key, is stored in clusters and so never
@@ -52,6 +56,9 @@ pub struct Entry {
     pub parts: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expiry: Option<Expiry>,
+    /// Digests of the names of the object and list item that hold the value. They decide between entries of one label.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub owners: Vec<String>,
 }
 
 /// The life of a certificate.
@@ -171,24 +178,33 @@ pub(crate) fn replay_or_make<const N: usize>(
     make: impl FnOnce(Timestamp) -> Result<Made<N>, Fault>,
 ) -> Result<[Str; N], Fault> {
     let place = Place::of(&call.site());
+    let surroundings = Surroundings(call.frame.printing_sources());
+    let owners = surroundings.owners();
     let store = &mut *call.generated();
+    let mut take = |fits: &dyn Fn(&Entry) -> bool| {
+        let is_free = |entry: &Entry| {
+            entry.owners.iter().all(|owner| owners.contains(owner)) || !surroundings.contain(&entry.owners)
+        };
+        let own = store.replay.take(&place, |entry| entry.owners == owners && fits(entry));
+        own.or_else(|| store.replay.take(&place, |entry| fits(entry) && is_free(entry)))
+    };
     let is_same_kind = |entry: &Entry| entry.function == function && entry.parts.len() == N;
     if call.marks().has(Marks::UNKNOWN) {
         // The entry is probably this call's, so the next call with the same label must not get it.
-        store.replay.take(&place, is_same_kind);
+        take(&is_same_kind);
         return Ok(std::array::from_fn(|_| Str::marked(UNKNOWN_STAND_IN, Marks::UNKNOWN | Marks::GENERATED)));
     }
 
-    let clock = store.replay.clock.unwrap_or_else(|| call.host().now());
     let arguments = key::encode_arguments(call.args());
     let digest = |parts: &[String]| key::digest(parts.iter().map(String::as_bytes).chain([&arguments[..]]));
-    let earlier = store.replay.take(&place, |entry| is_same_kind(entry) && entry.args == digest(&entry.parts));
+    let earlier = take(&|entry| is_same_kind(entry) && entry.args == digest(&entry.parts));
+    let clock = store.replay.clock.unwrap_or_else(|| call.host().now());
     let entry = match earlier.filter(|entry| !entry.expiry.is_some_and(|expiry| expiry.is_due(clock))) {
-        Some(entry) => entry,
+        Some(entry) => Entry { owners, ..entry },
         None => {
             let Made { parts, expiry } = make(clock)?;
             store.replay.fresh = true;
-            Entry { function: function.to_owned(), args: digest(&parts), parts: parts.into(), expiry }
+            Entry { function: function.to_owned(), args: digest(&parts), parts: parts.into(), expiry, owners }
         }
     };
 

@@ -6,6 +6,8 @@ mod dsa;
 mod keys;
 mod password;
 mod rsa_pool;
+#[cfg(test)]
+mod tests;
 
 use aws_lc_rs::error::Unspecified;
 use base64::Engine as _;

@@ -207,19 +207,23 @@ impl<'a> Cursor<'a> {
     }
 
     /// Checks what follows a document whose root began at `start`. go-yaml looks no further than the next token, or
-    /// the rest of the root's first line: there a `:`, as in `{}kind: Pod`, would make the root part of a key.
+    /// the rest of the root's first line: there a `:`, as in `[1]kind: Pod`, would make the root part of a key.
+    /// It forgets to do so after an empty collection.
     pub(super) fn check_leftovers(&mut self, start: usize) -> Parsed<()> {
+        if matches!(self.text[start..self.pos].trim_ascii_end(), "{}" | "[]") {
+            return self.check_token(-1);
+        }
         loop {
             let before = self.pos;
-            if self.ends_key(start) {
-                return Stage::Structure.fail(self.pos, "did not find expected key");
-            }
             self.check_token(-1)?;
-            if self.line_start > start || self.peek() == 0 {
+            if self.line_start > start || matches!(self.token(), Token::End | Token::Open | Token::Separator) {
                 return Ok(());
             }
             if self.pos == before {
                 self.step(1, false);
+            }
+            if self.ends_key(start) {
+                return Stage::Structure.fail(self.pos, "did not find expected key");
             }
         }
     }

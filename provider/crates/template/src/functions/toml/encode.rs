@@ -11,14 +11,14 @@ pub(super) fn encode(value: &Value) -> Result<Str, EncodeError> {
     if value.is_nil() {
         return Err(Fault::safe("cannot write nil as TOML").into());
     }
-    if value.is_unknown() && value.as_str().is_some() {
-        return Ok(Str::marked(crate::UNKNOWN_STAND_IN, value.own_marks()));
-    }
     let mut encoder = Encoder::default();
     match form(value)? {
         Form::Absent => {}
         Form::Table => encoder.table_body(value)?,
-        _ => return Err(EncodeError::Unsupported("toml: top-level values must be Go maps or structs".to_owned())),
+        Form::Inline => encoder.inline(value, 0)?,
+        Form::Tables => {
+            return Err(EncodeError::Unsupported("toml: top-level values must be Go maps or structs".to_owned()));
+        }
     }
     Ok(encoder.out.into())
 }
