@@ -91,7 +91,13 @@ impl Object for KubeVersion {
         METHODS
     }
 
+    /// Go finds `String()` only through the pointer that an action has. A function gets a copy, and prints its fields.
     fn display(&self) -> Option<Str> {
+        let Self { full, plain, major, minor } = self;
+        Some(format!("{{{full} {plain} {major} {minor}}}").into())
+    }
+
+    fn printed(&self) -> Option<Str> {
         Some(self.plain.as_str().into())
     }
 }

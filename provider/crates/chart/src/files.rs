@@ -38,7 +38,13 @@ impl File {
 
     /// The content as templates see it.
     pub fn text(&self) -> Str {
-        self.data().into()
+        Str::shared(self.clone())
+    }
+}
+
+impl AsRef<[u8]> for File {
+    fn as_ref(&self) -> &[u8] {
+        self.data()
     }
 }
 

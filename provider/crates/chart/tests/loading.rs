@@ -112,3 +112,16 @@ fn the_record_has_helms_fields() {
     });
     assert_eq!(chart.helm_record(), expected);
 }
+
+#[test]
+fn aliases_cannot_multiply_without_end() {
+    let aliases: Vec<_> = (0..10).map(|n| format!("{{name: app, version: 1.0.0, alias: a{n}}}")).collect();
+    let requirements = format!("dependencies: [{}]", aliases.join(", "));
+    let wrap = |inner, _| {
+        let mut outer = chart(&[("requirements.yaml", &requirements)]).unwrap();
+        outer.add_subchart(inner);
+        outer
+    };
+    let error = render(&(0..9).fold(chart(&[]).unwrap(), wrap), &[]).unwrap_err();
+    assert!(error.to_string().ends_with("has more than 5000 subcharts"));
+}

@@ -69,3 +69,11 @@ fn own_crds_can_count_as_served() {
     assert_eq!(rendered.absent_apis, ["example.com/v0"]);
     assert_eq!(render(&chart, &[]).unwrap().absent_apis.len(), 3);
 }
+
+#[test]
+fn the_deepest_document_fits_on_an_ordinary_stack() {
+    let nested = |depth| config_map(&format!("a: {}{{{{ randAlpha 9 }}}}{}", "[".repeat(depth), "]".repeat(depth)));
+    let object = only_object(&render(&nested(davit_yaml::MAX_DEPTH - 1), &[]).unwrap());
+    assert_eq!(object.marks.len(), 1);
+    assert!(render(&nested(davit_yaml::MAX_DEPTH), &[]).is_err());
+}

@@ -4,7 +4,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use davit_marks::Marks;
-use davit_template::{Map, Str, Value};
+use davit_template::{Map, Str, Value, compile_regex};
 use regex::bytes::Regex;
 
 use super::assertions;
@@ -67,7 +67,8 @@ struct Validator<'a, 'f> {
     /// The schemas with an address of their own that the walk has entered, outermost first.
     resources: Vec<Schema<'a>>,
     tracks_evaluation: bool,
-    patterns: BTreeMap<&'a str, Regex>,
+    /// By their source, and by whether they are for ASCII text, for which they compile much faster.
+    patterns: BTreeMap<(&'a str, bool), Regex>,
     path: Vec<Step>,
     violations: Vec<String>,
     depth: usize,
@@ -157,10 +158,8 @@ impl<'a> Validator<'a, '_> {
             }
             ("anyOf" | "oneOf", _) => self.choose(keyword, rule.items(), value, evaluated)?,
             // An unknown passes every schema, so a pass proves nothing while there is one.
-            ("not", _) => {
-                if self.attempt(rule, value)?.is_ok() && !has_unknown(value) {
-                    self.report(format!("must not match {rule}"));
-                }
+            ("not", _) if self.attempt(rule, value)?.is_ok() && !has_unknown(value) => {
+                self.report(format!("must not match {rule}"));
             }
             ("if", _) if self.draft > Draft::Four => {
                 let branch = match self.attempt(rule, value)? {
@@ -174,10 +173,8 @@ impl<'a> Validator<'a, '_> {
                     evaluated.extend(self.apply(branch, value)?);
                 }
             }
-            ("pattern", Value::Str(text)) => {
-                if !self.matches(rule.as_str().unwrap_or_default(), text)? {
-                    self.report(format!("must match the pattern {rule}"));
-                }
+            ("pattern", Value::Str(text)) if !self.matches(rule.as_str().unwrap_or_default(), text)? => {
+                self.report(format!("must match the pattern {rule}"));
             }
             (_, Value::Map(map)) => self.map_keyword(keyword, rule, schema, map, evaluated)?,
             (_, Value::List(items)) => self.list_keyword(keyword, rule, schema, items, evaluated)?,
@@ -379,7 +376,7 @@ impl<'a> Validator<'a, '_> {
     }
 
     fn matches(&mut self, pattern: &'a str, text: &[u8]) -> Result<bool, Error> {
-        let regex = match self.patterns.entry(pattern) {
+        let regex = match self.patterns.entry((pattern, text.is_ascii())) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 let invalid = |_| {
@@ -388,7 +385,7 @@ impl<'a> Validator<'a, '_> {
                         format!("the pattern {pattern:?} is not a regular expression that Go accepts"),
                     )
                 };
-                new.insert(Regex::new(pattern).map_err(invalid)?)
+                new.insert(compile_regex(&pattern.into(), text.is_ascii()).map_err(invalid)?)
             }
         };
         Ok(regex.is_match(text))
