@@ -65,7 +65,7 @@ fn bcrypt_hashes_verify() {
 }
 
 #[test]
-#[ignore = "finding a 2048-bit prime takes a minute without optimization"]
+#[ignore = "finding a 2048-bit prime is slow without optimization"]
 fn a_dsa_key_is_consistent() {
     let (label, key) = der::from_pem(render(r#"{{ genPrivateKey "dsa" }}"#).unwrap().as_bytes()).unwrap();
     let mut fields = Reader(&key).take(der::SEQUENCE).unwrap();
