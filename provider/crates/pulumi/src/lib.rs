@@ -1,8 +1,37 @@
-//! The Pulumi provider.
+//! The Pulumi provider: a thin adapter that lets Pulumi's engine schedule the steps of a release.
+//!
+//! Construct plans a chart and registers one child per object and hook, with Stages between the phases. The engine
+//! then calls back for each child, in this same process, and the child carries out its step of the plan.
 
-pub mod engine;
-pub mod failure;
-pub mod property;
-pub mod proto;
-pub mod server;
-pub mod urn;
+mod abridge;
+mod children;
+mod construct;
+mod context;
+mod diff;
+mod engine;
+mod failure;
+mod property;
+mod proto;
+mod provider;
+mod register;
+mod resource;
+mod server;
+mod single;
+mod stages;
+mod urn;
+
+use std::sync::{Arc, OnceLock};
+
+pub use server::Error;
+
+/// Serves the engine at `engine_address` until it ends the process or dies.
+pub async fn serve(engine_address: &str) -> Result<(), Error> {
+    let shared = OnceLock::new();
+    let make = |engine| provider::Provider(Arc::clone(shared.get_or_init(|| Arc::new(context::Context::new(engine)))));
+    let on_exit = async {
+        if let Some(context) = shared.get() {
+            context.shut_down().await;
+        }
+    };
+    server::serve(engine_address, make, on_exit).await
+}

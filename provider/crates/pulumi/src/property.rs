@@ -3,7 +3,6 @@
 //! On the wire a property is a protobuf `Value`. An unknown one is a sentinel string, and secrets and other
 //! special values are objects that carry a signature.
 
-mod path;
 #[cfg(test)]
 mod tests;
 
@@ -11,8 +10,6 @@ use davit_marks::{Marked, Marks, child};
 use prost_types::value::Kind;
 use prost_types::{ListValue, Struct};
 use serde_json::{Map, Value, json};
-
-pub use self::path::{parse_property_path, property_path};
 
 /// What an unknown value decodes to. It is a valid Kubernetes name, so that a chart can still be rendered.
 pub const STAND_IN: &str = "known-after-apply";
@@ -41,7 +38,7 @@ const MAX_EXACT_INTEGER: u64 = 1 << 53;
 const LARGE_INTEGER_KEY: &str = "$integer";
 const MAX_DEPTH: usize = 200;
 
-/// A property or a property path that davit cannot use.
+/// A property that davit cannot use.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("{place} is an asset or archive; pass a path or the file's text instead")]
@@ -52,8 +49,6 @@ pub enum Error {
     NotFinite { place: String },
     #[error("{place} is nested more than {MAX_DEPTH} levels deep")]
     TooDeep { place: String },
-    #[error("{path:?} is not a property path: {problem}")]
-    Path { path: String, problem: &'static str },
 }
 
 /// Reads a set of properties as an object. Secrets get [`Marks::SECRET`], unknown values [`Marks::UNKNOWN`].

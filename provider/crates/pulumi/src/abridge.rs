@@ -1,0 +1,88 @@
+//! Keeps bulk out of Pulumi's state, which the engine rewrites whole after every step.
+//!
+//! A CRD's schema and very long texts travel as digests. The plan or the record has the real thing.
+
+use std::collections::HashMap;
+
+use davit_marks::{Marked, Marks, child};
+use davit_release::digest;
+use serde_json::{Value, json};
+
+use crate::property::{decode, encode};
+
+const LONGEST_TEXT: usize = 8 * 1024;
+
+/// The manifest as a child's inputs show it.
+pub fn abridge(manifest: &Marked) -> Marked {
+    let mut shown = manifest.clone();
+    for (pointer, stand_in) in stand_ins(manifest) {
+        if let Some(place) = shown.value.pointer_mut(&pointer) {
+            *place = stand_in;
+        }
+    }
+    shown
+}
+
+/// The manifest that `inputs` stand for, given that they were made from `original` and perhaps transformed.
+pub fn restore(mut inputs: Marked, original: &Marked) -> Marked {
+    if decode(Some(&encode(&abridge(original)))).is_ok_and(|shown| shown.value == inputs.value) {
+        return original.clone();
+    }
+    let parts = stand_ins(original)
+        .into_iter()
+        .filter_map(|(pointer, stand_in)| Some((stand_in.to_string(), original.value.pointer(&pointer)?)));
+    put_back(&mut inputs.value, &parts.collect());
+    inputs
+}
+
+fn put_back(value: &mut Value, parts: &HashMap<String, &Value>) {
+    let may_stand_in = value.is_string() || value.get("description").is_some_and(Value::is_string);
+    match (may_stand_in.then(|| parts.get(&value.to_string())).flatten(), value) {
+        (Some(part), value) => *value = (*part).clone(),
+        (None, Value::Array(items)) => items.iter_mut().for_each(|item| put_back(item, parts)),
+        (None, Value::Object(fields)) => fields.values_mut().for_each(|field| put_back(field, parts)),
+        (None, _) => {}
+    }
+}
+
+fn stand_ins(manifest: &Marked) -> Vec<(String, Value)> {
+    let mut found = Vec::new();
+    find(&manifest.value, "", manifest.value["kind"] == "CustomResourceDefinition", &mut found);
+    // A digest of a secret could be guessed at, and one of something unknown would be wrong.
+    found.retain(|(pointer, _)| !manifest.within(pointer).has(Marks::HIDDEN | Marks::UNKNOWN));
+    found
+}
+
+fn find(value: &Value, pointer: &str, is_crd: bool, found: &mut Vec<(String, Value)>) {
+    match value {
+        Value::String(text) if text.len() > LONGEST_TEXT => {
+            found.push((pointer.into(), format!("({} bytes, digest {})", text.len(), digest::plain(value)).into()));
+        }
+        Value::Object(_) if is_crd && pointer.ends_with("/openAPIV3Schema") => {
+            found.push((pointer.into(), json!({"description": format!("(schema, digest {})", digest::plain(value))})));
+        }
+        Value::Object(fields) => {
+            fields.iter().for_each(|(name, field)| find(field, &child(pointer, name), is_crd, found))
+        }
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(index, item)| find(item, &format!("{pointer}/{index}"), is_crd, found))
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bulk_comes_back_after_a_transform_has_moved_it() {
+        let version = json!({"schema": {"openAPIV3Schema": {"type": "object"}}, "note": "x".repeat(LONGEST_TEXT + 1)});
+        let original = Marked::from(json!({"kind": "CustomResourceDefinition", "versions": [version]}));
+        let mut shown = abridge(&original);
+        assert!(shown.value.to_string().len() < 300);
+        assert_eq!(restore(shown.clone(), &original), original);
+        shown.value["versions"].as_array_mut().unwrap().insert(0, json!({}));
+        assert_eq!(restore(shown, &original).value["versions"], json!([{}, version]));
+    }
+}

@@ -1,0 +1,145 @@
+//! The calls for a chart's objects and hooks.
+
+use davit_marks::Marked;
+use davit_release::{Awaited, Change, ErrorKind, Key, Object, Run, normalize, path_text, remove_object, text};
+use serde_json::json;
+use tonic::Status;
+
+use crate::abridge::{abridge, restore};
+use crate::context::Step;
+use crate::diff::Fields;
+use crate::failure::failed;
+use crate::proto::DiffResponse;
+use crate::resource::{CONTROL, Failure, Refreshed, Resource};
+
+/// A hook that is not due keeps the inputs with which it last ran.
+pub fn check(child: Resource<'_>, old_inputs: Marked) -> Marked {
+    let is_resting = matches!(child.step(), Some((_, Step::Hook { is_due: false, .. })));
+    if is_resting && old_inputs.value.get(CONTROL).is_some() { old_inputs } else { child.inputs }
+}
+
+pub async fn diff(child: &Resource<'_>, old_inputs: &Marked) -> Result<DiffResponse, Status> {
+    let fields = Fields::between(old_inputs, &child.inputs);
+    let Some((install, step)) = child.step() else { return Ok(fields.update(false)) };
+    let run = &install.run;
+    let index = match step {
+        Step::Object { index, .. } => index,
+        Step::Hook { index, event, is_due } => return Ok(fields.update(is_due && run.is_hook_pending(event, index))),
+        _ => return Ok(fields.update(false)),
+    };
+    let manifest = receive(child, run, index)?;
+    run.mark_in_engine_state(index);
+    if run.plan.is_shape_unknown {
+        return Ok(fields.update(true));
+    }
+    if Key::of(&old_inputs.value) != Key::of(&child.inputs.value) {
+        return Ok(fields.replace(|path| matches!(path, "metadata.name" | "metadata.namespace" | "kind")));
+    }
+    let change = run.change(index).await.map_err(failed)?;
+    match &change {
+        Change::Create if *old_inputs == child.inputs => child.report.info("it is missing from the cluster"),
+        Change::Update { drift } if !drift.is_empty() && child.outputs.value.get("drift").is_none() => {
+            let paths: Vec<_> =
+                drift.iter().map(|difference| path_text(&manifest.value, &difference.pointer)).collect();
+            child.report.info(format!("changed in the cluster: {}", paths.join(", ")));
+        }
+        _ => {}
+    }
+    Ok(fields.answer(&change, &manifest.value))
+}
+
+/// Create and Update alike. Returns the outputs.
+pub async fn write(child: &Resource<'_>, is_preview: bool) -> Result<Marked, Failure> {
+    if is_preview {
+        return Ok(json!({"owner": child.owner()}).into());
+    }
+    let (install, step) = child.planned_step()?;
+    let (run, report, slots) = (&install.run, &child.report, &child.context.slots);
+    let outputs = Marked::from(json!({"owner": run.owner().unwrap_or_else(|| child.owner())}));
+    match step {
+        Step::Object { index, can_wait } => {
+            receive(child, run, index)?;
+            run.apply(index, report).await?;
+            run.mark_in_engine_state(index);
+            let slot = can_wait.then(|| slots.try_hold()).flatten();
+            match run.wait(index, slot.is_some(), report).await {
+                Ok(Awaited::Ready) => report.status(""),
+                Ok(Awaited::HandedOver) => report.status("applied; a later Stage waits for it"),
+                // The object is applied, and whatever stopped the run has its own say.
+                Err(error) if error.kind == ErrorKind::Stopped => {}
+                Err(error) => return Err(Failure { reason: error.message, outputs: Some(outputs) }),
+            }
+        }
+        Step::Hook { index, event, is_due: true } => {
+            let _slot = slots.hold();
+            let manifest = restore(manifest_of(child.inputs.clone()), &run.plan.revision.hooks[index].object.manifest);
+            run.hook(event, index, Some(manifest), report).await?;
+            report.status("");
+        }
+        _ => {}
+    }
+    Ok(outputs)
+}
+
+pub async fn read(child: &Resource<'_>) -> Result<Refreshed, Status> {
+    let Some(release) = child.release().filter(|_| !is_hook(child)) else {
+        return Ok(Some((child.inputs.clone(), child.outputs.clone())));
+    };
+    let (observer, shown) = (child.context.observer(&release).await?, manifest_of(child.applied_inputs()));
+    let key = Key::of(&shown.value);
+    let mut manifest = observer.versions_of(&key).fold(shown, |shown, version| restore(shown, &version.manifest));
+    normalize(&mut manifest);
+    let sighting = observer.look_at(&Object::new(manifest, "the state").map_err(failed)?).await.map_err(failed)?;
+    Ok(child.refreshed(sighting, child.outputs.clone(), |seen| {
+        let mut inputs = abridge(seen);
+        inputs.insert(CONTROL, child.inputs.value[CONTROL].clone().into());
+        inputs
+    }))
+}
+
+/// A hook's object is the record's to clean up, after the post-delete hooks that may still need it.
+pub async fn delete(child: &Resource<'_>) -> Result<(), Status> {
+    let (context, inputs) = (child.context, child.applied_inputs());
+    let Some(release) = child.release().filter(|_| !is_hook(child)) else { return Ok(()) };
+    let key = Key::of(&inputs.value);
+    let install = context.registry().releases.get(&release).cloned().flatten();
+    // It lives on under another child's name, or its replacement is about to deal with it.
+    if install.is_some_and(|install| install.run.holds(&key)) {
+        return Ok(());
+    }
+    let removal = remove_object(
+        context.cluster().await?,
+        &release,
+        child.owner(),
+        &key,
+        text(&inputs.value, "/apiVersion"),
+        &child.report,
+    );
+    let removed = context
+        .stop
+        .run_until_cancelled(removal)
+        .await
+        .map_or_else(|| Err(failed("cancelled")), |removed| removed.map_err(failed));
+    child.report.status("");
+    let teardown = context.registry().teardowns.get(&release).cloned();
+    if let Some(teardown) = teardown.filter(|_| removed.is_err()) {
+        teardown.close().await;
+    }
+    removed
+}
+
+fn is_hook(child: &Resource<'_>) -> bool {
+    child.inputs.value[CONTROL].get("hook").is_some()
+}
+
+fn manifest_of(mut inputs: Marked) -> Marked {
+    inputs.remove(CONTROL);
+    inputs
+}
+
+/// Hands the run the object as the user's transforms have left it.
+fn receive(child: &Resource<'_>, run: &Run, index: usize) -> Result<Marked, Status> {
+    let manifest = restore(manifest_of(child.inputs.clone()), &run.plan.revision.objects[index].manifest);
+    run.receive(index, manifest.clone()).map_err(failed)?;
+    Ok(manifest)
+}

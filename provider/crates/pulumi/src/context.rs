@@ -1,0 +1,177 @@
+//! What the calls of one provider process share.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use davit_release::{Cluster, Connector, Event, Level, Observer, ReleaseId, Report, Run, Teardown};
+use davit_schema::ChartOutputs;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+use tonic::Status;
+
+use crate::engine::Engine;
+use crate::failure::failed;
+
+/// A chart that Construct has planned in this process.
+pub struct Install {
+    pub run: Run,
+    /// Set by the `done` Stage.
+    pub outputs: OnceLock<ChartOutputs>,
+}
+
+/// The part of a plan that one child carries out.
+#[derive(Clone, Copy)]
+pub enum Step {
+    Begin,
+    Object {
+        index: usize,
+        can_wait: bool,
+    },
+    Hook {
+        index: usize,
+        event: Event,
+        is_due: bool,
+    },
+    /// Passes the phase.
+    Gate {
+        phase: usize,
+    },
+    /// Passes the last phase, if there is one, and finishes.
+    Done {
+        phase: Option<usize>,
+    },
+}
+
+/// A child's release, type token and name.
+pub type ChildId = (ReleaseId, String, String);
+
+pub struct Configuration {
+    pub connector: Connector,
+    /// The version by which the program asked for this provider.
+    pub version: String,
+}
+
+pub struct Context {
+    pub engine: Engine,
+    pub configuration: OnceLock<Configuration>,
+    pub stop: CancellationToken,
+    pub slots: Slots,
+    registry: Mutex<Registry>,
+}
+
+#[derive(Default)]
+pub struct Registry {
+    /// The releases that the program declares, with their runs once they are planned.
+    pub releases: HashMap<ReleaseId, Option<Arc<Install>>>,
+    pub children: HashMap<ChildId, (Arc<Install>, Step)>,
+    pub teardowns: HashMap<ReleaseId, Arc<Teardown>>,
+    observers: HashMap<ReleaseId, Arc<OnceCell<Arc<Observer>>>>,
+}
+
+impl Context {
+    pub fn new(engine: Engine) -> Self {
+        Self {
+            engine,
+            configuration: OnceLock::new(),
+            stop: CancellationToken::new(),
+            slots: Slots::default(),
+            registry: Mutex::default(),
+        }
+    }
+
+    pub fn registry(&self) -> MutexGuard<'_, Registry> {
+        self.registry.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn configuration(&self) -> Result<&Configuration, Status> {
+        self.configuration.get().ok_or_else(|| Status::failed_precondition("the provider is not configured"))
+    }
+
+    pub async fn cluster(&self) -> Result<&Cluster, Status> {
+        self.configuration()?.connector.cluster().await.map_err(failed)
+    }
+
+    /// The release's record, read once for the refresh of all its children.
+    pub async fn observer(&self, release: &ReleaseId) -> Result<Arc<Observer>, Status> {
+        let (cluster, cell) =
+            (self.cluster().await?, Arc::clone(self.registry().observers.entry(release.clone()).or_default()));
+        cell.get_or_try_init(async || Observer::read(cluster, release).await.map(Arc::new))
+            .await
+            .cloned()
+            .map_err(failed)
+    }
+
+    /// Writes on the row of the resource at `urn`.
+    pub fn report(&self, urn: &str) -> Report {
+        let (engine, urn) = (self.engine.clone(), urn.to_owned());
+        Report::new(move |level, text| match level {
+            Level::Status => engine.status(&urn, text),
+            Level::Info => engine.info(&urn, text),
+            Level::Warning => engine.warning(&urn, text),
+        })
+    }
+
+    /// Stops every step and gives up every lock, so that the next run need not wait for one to expire.
+    pub async fn shut_down(&self) {
+        self.stop.cancel();
+        let (installs, teardowns): (Vec<_>, Vec<_>) = {
+            let registry = self.registry();
+            (registry.releases.values().flatten().cloned().collect(), registry.teardowns.values().cloned().collect())
+        };
+        let runs = futures::future::join_all(installs.iter().map(|install| install.run.close()));
+        futures::join!(runs, futures::future::join_all(teardowns.iter().map(|teardown| teardown.close())));
+    }
+}
+
+/// Counts the engine's `--parallel` slots that waiting calls hold.
+#[derive(Default)]
+pub struct Slots {
+    /// Zero until Construct has told it.
+    total: AtomicUsize,
+    held: AtomicUsize,
+}
+
+pub struct Slot<'a>(&'a AtomicUsize);
+
+impl Slots {
+    pub fn set_total(&self, parallel: i32) {
+        let total = usize::try_from(parallel).ok().filter(|total| *total > 0);
+        self.total.store(total.unwrap_or(usize::MAX), Ordering::Relaxed);
+    }
+
+    /// For a wait that cannot be handed over.
+    pub fn hold(&self) -> Slot<'_> {
+        self.held.fetch_add(1, Ordering::Relaxed);
+        Slot(&self.held)
+    }
+
+    /// A slot to wait in, unless it is the last: what the wait needs may still have to be applied.
+    pub fn try_hold(&self) -> Option<Slot<'_>> {
+        let total = self.total.load(Ordering::Relaxed);
+        let taken =
+            self.held.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |held| (held + 1 < total).then_some(held + 1));
+        taken.ok().map(|_| Slot(&self.held))
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_slot_is_never_given_to_a_wait() {
+        let slots = Slots::default();
+        slots.set_total(2);
+        let first = slots.try_hold();
+        assert!(first.is_some() && slots.try_hold().is_none());
+        drop(first);
+        assert!(slots.try_hold().is_some());
+    }
+}

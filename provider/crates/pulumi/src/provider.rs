@@ -1,0 +1,191 @@
+//! The gRPC service. Each call is decoded and handed to the module for its kind of resource.
+
+use std::sync::Arc;
+
+use davit_marks::Marked;
+use davit_release::{Connector, text};
+use prost_types::Struct;
+use tonic::{Request, Response, Status};
+
+use crate::construct::construct;
+use crate::context::{Configuration, Context};
+use crate::diff::Fields;
+use crate::failure::{failed, init_failed};
+use crate::property::{decode, encode};
+use crate::proto::resource_provider_server::ResourceProvider;
+use crate::proto::*;
+use crate::resource::{Failure, Resource, Role};
+use crate::{children, single, stages};
+
+type Answer<T> = Result<Response<T>, Status>;
+
+pub struct Provider(pub Arc<Context>);
+
+impl Provider {
+    /// Sends the messages that a call has queued before its answer, after which the engine may end the process.
+    async fn answer<T>(&self, result: Result<T, Status>) -> Answer<T> {
+        self.0.engine.flush().await;
+        result.map(Response::new)
+    }
+
+    async fn write(
+        &self,
+        resource: &Resource<'_>,
+        is_preview: bool,
+        timeout: f64,
+        ignored: &[String],
+    ) -> Result<Struct, Status> {
+        let written = match resource.role() {
+            Role::Stage => stages::write(resource, is_preview).await,
+            Role::Child => children::write(resource, is_preview).await,
+            Role::Single => single::write(resource, is_preview, timeout, ignored).await,
+        };
+        written.map(|outputs| encode(&outputs)).map_err(|Failure { reason, outputs }| match outputs {
+            Some(outputs) => init_failed(single::id(resource), encode(&outputs), encode(&resource.inputs), reason),
+            None => failed(reason),
+        })
+    }
+}
+
+/// The configuration without the engine's own keys. SDKs send anything but a string as JSON text.
+fn configuration(properties: Option<&Struct>) -> Result<Configuration, Status> {
+    let mut config = decode(properties).map_err(failed)?;
+    let version = text(&config.value, "/version").to_owned();
+    for key in ["version", "pluginDownloadURL", "__internal"] {
+        config.remove(key);
+    }
+    for key in ["insecure", "exec"] {
+        if let Some(parsed) = config.value[key].as_str().and_then(|json| serde_json::from_str(json).ok()) {
+            config.value[key] = parsed;
+        }
+    }
+    Ok(Configuration { connector: Connector::new(config).map_err(failed)?, version })
+}
+
+#[tonic::async_trait]
+impl ResourceProvider for Provider {
+    async fn handshake(&self, _: Request<ProviderHandshakeRequest>) -> Answer<ProviderHandshakeResponse> {
+        Ok(Response::new(ProviderHandshakeResponse { accept_secrets: true, ..Default::default() }))
+    }
+
+    async fn get_plugin_info(&self, _: Request<()>) -> Answer<PluginInfo> {
+        Ok(Response::new(PluginInfo { version: env!("CARGO_PKG_VERSION").into() }))
+    }
+
+    async fn get_schema(&self, _: Request<GetSchemaRequest>) -> Answer<GetSchemaResponse> {
+        Ok(Response::new(GetSchemaResponse { schema: davit_schema::pulumi::package().to_string() }))
+    }
+
+    async fn check_config(&self, request: Request<CheckRequest>) -> Answer<CheckResponse> {
+        let news = request.into_inner().news;
+        configuration(news.as_ref())?;
+        let mut config = decode(news.as_ref()).map_err(failed)?;
+        // A program without a generated SDK does not mark these itself.
+        for key in ["token", "clientKey", "exec", "kubeconfig"] {
+            if config.value[key].as_str().is_some_and(|text| key != "kubeconfig" || text.contains(['\n', '{'])) {
+                config.mark(format!("/{key}"), davit_marks::Marks::SECRET);
+            }
+        }
+        Ok(Response::new(CheckResponse { inputs: Some(encode(&config)), failures: Vec::new() }))
+    }
+
+    /// Never a replacement: which cluster this is shows in the records that it holds, not in how it is reached.
+    async fn diff_config(&self, request: Request<DiffRequest>) -> Answer<DiffResponse> {
+        let DiffRequest { olds, old_inputs, news, .. } = request.into_inner();
+        let settings = |properties: Option<Struct>| {
+            let mut config: Marked = decode(properties.as_ref()).map_err(failed)?;
+            config.remove("__internal");
+            Ok::<_, Status>(config)
+        };
+        Ok(Response::new(Fields::between(&settings(old_inputs.or(olds))?, &settings(news)?).update(false)))
+    }
+
+    async fn configure(&self, request: Request<ConfigureRequest>) -> Answer<ConfigureResponse> {
+        let configuration = configuration(request.get_ref().args.as_ref())?;
+        self.0.configuration.get_or_init(|| configuration);
+        Ok(Response::new(ConfigureResponse { accept_secrets: true, supports_preview: true, ..Default::default() }))
+    }
+
+    async fn construct(&self, request: Request<ConstructRequest>) -> Answer<ConstructResponse> {
+        self.answer(construct(&self.0, request.get_ref()).await).await
+    }
+
+    async fn check(&self, request: Request<CheckRequest>) -> Answer<CheckResponse> {
+        let request = request.get_ref();
+        let resource = Resource::new(&self.0, &request.urn, request.news.as_ref(), None)?;
+        let inputs = match resource.role() {
+            Role::Stage => resource.inputs,
+            Role::Child => children::check(resource, decode(request.olds.as_ref()).map_err(failed)?),
+            Role::Single => single::check(resource)?,
+        };
+        Ok(Response::new(CheckResponse { inputs: Some(encode(&inputs)), failures: Vec::new() }))
+    }
+
+    async fn diff(&self, request: Request<DiffRequest>) -> Answer<DiffResponse> {
+        let request = request.get_ref();
+        let resource = Resource::new(&self.0, &request.urn, request.news.as_ref(), request.olds.as_ref())?;
+        let old_inputs = decode(request.old_inputs.as_ref()).map_err(failed)?;
+        let diff = match resource.role() {
+            Role::Stage => stages::diff(&resource, &old_inputs),
+            Role::Child => children::diff(&resource, &old_inputs).await,
+            Role::Single => single::diff(&resource, &old_inputs, &request.ignore_changes).await,
+        };
+        self.answer(diff).await
+    }
+
+    async fn create(&self, request: Request<CreateRequest>) -> Answer<CreateResponse> {
+        let request = request.get_ref();
+        let resource = Resource::new(&self.0, &request.urn, request.properties.as_ref(), None)?;
+        let outputs = self.write(&resource, request.preview, request.timeout, &[]).await;
+        let id = if request.preview { String::new() } else { single::id(&resource) };
+        self.answer(outputs.map(|outputs| CreateResponse { id, properties: Some(outputs) })).await
+    }
+
+    async fn read(&self, request: Request<ReadRequest>) -> Answer<ReadResponse> {
+        let request = request.get_ref();
+        let resource = Resource::new(&self.0, &request.urn, request.inputs.as_ref(), request.properties.as_ref())?;
+        let refreshed = match resource.role() {
+            Role::Stage => Ok(Some((resource.inputs, resource.outputs))),
+            Role::Child => children::read(&resource).await,
+            Role::Single => single::read(&resource).await,
+        };
+        let found = |(inputs, outputs)| ReadResponse {
+            id: request.id.clone(),
+            properties: Some(encode(&outputs)),
+            inputs: Some(encode(&inputs)),
+        };
+        self.answer(refreshed.map(|refreshed| refreshed.map(found).unwrap_or_default())).await
+    }
+
+    async fn update(&self, request: Request<UpdateRequest>) -> Answer<UpdateResponse> {
+        let request = request.get_ref();
+        let resource = Resource::new(&self.0, &request.urn, request.news.as_ref(), request.olds.as_ref())?;
+        let outputs = self.write(&resource, request.preview, request.timeout, &request.ignore_changes).await;
+        self.answer(outputs.map(|outputs| UpdateResponse { properties: Some(outputs) })).await
+    }
+
+    async fn delete(&self, request: Request<DeleteRequest>) -> Answer<()> {
+        let request = request.get_ref();
+        let resource = Resource::new(&self.0, &request.urn, request.old_inputs.as_ref(), request.properties.as_ref())?;
+        let deleted = match resource.role() {
+            Role::Stage => stages::delete(&resource).await,
+            Role::Child => children::delete(&resource).await,
+            Role::Single => single::delete(&resource, request.timeout).await,
+        };
+        self.answer(deleted).await
+    }
+
+    async fn cancel(&self, _: Request<()>) -> Answer<()> {
+        self.0.shut_down().await;
+        Ok(Response::new(()))
+    }
+
+    async fn attach(&self, request: Request<PluginAttach>) -> Answer<()> {
+        self.0.engine.attach(&request.get_ref().address);
+        Ok(Response::new(()))
+    }
+
+    async fn get_mapping(&self, _: Request<GetMappingRequest>) -> Answer<GetMappingResponse> {
+        Ok(Response::new(GetMappingResponse::default()))
+    }
+}

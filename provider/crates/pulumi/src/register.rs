@@ -1,0 +1,107 @@
+//! Registers a chart and its children with the engine, passing on the options that the program gave the chart.
+
+use davit_marks::Marked;
+use tonic::Status;
+use tonic::transport::Channel;
+
+use crate::failure::failed;
+use crate::property::{decode, encode};
+use crate::proto::resource_monitor_client::ResourceMonitorClient;
+use crate::proto::{Alias, ConstructRequest, Outcome, RegisterResourceOutputsRequest, RegisterResourceRequest, alias};
+use crate::resource::STAGE_TOKEN;
+
+const PACKAGE: &str = "davit";
+
+pub struct Registrar<'a> {
+    monitor: ResourceMonitorClient<Channel>,
+    request: &'a ConstructRequest,
+    version: &'a str,
+    /// The chart's own URN.
+    pub urn: String,
+}
+
+#[derive(Default)]
+pub struct Child {
+    pub token: String,
+    pub name: String,
+    pub inputs: Marked,
+    /// The token that the child had under another API version.
+    pub earlier_token: Option<String>,
+}
+
+impl<'a> Registrar<'a> {
+    /// Registers the chart itself. `version` is the one by which the program asked for this provider.
+    pub async fn new(request: &'a ConstructRequest, version: &'a str) -> Result<Self, Status> {
+        let monitor = crate::server::monitor(&request.monitor_endpoint).await.map_err(failed)?;
+        let mut registrar = Self { monitor, request, version, urn: String::new() };
+        // What the inputs refer to must outlive the children too.
+        let inputs = request.input_dependencies.values().flat_map(|dependencies| &dependencies.urns);
+        let mut dependencies: Vec<_> = request.dependencies.iter().chain(inputs).cloned().collect();
+        dependencies.sort();
+        dependencies.dedup();
+        let component = RegisterResourceRequest {
+            r#type: request.r#type.clone(),
+            name: request.name.clone(),
+            parent: request.parent.clone(),
+            dependencies,
+            providers: request.providers.clone(),
+            alias_urns: request.alias_urns.clone(),
+            aliases: request.aliases.clone(),
+            hooks: request.resource_hooks.clone(),
+            ..registrar.common()
+        };
+        registrar.urn = registrar.send(component).await?.0;
+        Ok(registrar)
+    }
+
+    /// Returns the child's URN and outputs once the engine has carried out its step.
+    pub async fn child(&self, child: Child, dependencies: Vec<String>) -> Result<(String, Marked), Status> {
+        let request = self.request;
+        let object_option = |paths: &Vec<String>| if child.token == STAGE_TOKEN { Vec::new() } else { paths.clone() };
+        let alias =
+            |r#type| Alias { alias: Some(alias::Alias::Spec(alias::Spec { r#type, ..alias::Spec::default() })) };
+        self.send(RegisterResourceRequest {
+            parent: self.urn.clone(),
+            custom: true,
+            object: Some(encode(&child.inputs)),
+            dependencies,
+            // Either of these brings the child back to this process, which holds its plan.
+            provider: request.providers.get(PACKAGE).cloned().unwrap_or_default(),
+            version: self.version.into(),
+            ignore_changes: object_option(&request.ignore_changes),
+            replace_on_changes: object_option(&request.replace_on_changes),
+            aliases: child.earlier_token.map(alias).into_iter().collect(),
+            r#type: child.token,
+            name: child.name,
+            ..self.common()
+        })
+        .await
+    }
+
+    pub async fn finish(&self, outputs: &Marked) -> Result<(), Status> {
+        let request = RegisterResourceOutputsRequest { urn: self.urn.clone(), outputs: Some(encode(outputs)) };
+        self.monitor.clone().register_resource_outputs(request).await.map(drop)
+    }
+
+    fn common(&self) -> RegisterResourceRequest {
+        RegisterResourceRequest {
+            protect: self.request.protect,
+            retain_on_delete: self.request.retain_on_delete,
+            deleted_with: self.request.deleted_with.clone(),
+            accept_secrets: true,
+            alias_specs: true,
+            supports_partial_values: true,
+            supports_result_reporting: true,
+            ..RegisterResourceRequest::default()
+        }
+    }
+
+    async fn send(&self, request: RegisterResourceRequest) -> Result<(String, Marked), Status> {
+        let name = request.name.clone();
+        let response = self.monitor.clone().register_resource(request).await?.into_inner();
+        if response.result() != Outcome::Success {
+            return Err(failed(format_args!("{name} did not succeed")));
+        }
+        Ok((response.urn, decode(response.object.as_ref()).map_err(failed)?))
+    }
+}

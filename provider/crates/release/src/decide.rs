@@ -1,0 +1,154 @@
+//! Decides which revision a run is about: the deployed one, an attempt to resume, or a new one.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use davit_chart::Generated;
+use jiff::Timestamp;
+
+use crate::error::Result;
+use crate::helm::History;
+use crate::plan::{Action, Purpose};
+use crate::record::Status;
+use crate::render::{Circumstances, Draft, Renderer};
+use crate::revision::Revision;
+use crate::spec::Spec;
+use crate::store::Stored;
+
+/// Inputs without which no render says anything about the objects.
+const SHAPING_INPUTS: [&str; 6] = ["chart", "valuesFiles", "values", "sensitiveValues", "kubeVersion", "apiVersions"];
+
+/// What the cluster holds of a release.
+#[derive(Default)]
+pub struct Past {
+    pub stored: Option<Stored>,
+    pub helm: History,
+    /// Whether everything but davit's record is gone, as after `helm uninstall`.
+    pub is_uninstalled: bool,
+}
+
+impl Past {
+    /// Whether Helm's latest revision is one that the record does not account for.
+    pub fn has_helm_moved(&self) -> bool {
+        let Some(stored) = &self.stored else { return self.helm.exists() };
+        let deployed = stored.deployed.as_ref().map_or(0, |revision| revision.number);
+        self.helm.exists() && !self.helm.is_last_by_davit() && self.helm.last_number() > deployed
+    }
+
+    pub fn revisions(&self) -> Vec<&Revision> {
+        self.stored.as_ref().map(Stored::revisions).unwrap_or_default()
+    }
+
+    /// The revision that an unchanged run would replay, and what such a run does.
+    fn current(&self) -> Option<(&Revision, Action)> {
+        let stored = self.stored.as_ref()?;
+        match (stored.record().status, &stored.attempt, &stored.deployed) {
+            (Status::Deployed, _, Some(deployed)) if !self.has_helm_moved() && !self.is_uninstalled => {
+                Some((deployed, Action::Keep))
+            }
+            (Status::Pending | Status::Failed, Some(attempt), _)
+                if !self.has_helm_moved() || attempt.number > self.helm.last_number() =>
+            {
+                Some((attempt, Action::of(attempt)))
+            }
+            _ => None,
+        }
+    }
+
+    /// The number of the next revision, and whether it is an install. A failed attempt uses up no number.
+    fn next(&self) -> (u32, bool) {
+        let deployed =
+            self.stored.as_ref().and_then(|stored| stored.deployed.as_ref()).filter(|_| !self.is_uninstalled);
+        let in_helm = if self.has_helm_moved() || !self.helm.exists() { self.helm.last_number() } else { 0 };
+        let is_live = deployed.is_some() || (self.has_helm_moved() && self.helm.has_deployed());
+        (deployed.map_or(0, |revision| revision.number).max(in_helm) + 1, !is_live)
+    }
+
+    fn generated(&self, spec: &Spec) -> Generated {
+        let is_current = |revision: &&Revision| {
+            revision.regenerate == spec.inputs.regenerate && !spec.unknown.contains("regenerate")
+        };
+        self.revisions().into_iter().find(is_current).map(|revision| revision.generated.clone()).unwrap_or_default()
+    }
+
+    /// What a preview shows when it cannot render: all that is there now, as possibly changing.
+    pub fn unknown_draft(&self) -> Draft {
+        let (number, is_install) = self.next();
+        let mut draft = Draft {
+            revision: Revision { number, is_install, ..Revision::default() },
+            rendering: None,
+            warnings: Vec::new(),
+            is_shape_unknown: true,
+            undefined_kinds: Vec::new(),
+            absent_apis: Vec::new(),
+        };
+        self.keep_what_may_stay(&mut draft.revision);
+        draft
+    }
+
+    /// Adds the objects that `revision` lacks perhaps only because something is unknown.
+    fn keep_what_may_stay(&self, revision: &mut Revision) {
+        let mut objects: HashSet<_> = revision.objects.iter().map(|object| object.key.clone()).collect();
+        for earlier in self.revisions() {
+            let hooks: HashSet<_> = revision.hooks.iter().map(|hook| hook.object.key.clone()).collect();
+            revision
+                .objects
+                .extend(earlier.objects.iter().filter(|object| objects.insert(object.key.clone())).cloned());
+            revision.hooks.extend(earlier.hooks.iter().filter(|hook| !hooks.contains(&hook.object.key)).cloned());
+        }
+    }
+}
+
+/// Whether the inputs are too unknown to be worth a render.
+pub fn is_unrenderable(spec: &Spec, past: &Past) -> bool {
+    spec.unknown.contains("chart") || (past.stored.is_some() && is_shape_unknown(spec))
+}
+
+fn is_shape_unknown(spec: &Spec) -> bool {
+    let shaping = SHAPING_INPUTS.iter().chain(&["skipCrds", "order"]);
+    !spec.is_release_known() || shaping.into_iter().any(|input| spec.unknown.contains(*input))
+}
+
+pub async fn decide(renderer: &Renderer<'_>, past: &Past, purpose: Purpose) -> Result<(Draft, Action)> {
+    let spec = renderer.spec;
+    if let Some((current, action)) = past.current()
+        && !spec.has_unknowns()
+        && current.source_digest == renderer.source_digest()
+        && let Ok(draft) = renderer.render(&Circumstances::of(current)).await.draft
+        && draft.revision.digest == current.digest
+    {
+        return Ok((draft, action));
+    }
+    let (number, is_install) = past.next();
+    let circumstances = Circumstances {
+        number,
+        is_install,
+        now: Timestamp::now(),
+        capabilities: renderer.capabilities().await?,
+        generated: past.generated(spec),
+        lookups: BTreeMap::new(),
+        pending: BTreeSet::new(),
+    };
+    let outcome = renderer.render(&circumstances).await;
+    let mut draft = match outcome.draft {
+        Ok(draft) => draft,
+        Err(error) if purpose == Purpose::Apply => return Err(error),
+        Err(error) => {
+            // The failure may come from an object that an earlier resource of this run has yet to make.
+            let hopeful = Circumstances { pending: outcome.absent, ..circumstances };
+            let retried = if hopeful.pending.is_empty() { None } else { renderer.render(&hopeful).await.draft.ok() };
+            let stand_in = || spec.has_unknowns().then(|| past.unknown_draft());
+            let mut draft = retried.or_else(stand_in).ok_or_else(|| error.clone())?;
+            draft.warnings.push(format!(
+                "the chart does not render with what is known so far, and is tried again on apply: {error}"
+            ));
+            draft.is_shape_unknown = true;
+            draft
+        }
+    };
+    draft.is_shape_unknown |= is_shape_unknown(spec);
+    if draft.is_shape_unknown {
+        past.keep_what_may_stay(&mut draft.revision);
+    }
+    let action = Action::of(&draft.revision);
+    Ok((draft, action))
+}

@@ -1,0 +1,52 @@
+//! The one error type of this crate.
+
+use std::fmt::Display;
+
+/// Why a plan or a step failed. The message is complete: it names the object and says what to do.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The inputs or the chart are at fault.
+    Input,
+    /// The API server refused a request or could not be reached.
+    Cluster,
+    /// The release or an object belongs to someone else.
+    Ownership,
+    /// The release record cannot be read or written, or another run holds it.
+    Record,
+    /// An object or a hook failed, or was not ready in time.
+    NotReady,
+    /// The run was cancelled, or another of its steps failed.
+    Stopped,
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl ErrorKind {
+    pub(crate) fn error(self, message: impl Display) -> Error {
+        Error { kind: self, message: message.to_string() }
+    }
+}
+
+impl From<davit_chart::Error> for Error {
+    fn from(error: davit_chart::Error) -> Self {
+        ErrorKind::Input.error(error)
+    }
+}
+
+/// Names the action under way when a request fails.
+pub(crate) trait During<T> {
+    fn during(self, action: impl FnOnce() -> String) -> Result<T>;
+}
+
+impl<T> During<T> for Result<T, davit_cluster::Error> {
+    fn during(self, action: impl FnOnce() -> String) -> Result<T> {
+        self.map_err(|error| ErrorKind::Cluster.error(format_args!("cannot {}: {error}", action())))
+    }
+}

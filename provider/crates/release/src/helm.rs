@@ -1,0 +1,187 @@
+//! Helm's own release Secrets: read to take a release over, written so that Helm can take it back.
+
+use std::sync::Arc;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use davit_chart::Manifest;
+use davit_cluster::{Cluster, ObjectRef};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::error::{During, ErrorKind, Result};
+use crate::object::{ReleaseId, annotation, items, text};
+use crate::ownership::OWNER;
+use crate::render::Source;
+use crate::report::Report;
+use crate::revision::Revision;
+use crate::store::{delete_secrets, pack, payload, unpack};
+
+/// As many revisions as Helm keeps by default.
+const HISTORY: u32 = 10;
+const LARGEST_SECRET: usize = 1024 * 1024;
+
+/// The revisions in Helm's records that no later one has superseded, oldest first.
+#[derive(Clone, Default)]
+pub struct History(Vec<Value>);
+
+impl History {
+    pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<Self> {
+        let selector = format!("{},status!=superseded", selector(release));
+        let listed = cluster.list("v1", "Secret", Some(&release.namespace), Some(&selector)).await;
+        let mut secrets = listed.during(|| format!("read Helm's records of release {release}"))?;
+        secrets.sort_by_key(version);
+        Ok(Self(secrets))
+    }
+
+    /// The last revision's number, or 0.
+    pub fn last_number(&self) -> u32 {
+        self.0.last().map_or(0, version)
+    }
+
+    /// Whether Helm counts the release as existing.
+    pub fn exists(&self) -> bool {
+        self.0.last().is_some_and(|secret| status(secret) != "uninstalled")
+    }
+
+    pub fn has_deployed(&self) -> bool {
+        self.exists() && (self.last_number() > 1 || self.0.iter().any(|secret| status(secret) == "deployed"))
+    }
+
+    pub fn is_last_by_davit(&self) -> bool {
+        self.0.last().is_some_and(|secret| annotation(secret, OWNER).is_some())
+    }
+
+    /// The releases in these records, as Helm's JSON.
+    pub fn releases(&self) -> Result<Vec<Value>> {
+        self.0.iter().filter(|secret| status(secret) != "uninstalled").map(decode).collect()
+    }
+
+    /// Adds `revision` as the deployed one. `payload` is from [`describe`].
+    pub async fn append(
+        &self,
+        cluster: &Cluster,
+        release: &ReleaseId,
+        owner: &str,
+        mut payload: Value,
+        report: &Report,
+    ) -> Result<bool> {
+        let (action, now) = (|| format!("write Helm's record of release {release}"), Timestamp::now());
+        let number = payload["version"].as_u64().and_then(|number| u32::try_from(number).ok()).unwrap_or_default();
+        let earlier: Vec<_> = self
+            .0
+            .iter()
+            .filter(|secret| version(secret) != number)
+            .filter_map(|secret| Some((secret, decode(secret).ok()?)))
+            .collect();
+        let first = earlier.first().map(|(_, earlier)| earlier["info"]["first_deployed"].clone());
+        payload["info"]["first_deployed"] = first.unwrap_or_else(|| json!(now));
+        let encoded = STANDARD.encode(pack(&payload));
+        let fits = encoded.len() <= LARGEST_SECRET;
+        if fits {
+            let labels = json!({"name": release.name, "owner": "helm", "status": "deployed",
+                "version": number.to_string(), "modifiedAt": now.as_second().to_string()});
+            let secret = json!({
+                "apiVersion": "v1",
+                "kind": "Secret",
+                "type": "helm.sh/release.v1",
+                "metadata": {"name": format!("sh.helm.release.v1.{}.v{number}", release.name),
+                    "namespace": release.namespace, "labels": labels, "annotations": {OWNER: owner}},
+                "data": {"release": STANDARD.encode(encoded)},
+            });
+            cluster.apply(&secret, false).await.during(action)?;
+        } else {
+            report
+                .warning("the release is too large for Helm's own record, so `helm list` will not show this revision");
+        }
+        for (secret, mut earlier) in earlier.into_iter().filter(|(secret, _)| status(secret) != "failed") {
+            earlier["info"]["status"] = "superseded".into();
+            let data = STANDARD.encode(STANDARD.encode(pack(&earlier)));
+            let patch = json!({"metadata": {"labels": {"status": "superseded"}}, "data": {"release": data}});
+            if let Some(reference) = ObjectRef::of(secret) {
+                cluster.merge_patch(&reference, &patch).await.during(action)?;
+            }
+        }
+        if number > HISTORY {
+            let recent: Vec<_> = (number - HISTORY + 1..=number).map(|number| number.to_string()).collect();
+            delete_secrets(cluster, release, &format!("{},version notin ({})", selector(release), recent.join(",")))
+                .await?;
+        }
+        Ok(fits)
+    }
+
+    pub async fn erase(cluster: &Cluster, release: &ReleaseId) -> Result<()> {
+        delete_secrets(cluster, release, &selector(release)).await
+    }
+}
+
+/// The objects of one of Helm's releases, each with whether it is a hook.
+pub fn objects_of(release: &Value) -> Result<Vec<(Value, bool)>> {
+    let mut objects: Vec<_> =
+        davit_chart::parse_manifest(text(release, "/manifest"))?.into_iter().map(|object| (object, false)).collect();
+    for hook in items(release, "/hooks") {
+        objects.extend(davit_chart::parse_manifest(text(hook, "/manifest"))?.into_iter().map(|object| (object, true)));
+    }
+    Ok(objects)
+}
+
+/// The parts of Helm's record that only a render has.
+pub struct Rendering {
+    pub source: Arc<Source>,
+    pub values: Value,
+    pub manifest: String,
+    pub hooks: Vec<Value>,
+}
+
+pub fn hook_entry(manifest: &Manifest) -> Option<Value> {
+    let hook = manifest.hook.as_ref()?;
+    Some(json!({
+        "name": manifest.object.value["metadata"]["name"],
+        "kind": manifest.object.value["kind"],
+        "path": manifest.source,
+        "manifest": manifest.text,
+        "events": hook.events,
+        "weight": hook.weight,
+        "delete_policies": hook.delete_policies,
+        "last_run": {"phase": ""},
+    }))
+}
+
+/// Helm's JSON for a deployed revision.
+///
+/// It names no `apply_method`, so Helm 4 upgrades client-side and meets no conflict with davit's field manager.
+pub fn describe(release: &ReleaseId, revision: &Revision, rendering: &Rendering) -> Value {
+    let description = if revision.is_install { "Install complete" } else { "Upgrade complete" };
+    json!({
+        "name": release.name,
+        "namespace": release.namespace,
+        "version": revision.number,
+        "info": {"last_deployed": Timestamp::now(), "description": description, "status": "deployed", "notes": revision.notes.value},
+        "chart": rendering.source.chart.helm_record(),
+        "config": rendering.values,
+        "manifest": rendering.manifest,
+        "hooks": rendering.hooks,
+    })
+}
+
+fn selector(release: &ReleaseId) -> String {
+    format!("owner=helm,name={}", release.name)
+}
+
+fn version(secret: &Value) -> u32 {
+    text(secret, "/metadata/labels/version").parse().unwrap_or_default()
+}
+
+fn status(secret: &Value) -> &str {
+    text(secret, "/metadata/labels/status")
+}
+
+fn decode(secret: &Value) -> Result<Value> {
+    let bytes = STANDARD.decode(payload(secret, "release")).unwrap_or_default();
+    let release = unpack::<Value>(&bytes).or_else(|problem| serde_json::from_slice(&bytes).map_err(|_| problem));
+    let release = release
+        .and_then(|release| if release["info"].is_object() { Ok(release) } else { Err("it has no info".into()) });
+    release.map_err(|problem| {
+        ErrorKind::Record.error(format_args!("Helm's record {} is damaged: {problem}", text(secret, "/metadata/name")))
+    })
+}

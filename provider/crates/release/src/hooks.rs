@@ -1,0 +1,178 @@
+//! Runs the hooks of one event, for an install, an upgrade or a destroy alike.
+
+use std::sync::Arc;
+
+use davit_chart::{DeletePolicy, Event};
+use davit_cluster::{Propagation, TrackOptions};
+use davit_readiness::Rule;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::apply::SendOptions;
+use crate::digest;
+use crate::error::{During, Error, ErrorKind, Result};
+use crate::inspect::{self, has_failed};
+use crate::object::{Key, Object, annotation, uid};
+use crate::ownership::{DIGEST, Holder, is_hook_leftover};
+use crate::report::Report;
+use crate::revision::{HookObject, Revision};
+use crate::session::Session;
+use crate::watch::Watched;
+
+pub struct EventRunner<'a> {
+    pub session: &'a Session,
+    pub revision: &'a Revision,
+    pub event: Event,
+    pub adopts: bool,
+}
+
+impl EventRunner<'_> {
+    /// Runs every hook of the event.
+    pub async fn run_all(&self, report: &Report) -> Result<()> {
+        for index in self.revision.hooks_at(self.event) {
+            let hook = &self.revision.hooks[index];
+            if let Err(error) = self.run(hook, None, &report.about(hook.object.key.title())).await {
+                return Err(self.fail(index, &hook.object, error).await);
+            }
+        }
+        self.finish().await
+    }
+
+    /// Runs one hook to its end, or attaches to it if an interrupted run left it going.
+    ///
+    /// `rule` is how the user wants it awaited; without one only Jobs, Pods and CRDs are.
+    pub async fn run(&self, hook: &HookObject, rule: Option<Rule>, report: &Report) -> Result<()> {
+        let (Self { session, event, .. }, object) = (self, &hook.object);
+        let attempt = {
+            let record = session.ledger.record();
+            if record.progress.is_done(*event, &object.key) {
+                return Ok(());
+            }
+            record.progress.id.clone()
+        };
+        let stamp = digest::keyed(&session.digest_key, &(attempt, event, &object.manifest.value));
+        let live = inspect::read(&session.cluster, object).await?;
+        if let Some(live) = &live
+            && object.key.is_crd()
+            && session.claimant.holder(live) != Holder::Us
+            && !self.adopts
+        {
+            report.warning("it is left alone, as it belongs to something else");
+            return Ok(());
+        }
+        self.enter(object).await?;
+
+        let is_awaited = object.key.runs() || object.key.is_crd();
+        let watched = match rule.or_else(|| is_awaited.then(Rule::default)) {
+            Some(rule) => Some(self.watch(object, Rule { to_completion: true, ..rule }, report).await?),
+            None => None,
+        };
+        let applied = match live {
+            Some(live) if annotation(&live, DIGEST) == Some(&stamp) && is_alive(&live) => live,
+            live => self.start(hook, live, &stamp, report).await?,
+        };
+        if let Some(watched) = watched {
+            watched.tracker.applied(&applied);
+            watched.restart_clock();
+            watched.wait(session.timeout, None, report).await?;
+            watched.tracker.finish_logs().await;
+        }
+        if object.key.runs() {
+            session.ledger.record().progress.finish(*event, &object.key);
+            session.ledger.save().await?;
+        }
+        Ok(())
+    }
+
+    /// Lists the hook's object before it exists, so that a destroy finds it whatever happens next.
+    async fn enter(&self, object: &Object) -> Result<()> {
+        let ledger = &self.session.ledger;
+        if ledger.record().inventory.contains_key(&object.key) {
+            return Ok(());
+        }
+        ledger.record().enter(object, true);
+        ledger.save().await
+    }
+
+    async fn watch(&self, object: &Object, rule: Rule, report: &Report) -> Result<Watched> {
+        let (session, log) = (self.session, report.clone());
+        let options = TrackOptions { installing: false, on_log: Some(Arc::new(move |line| log.status(line))) };
+        Watched::start(&session.cluster, &object.reference(), &rule, options, session.timeout, report).await
+    }
+
+    async fn start(&self, hook: &HookObject, live: Option<Value>, stamp: &str, report: &Report) -> Result<Value> {
+        let (session, object) = (self.session, &hook.object);
+        let sender = session.sender(&[], report);
+        if let Some(live) = &live {
+            let holder = session.claimant.holder(live);
+            if matches!(holder, Holder::Other(_)) && !self.adopts {
+                return Err(holder.refusal(&object.key));
+            }
+            let is_renewed = hook.is_deleted(DeletePolicy::BeforeHookCreation) && !self.is_ordinary(&object.key);
+            if object.key.runs() || is_renewed {
+                // An earlier attempt's pods must not go on working beside the new ones.
+                let is_working = object.key.runs() && live["status"]["active"].as_u64().is_some_and(|pods| pods > 0);
+                let propagation = if is_working { Propagation::Foreground } else { Propagation::Background };
+                sender.clear(object, live, propagation, Instant::now() + session.timeout).await?;
+            }
+        }
+        sender
+            .send(object, stamp, SendOptions { timeout: session.timeout, adopts: self.adopts, retries_failures: true })
+            .await
+    }
+
+    /// Ends the event after its last hook, deleting those that ask for it.
+    pub async fn finish(&self) -> Result<()> {
+        let (ledger, hooks) = (&self.session.ledger, self.revision.hooks_at(self.event));
+        if hooks.is_empty() || ledger.record().progress.events.contains(&self.event) {
+            return Ok(());
+        }
+        self.delete_succeeded(&hooks).await?;
+        ledger.record().progress.events.insert(self.event);
+        ledger.save().await
+    }
+
+    /// Cleans up after the hook at `index` has failed, and says that it was a hook that did.
+    pub async fn fail(&self, index: usize, object: &Object, error: Error) -> Error {
+        let mut earlier = self.revision.hooks_at(self.event);
+        earlier.truncate(earlier.iter().position(|other| *other == index).unwrap_or_default());
+        if error.kind == ErrorKind::NotReady {
+            // The hook's failure is the news. What cannot be deleted now is replaced on the next run.
+            if self.revision.hooks[index].is_deleted(DeletePolicy::HookFailed) {
+                let _ = self.delete(object).await;
+            }
+            let _ = self.delete_succeeded(&earlier).await;
+        }
+        error.kind.error(format_args!("{} hook: {error}", self.event))
+    }
+
+    async fn delete_succeeded(&self, indices: &[usize]) -> Result<()> {
+        for hook in indices.iter().rev().map(|index| &self.revision.hooks[*index]) {
+            if hook.is_deleted(DeletePolicy::HookSucceeded) {
+                self.delete(&hook.object).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn delete(&self, object: &Object) -> Result<()> {
+        let Session { cluster, claimant, .. } = self.session;
+        let is_ours = |live: &Value| claimant.holder(live) == Holder::Us && is_hook_leftover(live);
+        match inspect::read(cluster, object).await?.filter(is_ours) {
+            Some(live) if !self.is_ordinary(&object.key) => {
+                let deleted = cluster.delete(&object.reference(), Some(uid(&live)), Propagation::Background).await;
+                deleted.during(|| format!("delete the hook {}", object.key.title()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the chart also holds the hook's object as an ordinary one, which no hook policy may delete.
+    fn is_ordinary(&self, key: &Key) -> bool {
+        self.event != Event::PostDelete && self.revision.objects.iter().any(|object| object.key == *key)
+    }
+}
+
+fn is_alive(live: &Value) -> bool {
+    !has_failed(live) && live["metadata"].get("deletionTimestamp").is_none()
+}

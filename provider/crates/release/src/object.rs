@@ -1,0 +1,208 @@
+//! The identity of releases and objects.
+
+use std::fmt;
+
+use davit_cluster::ObjectRef;
+use davit_marks::{Marked, Marks};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::error::{ErrorKind, Result};
+use crate::kinds::Group;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ReleaseId {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ReleaseId {
+    /// Reads `namespace/name`.
+    pub fn parse(text: &str) -> Option<Self> {
+        text.split_once('/').map(|(namespace, name)| Self { namespace: namespace.into(), name: name.into() })
+    }
+}
+
+impl fmt::Display for ReleaseId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// What makes two manifests the same object. The API version is no part of it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Key {
+    pub kind: String,
+    pub group: String,
+    /// Empty for a cluster-scoped object.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Key {
+    pub fn new(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        Self { kind: kind.into(), group: group_of(api_version).into(), namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn of(object: &Value) -> Self {
+        let field = |pointer| text(object, pointer);
+        Self::new(field("/apiVersion"), field("/kind"), field("/metadata/namespace"), field("/metadata/name"))
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.group == group && self.kind == kind
+    }
+
+    pub fn is_crd(&self) -> bool {
+        self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
+    /// Whether this is something that runs to an end, as a hook.
+    pub fn runs(&self) -> bool {
+        self.is("batch", "Job") || self.is("", "Pod")
+    }
+
+    /// Whether deleting the object would delete data with it.
+    pub fn holds_data(&self) -> bool {
+        self.is_crd() || ["PersistentVolumeClaim", "PersistentVolume", "Namespace"].iter().any(|kind| self.is("", kind))
+    }
+
+    pub fn at(&self, api_version: &str) -> ObjectRef {
+        ObjectRef {
+            api_version: api_version.into(),
+            kind: self.kind.clone(),
+            namespace: Some(self.namespace.clone()).filter(|namespace| !namespace.is_empty()),
+            name: self.name.clone(),
+        }
+    }
+
+    /// `namespace/name`, or the name alone.
+    pub fn path(&self) -> String {
+        if self.namespace.is_empty() { self.name.clone() } else { format!("{}/{}", self.namespace, self.name) }
+    }
+
+    /// The form for messages, such as `Deployment shop/web`.
+    pub fn title(&self) -> String {
+        format!("{} {}", self.kind, self.path())
+    }
+}
+
+/// `Kind[.group]/namespace/name`, the form in outputs and records.
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dot = if self.group.is_empty() { "" } else { "." };
+        write!(f, "{}{dot}{}/{}/{}", self.kind, self.group, self.namespace, self.name)
+    }
+}
+
+impl From<Key> for String {
+    fn from(key: Key) -> Self {
+        key.to_string()
+    }
+}
+
+impl TryFrom<String> for Key {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let [kind, namespace, name] = text.splitn(3, '/').collect::<Vec<_>>()[..] else {
+            return Err(format!("{text:?} is not of the form Kind[.group]/namespace/name"));
+        };
+        let (kind, group) = kind.split_once('.').unwrap_or((kind, ""));
+        Ok(Self { kind: kind.into(), group: group.into(), namespace: namespace.into(), name: name.into() })
+    }
+}
+
+/// One object of a release, in the form that is sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Object {
+    pub key: Key,
+    pub manifest: Marked,
+    /// The template that made it.
+    pub source: String,
+    pub wave: u32,
+    pub group: Group,
+}
+
+impl Object {
+    pub fn new(manifest: Marked, source: &str) -> Result<Self> {
+        for pointer in ["/apiVersion", "/kind", "/metadata/name"] {
+            if text(&manifest.value, pointer).is_empty() {
+                let field = pointer[1..].replace('/', ".");
+                return Err(ErrorKind::Input.error(format_args!("{source}: an object needs a string at {field}")));
+            }
+        }
+        let key = Key::of(&manifest.value);
+        Ok(Self { group: Group::of(&key), key, manifest, source: source.into(), wave: 0 })
+    }
+
+    pub fn api_version(&self) -> &str {
+        text(&self.manifest.value, "/apiVersion")
+    }
+
+    pub fn reference(&self) -> ObjectRef {
+        self.key.at(self.api_version())
+    }
+
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        annotation(&self.manifest.value, name)
+    }
+
+    /// The marks on what identifies the object.
+    pub fn identity_marks(&self) -> Marks {
+        let places = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
+        places.iter().fold(Marks::NONE, |marks, place| marks | self.manifest.at(place))
+    }
+
+    /// The key, with a digest in place of a name or namespace that derives from a secret.
+    pub fn public_key(&self, digest_key: &str) -> Key {
+        let mut key = self.key.clone();
+        for (pointer, part) in [("/metadata/name", &mut key.name), ("/metadata/namespace", &mut key.namespace)] {
+            if self.manifest.marks.get(pointer).is_some_and(|marks| marks.has(Marks::SECRET)) {
+                *part = format!("secret-{}", &crate::digest::keyed(digest_key, part)[..8]);
+            }
+        }
+        key
+    }
+}
+
+/// The string at `pointer`, or the empty string.
+pub fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
+    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The items of the list at `pointer`, if there is one.
+pub fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
+    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+pub fn annotation<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
+    object["metadata"]["annotations"][name].as_str()
+}
+
+pub fn uid(object: &Value) -> &str {
+    text(object, "/metadata/uid")
+}
+
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// Whether `helm.sh/resource-policy` forbids deleting the object.
+pub fn is_kept(object: &Value) -> bool {
+    annotation(object, "helm.sh/resource-policy").is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_read_back_and_ignore_the_version() {
+        let role = Key::new("rbac.authorization.k8s.io/v1", "ClusterRole", "", "system:a.b");
+        assert_eq!(role.to_string(), "ClusterRole.rbac.authorization.k8s.io//system:a.b");
+        assert_eq!(Key::try_from(role.to_string()), Ok(role));
+        assert_eq!(Key::new("autoscaling/v1", "H", "n", "a"), Key::new("autoscaling/v2", "H", "n", "a"));
+    }
+}

@@ -1,0 +1,81 @@
+//! The marks by which a live object says whose it is.
+
+use serde_json::{Value, json};
+
+use crate::error::{Error, ErrorKind};
+use crate::object::{Key, ReleaseId, annotation};
+
+pub const OWNER: &str = "davit.dev/owner";
+/// The keyed digest of the manifest last sent.
+pub const DIGEST: &str = "davit.dev/digest";
+const RELEASE_NAME: &str = "meta.helm.sh/release-name";
+const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+
+/// On whose behalf objects are written.
+#[derive(Clone)]
+pub struct Claimant {
+    pub owner: String,
+    /// `None` for an object that is declared on its own.
+    pub release: Option<ReleaseId>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Holder {
+    Us,
+    Nobody,
+    /// With the words to name it.
+    Other(String),
+}
+
+impl Claimant {
+    /// The manifest as it is sent. Helm's own marks are among these, so that Helm can take the object back.
+    pub fn stamp(&self, manifest: &Value, digest: &str) -> Value {
+        let mut object = manifest.clone();
+        let mut set = |map: &str, name: &str, text: &str| {
+            if !object["metadata"][map].is_object() {
+                object["metadata"][map] = json!({});
+            }
+            object["metadata"][map][name] = text.into();
+        };
+        set("annotations", OWNER, &self.owner);
+        set("annotations", DIGEST, digest);
+        if let Some(release) = &self.release {
+            set("annotations", RELEASE_NAME, &release.name);
+            set("annotations", RELEASE_NAMESPACE, &release.namespace);
+            set("labels", "app.kubernetes.io/managed-by", "Helm");
+        }
+        object
+    }
+
+    /// An object that names our release is ours, whatever its token: the record says who owns the release.
+    pub fn holder(&self, live: &Value) -> Holder {
+        let named = annotation(live, RELEASE_NAME).zip(annotation(live, RELEASE_NAMESPACE));
+        let named = named.map(|(name, namespace)| ReleaseId { namespace: namespace.into(), name: name.into() });
+        match (named, annotation(live, OWNER)) {
+            (_, Some(owner)) if owner == self.owner => Holder::Us,
+            (Some(named), _) if Some(&named) == self.release.as_ref() => Holder::Us,
+            (Some(named), _) => Holder::Other(format!("release {named}")),
+            (None, Some(_)) => Holder::Other("another davit resource".into()),
+            (None, None) => Holder::Nobody,
+        }
+    }
+}
+
+/// Helm puts no owner on hooks, and leaves them behind.
+pub fn is_hook_leftover(live: &Value) -> bool {
+    annotation(live, "helm.sh/hook").is_some()
+}
+
+impl Holder {
+    pub fn describe(&self) -> &str {
+        match self {
+            Self::Other(other) => other,
+            Self::Us | Self::Nobody => "something else",
+        }
+    }
+
+    pub fn refusal(&self, key: &Key) -> Error {
+        let (object, holder) = (key.title(), self.describe());
+        ErrorKind::Ownership.error(format_args!("{object} exists and belongs to {holder}; set `adopt` to take it over"))
+    }
+}

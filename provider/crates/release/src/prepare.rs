@@ -1,0 +1,231 @@
+//! Makes a [`Plan`] from a chart's inputs and what the cluster holds.
+
+use std::collections::{HashMap, HashSet};
+
+use davit_cluster::Cluster;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+
+use crate::apply::Sender;
+use crate::decide::{Past, decide, is_unrenderable};
+use crate::digest;
+use crate::error::{Error, Result};
+use crate::helm::History;
+use crate::inspect::{self, Change, Inspector, LastApply};
+use crate::object::{Key, Object, ReleaseId, is_kept, text};
+use crate::ownership::Claimant;
+use crate::phases::{Phase, lay_out};
+use crate::plan::{Action, Plan, Purpose};
+use crate::record::Status;
+use crate::render::{Renderer, Source};
+use crate::report::Report;
+use crate::revision::scrubber;
+use crate::spec::Spec;
+use crate::store::Stored;
+
+/// How many requests one release has under way at a time.
+pub(crate) const CONCURRENCY: usize = 16;
+/// How many faults one error lists.
+const MOST_FAULTS: usize = 10;
+
+/// Plans a run. Without a cluster it plans an install from the chart alone.
+pub async fn prepare(cluster: Option<&Cluster>, spec: Spec, purpose: Purpose, report: &Report) -> Result<Plan> {
+    let scrubber = spec.scrubber.clone();
+    let cluster = cluster.map(|cluster| cluster.with_patience(spec.timeout()));
+    let release = spec.release(cluster.as_ref().map_or("default", Cluster::default_namespace));
+    let mut plan =
+        draw_up(cluster.as_ref(), release, spec, purpose, report).await.map_err(|error| scrubber.error(error))?;
+    if let Some(cluster) = cluster.filter(|_| plan.spec.is_release_known()) {
+        let surveyed = survey(&cluster, &mut plan).await;
+        surveyed.map_err(|error| plan.scrubber.error(error))?;
+    }
+    Ok(plan)
+}
+
+async fn draw_up(
+    cluster: Option<&Cluster>,
+    release: ReleaseId,
+    spec: Spec,
+    purpose: Purpose,
+    report: &Report,
+) -> Result<Plan> {
+    let load = async { if spec.unknown.contains("chart") { Ok(None) } else { Source::load(&spec).await.map(Some) } };
+    let (source, past) = tokio::try_join!(load, recall(cluster.filter(|_| spec.is_release_known()), &release))?;
+    let record = past.stored.as_ref().map(Stored::record);
+    let digest_key = record.map_or_else(digest::token, |record| Ok(record.digest_key.clone()))?;
+    let (draft, action) = match source.filter(|_| !is_unrenderable(&spec, &past)) {
+        Some(source) => {
+            let renderer =
+                Renderer { cluster, spec: &spec, release: &release, record, digest_key: &digest_key, source };
+            decide(&renderer, &past, purpose).await?
+        }
+        None => {
+            let draft = past.unknown_draft();
+            let action = Action::of(&draft.revision);
+            (draft, action)
+        }
+    };
+    let revision = draft.revision;
+    let scrubber = scrubber(&[past.revisions(), vec![&revision]].concat(), &[&spec.values, &spec.sensitive_values]);
+    draft.warnings.iter().for_each(|warning| report.warning(scrubber.text(warning)));
+    let held: Vec<_> = revision.objects_and_hooks().collect();
+    held.iter().try_for_each(|object| spec.rules.for_object(object).map(drop))?;
+    let outside = if draft.is_shape_unknown { Vec::new() } else { spec.rules.outside(&held, &release.namespace)? };
+    Ok(Plan {
+        phases: lay_out(&revision, action, &spec, record),
+        changes: vec![Change::Create; revision.objects.len()],
+        is_shape_unknown: draft.is_shape_unknown,
+        rendering: draft.rendering,
+        live: HashMap::new(),
+        release,
+        spec,
+        action,
+        revision,
+        digest_key,
+        scrubber,
+        past,
+        outside,
+    })
+}
+
+pub(crate) async fn recall(cluster: Option<&Cluster>, release: &ReleaseId) -> Result<Past> {
+    let Some(cluster) = cluster else { return Ok(Past::default()) };
+    let (stored, helm) = tokio::try_join!(Stored::read(cluster, release), History::read(cluster, release))?;
+    let mut is_uninstalled = false;
+    if let Some(Stored { head, deployed: Some(deployed), .. }) = &stored
+        && head.record.status == Status::Deployed
+        && head.record.in_helm
+        && !helm.exists()
+    {
+        let removable =
+            deployed.objects.iter().filter(|object| !object.key.is_crd() && !is_kept(&object.manifest.value));
+        is_uninstalled = read_all(cluster, removable.collect()).await?.is_empty();
+    }
+    Ok(Past { stored, helm, is_uninstalled })
+}
+
+/// Those of `objects` that exist.
+pub(crate) async fn read_all(cluster: &Cluster, objects: Vec<&Object>) -> Result<HashMap<Key, Value>> {
+    let reads: Vec<_> = objects.into_iter().map(|object| read_one(cluster, object)).collect();
+    let found: Vec<_> = stream::iter(reads).buffer_unordered(CONCURRENCY).try_collect().await?;
+    Ok(found.into_iter().flatten().collect())
+}
+
+async fn read_one(cluster: &Cluster, object: &Object) -> Result<Option<(Key, Value)>> {
+    Ok(inspect::read(cluster, object).await?.map(|live| (object.key.clone(), live)))
+}
+
+/// Finds what happens to each object, and fails for those that belong to someone else.
+async fn survey(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
+    let hooks = plan.due_hook_objects();
+    plan.live = read_all(cluster, plan.revision.objects.iter().chain(hooks).collect()).await?;
+    let (claimant, silent) = (plan.claimant(), Report::silent());
+    let (mut changes, mut faults) = (Vec::new(), Vec::new());
+    for object in &plan.revision.objects {
+        let ignored = plan.spec.ignored_fields(&object.key);
+        let inspector = plan.inspector(Sender { cluster, claimant: &claimant, ignored: &ignored, report: &silent });
+        match inspector.compare(object, plan.live.get(&object.key), &plan.last_apply(&object.key)).await {
+            Ok(change) => changes.push(change),
+            Err(fault) => faults.push(fault),
+        }
+    }
+    let inspector = plan.inspector(Sender { cluster, claimant: &claimant, ignored: &[], report: &silent });
+    for hook in plan.due_hook_objects().into_iter().filter(|hook| !hook.key.is_crd()) {
+        let was_ours = plan.record().is_some_and(|record| record.inventory.contains_key(&hook.key));
+        if let Some(live) = plan.live.get(&hook.key).filter(|live| !inspector.may_take(hook, live, was_ours)) {
+            faults.push(claimant.holder(live).refusal(&hook.key));
+        }
+    }
+    plan.changes = changes;
+    together(faults)
+}
+
+impl Plan {
+    /// Has the server try each change in a dry run. Fails if it would refuse one, and finds the replacements.
+    pub async fn vet(&mut self, cluster: &Cluster, report: &Report) -> Result<()> {
+        if self.is_shape_unknown {
+            return Ok(());
+        }
+        let (cluster, report, claimant) =
+            (cluster.with_patience(self.spec.timeout()), self.scrubber.report(report), self.claimant());
+        // The server would check these against a schema that the run replaces first.
+        let changed_crds = self
+            .revision
+            .objects
+            .iter()
+            .zip(&self.changes)
+            .filter(|(object, change)| object.key.is_crd() && change.writes());
+        let redefined: HashSet<_> = changed_crds.map(|(crd, _)| text(&crd.manifest.value, "/spec/group")).collect();
+        let hooks = self.due_hook_objects().into_iter().map(|hook| (hook, Change::Create, true));
+        let objects =
+            self.revision.objects.iter().zip(&self.changes).map(|(object, change)| (object, change.clone(), false));
+        let (plan, context) = (&*self, (&cluster, &claimant, &report, &redefined));
+        let trials: Vec<_> = objects
+            .chain(hooks)
+            .map(|(object, change, is_hook)| async move {
+                let (cluster, claimant, report, redefined) = context;
+                let entry = plan.record().and_then(|record| record.inventory.get(&object.key));
+                if redefined.contains(object.key.group.as_str()) || entry.is_some_and(|entry| entry.transformed) {
+                    return Ok(change);
+                }
+                let (ignored, report) = (plan.spec.ignored_fields(&object.key), report.about(object.key.title()));
+                let inspector = plan.inspector(Sender { cluster, claimant, ignored: &ignored, report: &report });
+                let live = plan.live.get(&object.key);
+                // A hook that exists is deleted first, so what is live says nothing about it.
+                if is_hook && live.is_some() { Ok(change) } else { inspector.vet(object, live, change).await }
+            })
+            .collect();
+        let results: Vec<_> = stream::iter(trials).buffered(CONCURRENCY).collect().await;
+        together(results.iter().filter_map(|result| result.clone().err()).collect())
+            .map_err(|error| self.scrubber.error(error))?;
+        let changes: Vec<_> = results.into_iter().flatten().take(self.changes.len()).collect();
+        for (object, change) in self.revision.objects.iter().zip(&changes) {
+            match change {
+                Change::Replace { reason } => {
+                    report.warning(format!("{} will be replaced: {reason}", object.key.title()))
+                }
+                Change::Foreign if self.action != Action::Keep => {
+                    let holder = claimant.holder(&self.live[&object.key]);
+                    report.warning(format!(
+                        "{} is left alone, as it belongs to {}",
+                        object.key.title(),
+                        holder.describe()
+                    ));
+                }
+                _ => {}
+            }
+        }
+        self.changes = changes;
+        Ok(())
+    }
+
+    fn due_hook_objects(&self) -> Vec<&Object> {
+        self.phases.iter().flat_map(Phase::due_hooks).map(|(_, index)| &self.revision.hooks[index].object).collect()
+    }
+
+    /// The release as its record has it. [`Self::admit`] settles whether this run is that owner.
+    pub(crate) fn claimant(&self) -> Claimant {
+        let owner = self.record().map_or("new", |record| &record.owner);
+        Claimant { owner: owner.into(), release: Some(self.release.clone()) }
+    }
+
+    pub(crate) fn inspector<'a>(&'a self, sender: Sender<'a>) -> Inspector<'a> {
+        let adopts = self.spec.adopts() || self.spec.unknown.contains("adopt");
+        Inspector { sender, digest_key: &self.digest_key, adopts, retries_failures: self.action != Action::Keep }
+    }
+
+    pub(crate) fn last_apply(&self, key: &Key) -> LastApply {
+        let record = self.record().filter(|record| !self.past.is_uninstalled && record.status != Status::Deleting);
+        LastApply::of(record.and_then(|record| record.inventory.get(key)))
+    }
+}
+
+/// One error that lists `faults`, if there are any.
+fn together(faults: Vec<Error>) -> Result<()> {
+    let Some(first) = faults.first() else { return Ok(()) };
+    let mut lines: Vec<_> = faults.iter().take(MOST_FAULTS).map(|fault| fault.message.clone()).collect();
+    if faults.len() > MOST_FAULTS {
+        lines.push(format!("and {} more", faults.len() - MOST_FAULTS));
+    }
+    Err(first.kind.error(lines.join("\n")))
+}

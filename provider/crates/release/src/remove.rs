@@ -1,0 +1,73 @@
+//! Deletes a release's objects, in the reverse of the order in which they are applied.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use davit_cluster::{Cluster, Propagation};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use crate::error::{During, Result};
+use crate::kinds::Group;
+use crate::object::{Key, is_kept, uid};
+use crate::ownership::{Claimant, Holder, is_hook_leftover};
+use crate::record::Entry;
+use crate::report::Report;
+
+/// A delete mostly waits, and the garbage collector works through many at once.
+const CONCURRENCY: usize = 128;
+
+pub struct Remover<'a> {
+    pub cluster: &'a Cluster,
+    pub claimant: &'a Claimant,
+    pub deletes_crds: bool,
+    pub timeout: Duration,
+    pub report: &'a Report,
+}
+
+impl Remover<'_> {
+    /// Deletes `entries`, each group gone before the next.
+    pub async fn remove_all(&self, entries: Vec<(Key, Entry)>) -> Result<()> {
+        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (key, entry) in &entries {
+            // Hooks keep data in claims and Secrets that the next install may need.
+            let is_spared =
+                entry.is_hook && (key.holds_data() || key.is("", "Secret")) && !(key.is_crd() && self.deletes_crds);
+            if !is_spared && !entry.keep {
+                groups.entry((entry.wave, entry.group)).or_default().push(self.remove(key, &entry.api_version));
+            }
+        }
+        for removals in groups.into_values().rev() {
+            stream::iter(removals).buffer_unordered(CONCURRENCY).try_collect::<()>().await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes one object and waits until it is gone, unless it is another's or is to be kept.
+    pub async fn remove(&self, key: &Key, api_version: &str) -> Result<()> {
+        let (reference, action) = (key.at(api_version), || format!("delete {}", key.title()));
+        let is_home = key.is("", "Namespace")
+            && self.claimant.release.as_ref().is_some_and(|release| release.namespace == key.name);
+        if is_home || (key.is_crd() && !self.deletes_crds && self.claimant.release.is_some()) {
+            return Ok(());
+        }
+        let Some(live) = self.cluster.get(&reference).await.during(action)? else { return Ok(()) };
+        match self.claimant.holder(&live) {
+            Holder::Us => {}
+            Holder::Nobody if is_hook_leftover(&live) && self.claimant.release.is_some() => {}
+            holder => {
+                self.report.info(format!("{} stays, as it now belongs to {}", key.title(), holder.describe()));
+                return Ok(());
+            }
+        }
+        if is_kept(&live) {
+            self.report.info(format!("{} stays, as its helm.sh/resource-policy asks", key.title()));
+            return Ok(());
+        }
+        // A workload is gone when its pods are: until then they need their account, and hold their claims.
+        let has_pods = Group::of(key) == Group::Workloads && matches!(key.group.as_str(), "apps" | "batch");
+        let propagation = if has_pods { Propagation::Foreground } else { Propagation::Background };
+        self.cluster.delete(&reference, Some(uid(&live)), propagation).await.during(action)?;
+        self.report.status(format!("waiting for {} to go", key.title()));
+        self.cluster.wait_gone(&reference, uid(&live), self.timeout).await.during(action)
+    }
+}

@@ -1,0 +1,161 @@
+//! Carries out a plan, one step at a time. An engine, or the scheduler, says which step is next.
+
+mod begin;
+mod done;
+mod gates;
+mod objects;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use davit_cluster::Cluster;
+use davit_schema::PostHooks;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+pub use self::objects::Awaited;
+use crate::error::{Error, ErrorKind, Result};
+use crate::object::Object;
+use crate::plan::{Action, Plan};
+use crate::record::Status;
+use crate::report::Report;
+use crate::session::{Session, unless_stopped};
+use crate::watch::{Bell, Watched};
+
+/// Who deletes the objects that leave the chart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pruning {
+    /// The run does.
+    Ours,
+    /// The engine deletes those that it holds as resources, last of all. Workloads cannot wait that long.
+    Shared,
+    /// The user has protected the engine's resources, so none of them is deleted here.
+    Engine,
+}
+
+pub struct Run {
+    pub plan: Plan,
+    cluster: Cluster,
+    pruning: Pruning,
+    owner: OnceLock<String>,
+    session: OnceCell<Session>,
+    stop: CancellationToken,
+    /// Set by the first step that fails.
+    failure: OnceCell<Error>,
+    pruned_workloads: OnceCell<()>,
+    bell: Bell,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By index into the revision's objects.
+    objects: BTreeMap<usize, ObjectState>,
+    /// The mode under which post hooks were last let through, and whether an object was unready then.
+    post_hook_gate: Option<(PostHooks, bool)>,
+}
+
+#[derive(Clone, Default)]
+struct ObjectState {
+    /// The object as the engine passed it on, where that is not as planned.
+    transformed: Option<Arc<Object>>,
+    in_engine_state: bool,
+    /// Whether the cluster is known to hold what is wanted.
+    is_current: bool,
+    watched: Option<Arc<Watched>>,
+}
+
+impl Run {
+    /// `stop` ends every step, and leaves the release for the next run to resume.
+    pub fn new(plan: Plan, cluster: &Cluster, pruning: Pruning, stop: &CancellationToken) -> Self {
+        Self {
+            cluster: cluster.with_patience(plan.spec.timeout()),
+            plan,
+            pruning,
+            owner: OnceLock::new(),
+            session: OnceCell::new(),
+            stop: stop.child_token(),
+            failure: OnceCell::new(),
+            pruned_workloads: OnceCell::new(),
+            bell: Bell::default(),
+            state: Mutex::default(),
+        }
+    }
+
+    /// Says on whose behalf the run acts. The caller has asked [`Plan::admit`].
+    pub fn set_owner(&self, owner: &str) {
+        self.owner.get_or_init(|| owner.into());
+    }
+
+    pub fn owner(&self) -> Option<&str> {
+        self.owner.get().map(String::as_str)
+    }
+
+    /// Whether this run holds the release and has yet to finish.
+    pub fn is_open(&self) -> bool {
+        self.session.get().is_some_and(Session::is_open)
+    }
+
+    /// The error of the step that failed first.
+    pub fn failure(&self) -> Option<&Error> {
+        self.failure.get()
+    }
+
+    /// Lets go of a release that the engine will take no further in this run.
+    pub async fn close(&self) {
+        if let Some(session) = self.session.get() {
+            self.note_finished(session);
+            session.abandon().await;
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The session for a step. A repair opens it on first use; a revision must have been begun.
+    async fn session(&self, report: &Report) -> Result<&Session> {
+        if self.plan.action == Action::Keep {
+            return self.open(report).await;
+        }
+        self.session.get().ok_or_else(|| {
+            ErrorKind::Input.error(format_args!(
+                "release {} has a new revision, whose steps cannot run alone: its hooks and checks would be skipped. \
+                 Target the whole chart",
+                self.plan.release
+            ))
+        })
+    }
+
+    /// Runs a step. The first one to fail stops the others, marks the record and gives up the lock.
+    async fn step<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let held = async {
+            match self.session.get() {
+                Some(session) => session.while_held(work).await,
+                None => work.await,
+            }
+        };
+        let error = match unless_stopped(&self.stop, held).await {
+            Ok(value) => return Ok(value),
+            Err(error) => self.plan.scrubber.error(error),
+        };
+        self.failure.get_or_init(|| self.give_up(error.clone())).await;
+        Err(error)
+    }
+
+    async fn give_up(&self, error: Error) -> Error {
+        self.stop.cancel();
+        if let Some(session) = self.session.get() {
+            let mut record = session.ledger.record();
+            if record.status == Status::Pending {
+                record.status = Status::Failed;
+            }
+        }
+        self.close().await;
+        error
+    }
+
+    fn report(&self, report: &Report) -> Report {
+        self.plan.scrubber.report(report)
+    }
+}

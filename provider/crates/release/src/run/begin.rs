@@ -1,0 +1,170 @@
+//! The first step: takes the release, and writes down all that the run may do before doing any of it.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::Run;
+use crate::digest;
+use crate::error::{During, ErrorKind, Result};
+use crate::gather::Scopes;
+use crate::helm;
+use crate::object::{Key, Object};
+use crate::phases::Work;
+use crate::plan::Action;
+use crate::record::{Progress, Record, Settings, Status};
+use crate::report::Report;
+use crate::session::Session;
+
+/// An engine may be creating the namespace beside this release, with no dependency declared.
+const NAMESPACE_PATIENCE: Duration = Duration::from_secs(10);
+
+impl Run {
+    /// Opens the revision, or with nothing new, records the owner and the settings.
+    pub async fn begin(&self, report: &Report) -> Result<()> {
+        let report = self.report(report);
+        self.step(self.open(&report)).await.map(drop)
+    }
+
+    pub(super) async fn open(&self, report: &Report) -> Result<&Session> {
+        self.session.get_or_try_init(|| self.open_once(report)).await
+    }
+
+    async fn open_once(&self, report: &Report) -> Result<Session> {
+        let plan = &self.plan;
+        let owner = self
+            .owner
+            .get()
+            .ok_or_else(|| ErrorKind::Ownership.error(format_args!("release {} has no owner yet", plan.release)))?;
+        let head = plan.past.stored.as_ref().map(|stored| &stored.head);
+        if head.is_none() {
+            self.ensure_namespace(report).await?;
+        }
+        let session =
+            Session::open(&self.cluster, &plan.release, owner, head, &plan.digest_key, plan.spec.timeout(), report)
+                .await?;
+        match self.write_ahead(&session).await {
+            Ok(()) => Ok(session),
+            Err(error) => {
+                session.close().await;
+                Err(error)
+            }
+        }
+    }
+
+    async fn write_ahead(&self, session: &Session) -> Result<()> {
+        let (plan, ledger) = (&self.plan, &session.ledger);
+        let stored_attempt = plan.past.stored.as_ref().and_then(|stored| stored.attempt.as_ref());
+        let is_resumed = stored_attempt
+            .is_some_and(|attempt| (attempt.now, &attempt.digest) == (plan.revision.now, &plan.revision.digest));
+        let attempt = match plan.action {
+            Action::Install | Action::Upgrade if !is_resumed => {
+                Some((ledger.write_revision(&plan.revision).await?, digest::token()?))
+            }
+            _ => None,
+        };
+        let inherited = self.objects_from_helm().await?;
+        {
+            let mut record = ledger.record();
+            if record.owner != session.claimant.owner {
+                record.owner = session.claimant.owner.clone();
+                record.inventory.values_mut().for_each(|entry| entry.in_engine_state = false);
+            }
+            record.settings = Settings::of(&plan.spec);
+            if plan.past.is_uninstalled || record.status == Status::Deleting {
+                record.inventory.values_mut().for_each(|entry| entry.finished = None);
+            }
+            if plan.past.is_uninstalled {
+                record.deployed = None;
+            }
+            if let Some((content, id)) = attempt {
+                (record.attempt, record.progress) = (Some(content), Progress { id, ..Progress::default() });
+                record.settled_lookups.clear();
+            }
+            if plan.action != Action::Keep {
+                record.status = Status::Pending;
+                record.inherited |= plan.past.has_helm_moved();
+            }
+            for (object, is_hook) in &inherited {
+                if !record.inventory.contains_key(&object.key) {
+                    record.enter(object, *is_hook);
+                }
+            }
+            self.enter_objects(&mut record);
+        }
+        ledger.save().await
+    }
+
+    fn enter_objects(&self, record: &mut Record) {
+        let revision = &self.plan.revision;
+        for phase in &self.plan.phases {
+            let Work::Hooks { slot, .. } = &phase.work else { continue };
+            for (_, index) in phase.due_hooks() {
+                let object = &revision.hooks[index].object;
+                record.hooks_seen.insert(slot.entry(&object.key));
+                record.enter(object, true);
+            }
+        }
+        for object in &revision.objects {
+            record.enter(object, false);
+        }
+    }
+
+    /// What Helm has put in the cluster under this release's name, so that it is pruned and destroyed like ours.
+    async fn objects_from_helm(&self) -> Result<Vec<(Object, bool)>> {
+        let (plan, mut objects) = (&self.plan, Vec::new());
+        if !plan.past.has_helm_moved() {
+            return Ok(objects);
+        }
+        let mut scopes = Scopes::new(Some(&self.cluster), plan.record(), &[]);
+        for release in plan.past.helm.releases()? {
+            for (object, is_hook) in helm::objects_of(&release)? {
+                let mut manifest = object.into();
+                scopes.place(&mut manifest, &plan.release.namespace).await?;
+                // A hook that had only a `generateName` cannot be found again.
+                objects.extend(Object::new(manifest, "Helm's record").ok().map(|object| (object, is_hook)));
+            }
+        }
+        Ok(objects)
+    }
+
+    async fn ensure_namespace(&self, report: &Report) -> Result<()> {
+        let (plan, name) = (&self.plan, &self.plan.release.namespace);
+        let key = Key::new("v1", "Namespace", "", name);
+        let may_create = plan.spec.inputs.create_namespace == Some(true)
+            || plan.revision.objects_and_hooks().any(|object| object.key == key);
+        let deadline = Instant::now() + NAMESPACE_PATIENCE.min(plan.spec.timeout());
+        loop {
+            let live = match self.cluster.get(&key.at("v1")).await {
+                // A user who may not read the namespace can only have been given one that exists.
+                Err(error) if error.is_forbidden() => return Ok(()),
+                read => read.during(|| format!("read namespace {name}"))?,
+            };
+            match live {
+                Some(live) if live["status"]["phase"] != "Terminating" => return Ok(()),
+                Some(live) => {
+                    report.status(format!("waiting for the old namespace {name} to go"));
+                    let gone =
+                        self.cluster.wait_gone(&key.at("v1"), crate::object::uid(&live), plan.spec.timeout()).await;
+                    gone.during(|| format!("use namespace {name}"))?;
+                }
+                None if may_create => {
+                    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+                    return match self.cluster.create(&namespace, false).await {
+                        Err(error) if error.is_already_exists() => Ok(()),
+                        created => created.map(drop).during(|| format!("create namespace {name}")),
+                    };
+                }
+                None if Instant::now() < deadline => {
+                    report.status(format!("waiting for namespace {name} to exist"));
+                    sleep(Duration::from_millis(500)).await;
+                }
+                None => {
+                    return Err(ErrorKind::Input
+                        .error(format_args!("namespace {name} does not exist; create it, or set `createNamespace`")));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The last step: everything is applied and ready, what left the chart is gone, and the record says so.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use davit_cluster::TrackOptions;
+use davit_schema::ChartOutputs;
+
+use super::{Pruning, Run};
+use crate::error::{During, ErrorKind, Result};
+use crate::helm;
+use crate::kinds::Group;
+use crate::lookups::{Query, fingerprint};
+use crate::object::Key;
+use crate::plan::{Action, has_addresses, outputs};
+use crate::prepare::read_all;
+use crate::record::{Entry, Progress, Status};
+use crate::remove::Remover;
+use crate::report::Report;
+use crate::session::Session;
+use crate::watch::Watched;
+
+impl Run {
+    /// Finishes the run. Without a revision, and with nothing repaired, there is nothing to finish.
+    pub async fn done(&self, report: &Report) -> Result<ChartOutputs> {
+        let (plan, report) = (&self.plan, self.report(report));
+        if plan.action == Action::Keep && !self.is_open() {
+            return self.failure().map_or_else(|| Ok(plan.outputs()), |failure| Err(failure.clone()));
+        }
+        self.step(async {
+            let session = self.session(&report).await?;
+            if plan.action != Action::Keep {
+                self.check_all_applied().await?;
+            }
+            self.await_ready(u32::MAX, |_| true, &report).await?;
+            self.note_finished(session);
+            if plan.action != Action::Keep {
+                self.await_outside(&report).await?;
+                self.prune(session, |_, _| true, &report).await?;
+                self.commit(session, &report).await?;
+            }
+            session.ledger.save().await?;
+            session.ledger.collect().await?;
+            let addressed = plan.revision.objects.iter().filter(|object| has_addresses(&object.key)).collect();
+            let live = read_all(&self.cluster, addressed).await?;
+            session.close().await;
+            Ok(outputs(&plan.revision, &plan.digest_key, &live))
+        })
+        .await
+    }
+
+    /// An engine can skip steps, and then the cluster does not hold this revision.
+    async fn check_all_applied(&self) -> Result<()> {
+        for (index, object) in self.plan.revision.objects.iter().enumerate() {
+            if !self.object_state(index).is_current && self.change(index).await?.writes() {
+                let (object, release) = (object.key.title(), &self.plan.release);
+                return Err(ErrorKind::NotReady
+                    .error(format_args!("{object} was not applied, so release {release} is not complete")));
+            }
+        }
+        Ok(())
+    }
+
+    async fn await_outside(&self, report: &Report) -> Result<()> {
+        let (timeout, mut all) = (self.plan.spec.timeout(), Vec::new());
+        for (object, rule) in &self.plan.outside {
+            let mut object = object.clone();
+            let scope = self.cluster.is_namespaced(&object.api_version, &object.kind).await;
+            if scope.during(|| format!("look up the kind {}", object.kind))? == Some(false) {
+                object.namespace = None;
+            }
+            let options = TrackOptions { installing: false, on_log: None };
+            let watched = Watched::start(&self.cluster, &object, rule, options, timeout, report).await?;
+            self.bell.attach(&watched);
+            watched.tracker.follow_any();
+            all.push(Arc::new(watched));
+        }
+        self.bell.wait(&all, |_| true, timeout, report).await.map(drop)
+    }
+
+    /// Deletes removed workloads early, as one may hold a port or a volume that its successor needs.
+    pub(super) async fn prune_workloads(&self, session: &Session, report: &Report) -> Result<()> {
+        let prune = async || {
+            let has_pods = |key: &Key, entry: &Entry| {
+                !entry.is_hook && matches!(key.group.as_str(), "" | "apps") && entry.group == Group::Workloads
+            };
+            if !self.leftovers(session).iter().any(|(key, entry)| has_pods(key, entry)) {
+                return Ok(());
+            }
+            // Removed custom resources and webhooks go first, while whatever serves them is still there.
+            self.prune(session, |_, entry| !entry.is_hook && entry.group >= Group::Workloads, report).await
+        };
+        self.pruned_workloads.get_or_try_init(prune).await.copied()
+    }
+
+    /// Deletes those of the objects that left the chart for which `is_due` holds.
+    pub(super) async fn prune(
+        &self,
+        session: &Session,
+        is_due: impl Fn(&Key, &Entry) -> bool,
+        report: &Report,
+    ) -> Result<()> {
+        if self.plan.action == Action::Keep {
+            return Ok(());
+        }
+        let is_ours = |entry: &Entry| match self.pruning {
+            _ if !entry.in_engine_state || entry.is_hook => true,
+            Pruning::Ours => true,
+            Pruning::Shared => entry.group >= Group::Workloads,
+            Pruning::Engine => false,
+        };
+        let mut due = self.leftovers(session);
+        due.retain(|(key, entry)| is_due(key, entry) && is_ours(entry));
+        let Session { cluster, claimant, timeout, .. } = session;
+        let deletes_crds = self.plan.spec.inputs.delete_crds == Some(true);
+        Remover { cluster, claimant, deletes_crds, timeout: *timeout, report }.remove_all(due).await
+    }
+
+    fn leftovers(&self, session: &Session) -> Vec<(Key, Entry)> {
+        let mut wanted: HashSet<Key> =
+            self.plan.revision.objects_and_hooks().map(|object| object.key.clone()).collect();
+        let state = self.state();
+        wanted.extend(state.objects.values().filter_map(|object| Some(object.transformed.as_ref()?.key.clone())));
+        // The engine may rename an object that it has not come to yet.
+        let is_undecided = |entry: &Entry| entry.transformed && entry.in_engine_state;
+        let record = session.ledger.record();
+        let left = record.inventory.iter().filter(|(key, entry)| !wanted.contains(key) && !is_undecided(entry));
+        left.map(|(key, entry)| (key.clone(), entry.clone())).collect()
+    }
+
+    async fn commit(&self, session: &Session, report: &Report) -> Result<()> {
+        let (plan, Session { cluster, release, claimant, ledger, .. }) = (&self.plan, session);
+        let mut in_helm = false;
+        if let Some(rendering) = &plan.rendering {
+            let payload = helm::describe(release, &plan.revision, rendering);
+            in_helm = plan.past.helm.append(cluster, release, &claimant.owner, payload, report).await?;
+        }
+        let mut answers = BTreeMap::new();
+        for (id, query) in plan.revision.lookups.keys().filter_map(|id| Some((id, Query::from_id(id)?))) {
+            answers.extend(query.ask(cluster).await.ok().map(|answer| (id.clone(), answer)));
+        }
+        let leftovers = self.leftovers(session);
+        let mut record = ledger.record();
+        // A CRD stays listed, so that `deleteCrds` can still reach it.
+        for (key, _) in leftovers.iter().filter(|(key, _)| !key.is_crd()) {
+            record.inventory.remove(key);
+        }
+        record.settled_lookups = answers.into_iter().map(|(id, answer)| (id, fingerprint(&answer, &record))).collect();
+        let hooks: HashSet<String> = plan.revision.hooks.iter().map(|hook| hook.object.key.to_string()).collect();
+        record.hooks_seen.retain(|seen| seen.split_once(' ').is_some_and(|(_, key)| hooks.contains(key)));
+        record.progress = Progress { id: std::mem::take(&mut record.progress.id), ..Progress::default() };
+        (record.deployed, record.status, record.in_helm) = (record.attempt.take(), Status::Deployed, in_helm);
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! The steps between objects: hooks, and the waits that end a phase.
+
+use std::sync::Arc;
+
+use davit_chart::Event;
+use davit_marks::Marked;
+use davit_schema::PostHooks;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::Run;
+use crate::error::{ErrorKind, Result};
+use crate::hooks::EventRunner;
+use crate::kinds::Group;
+use crate::normalize::normalize;
+use crate::object::Object;
+use crate::phases::{Phase, Slot, Work};
+use crate::plan::Action;
+use crate::prepare::CONCURRENCY;
+use crate::report::Report;
+use crate::revision::HookObject;
+use crate::session::Session;
+use crate::watch::{Watched, summary};
+
+impl Run {
+    /// Whether the hook still has to run, or did so in the attempt that this run resumes.
+    pub fn is_hook_pending(&self, event: Event, index: usize) -> bool {
+        let plan = &self.plan;
+        let attempt =
+            plan.past.stored.as_ref().and_then(|stored| Some((stored.attempt.as_ref()?, &stored.record().progress)));
+        let resumed =
+            attempt.filter(|(attempt, _)| (attempt.now, &attempt.digest) == (plan.revision.now, &plan.revision.digest));
+        resumed.is_none_or(|(_, progress)| !progress.is_done(event, &plan.revision.hooks[index].object.key))
+    }
+
+    /// Runs the hook at `index`. `manifest` is its object as the engine has it, after the user's transforms.
+    pub async fn hook(&self, event: Event, index: usize, manifest: Option<Marked>, report: &Report) -> Result<()> {
+        let report = self.report(report);
+        self.step(async {
+            let (session, mut hook) = (self.session(&report).await?, self.plan.revision.hooks[index].clone());
+            if let Some(mut manifest) = manifest {
+                normalize(&mut manifest);
+                hook.object = Object::new(manifest, &hook.object.source)?;
+            }
+            if !self.is_hook_pending(event, index) {
+                return Ok(());
+            }
+            let is_stalled = match event {
+                Event::PostInstall | Event::PostUpgrade => self.admit_post_hook(event, index, &report).await?,
+                Event::Test => self.await_ready(u32::MAX, |_| true, &report).await.map(|_| false)?,
+                _ => false,
+            };
+            let runner = self.runner(session, event);
+            let mut result = self.run_hook(&runner, &hook, &report).await;
+            if let Some(first) = result.clone().err().filter(|error| is_stalled && error.kind == ErrorKind::NotReady) {
+                report.info("it failed while objects were unready, and gets one more try if they turn ready");
+                result = match self.await_ready(u32::MAX, |_| true, &report).await {
+                    Ok(_) => self.run_hook(&runner, &hook, &report).await,
+                    Err(unready) => Err(first.kind.error(format_args!("{first}\n{unready}"))),
+                };
+            }
+            match result {
+                Ok(()) => Ok(()),
+                Err(error) => Err(runner.fail(index, &hook.object, error).await),
+            }
+        })
+        .await
+    }
+
+    /// Ends the phase at `index`: cleans up after its hooks, or waits for its wave.
+    pub async fn pass(&self, index: usize, report: &Report) -> Result<()> {
+        let (phase, report) = (&self.plan.phases[index], self.report(report));
+        if !phase.has_gate() || (self.plan.action == Action::Keep && !self.is_open()) {
+            return Ok(());
+        }
+        self.step(async {
+            let session = self.session(&report).await?;
+            let wave = match &phase.work {
+                Work::Hooks { event, .. } => return self.runner(session, *event).finish().await,
+                Work::Objects { wave, .. } => *wave,
+            };
+            self.prune_workloads(session, &report).await?;
+            let next = self.plan.phases.get(index + 1);
+            let is_post = |next: &&Phase| matches!(next.work, Work::Hooks { slot: Slot::Post, .. });
+            let mut hooks = next.filter(is_post).map(Phase::due_hooks).unwrap_or_default().into_iter();
+            let is_stalled = match hooks.find(|(event, hook)| self.is_hook_pending(*event, *hook)) {
+                Some((event, hook)) => self.admit_post_hook(event, hook, &report).await?,
+                None => self.await_ready(wave, |_| true, &report).await.map(|_| false)?,
+            };
+            // Old pods may need the old objects for as long as the new pods are not ready.
+            if !is_stalled && !next.is_some_and(|next| matches!(next.work, Work::Objects { .. })) {
+                self.prune(session, |_, _| true, &report).await?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    fn runner<'a>(&'a self, session: &'a Session, event: Event) -> EventRunner<'a> {
+        EventRunner { session, revision: &self.plan.revision, event, adopts: self.plan.spec.adopts() }
+    }
+
+    async fn run_hook(&self, runner: &EventRunner<'_>, hook: &HookObject, report: &Report) -> Result<()> {
+        let rule = self.plan.spec.rules.for_object(&hook.object)?.rule;
+        let custom = rule.filter(|rule| !rule.success.is_empty() || !rule.failure.is_empty());
+        let result = self.unless_another_fails(runner.run(hook, custom, report)).await;
+        // What the hook has made possible gets its own time to happen.
+        self.watched().iter().for_each(|watched| watched.restart_clock());
+        result
+    }
+
+    /// Waits until the post hook at `index` may start. Returns whether an object is still unready.
+    async fn admit_post_hook(&self, event: Event, index: usize, report: &Report) -> Result<bool> {
+        let own = self.post_hook_mode(event, index)?;
+        let general = self.plan.spec.inputs.post_hooks.unwrap_or_default();
+        if let Some((mode, is_stalled)) = self.state().post_hook_gate
+            && mode == own.unwrap_or(general)
+        {
+            return Ok(is_stalled);
+        }
+        let mode = |watched: &Watched| own.or(watched.post_hooks).unwrap_or(general);
+        let holds = |watched: &Watched| match mode(watched) {
+            PostHooks::Auto => !watched.is_stalled(),
+            PostHooks::AfterReady => true,
+            PostHooks::AfterApply => false,
+        };
+        let unready = self.await_ready(u32::MAX, holds, report).await?;
+        if let Some(stalled) = unready.iter().find(|watched| mode(watched) == PostHooks::Auto) {
+            report.info(format!(
+                "starting the {event} hooks, as the objects have stalled and may be waiting for them ({})",
+                summary(stalled)
+            ));
+        }
+        self.state().post_hook_gate = Some((own.unwrap_or(general), !unready.is_empty()));
+        Ok(!unready.is_empty())
+    }
+
+    /// The hook's own choice. An account or a ConfigMap goes with the Job that follows it.
+    fn post_hook_mode(&self, event: Event, index: usize) -> Result<Option<PostHooks>> {
+        let revision = &self.plan.revision;
+        for hook in revision.hooks_at(event).into_iter().skip_while(|other| *other != index) {
+            let object = &revision.hooks[hook].object;
+            let mode = self.plan.spec.rules.for_object(object)?.post_hooks;
+            if mode.is_some() || object.group > Group::Config {
+                return Ok(mode);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Waits for the objects of the waves up to `wave`. Returns those that are unready but did not hold the wait.
+    pub(super) async fn await_ready(
+        &self,
+        wave: u32,
+        holds: impl Fn(&Watched) -> bool,
+        report: &Report,
+    ) -> Result<Vec<Arc<Watched>>> {
+        // A repair answers only for the objects that it has sent.
+        if self.plan.action != Action::Keep {
+            let objects = self.plan.revision.objects.iter().enumerate().filter(|(_, object)| object.wave <= wave);
+            let starts: Vec<_> = objects.map(|(index, _)| self.watch_unchanged(index, report)).collect();
+            stream::iter(starts).buffer_unordered(CONCURRENCY).try_collect::<()>().await?;
+        }
+        self.bell.wait(&self.watched(), holds, self.plan.spec.timeout(), report).await
+    }
+}

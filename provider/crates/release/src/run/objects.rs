@@ -1,0 +1,244 @@
+//! The steps of one ordinary object: compare, apply, wait.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use davit_cluster::TrackOptions;
+use davit_marks::Marked;
+use serde_json::Value;
+
+use super::{ObjectState, Run};
+use crate::apply::{SendOptions, Sender};
+use crate::digest;
+use crate::drift::Baseline;
+use crate::error::Result;
+use crate::inspect::{self, Change, run_digest};
+use crate::kinds::Group;
+use crate::normalize::normalize;
+use crate::object::{Key, Object};
+use crate::plan::Action;
+use crate::report::Report;
+use crate::session::Session;
+use crate::watch::Watched;
+
+/// How long an object's status may stand still before its step hands the wait over.
+const STANDSTILL: Duration = Duration::from_secs(20);
+/// How long a step runs before the failure of another object ends it.
+const ALARM_DELAY: Duration = Duration::from_secs(2);
+
+/// How an object's own wait ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    Ready,
+    /// The object is applied but not ready. A later step waits for it.
+    HandedOver,
+}
+
+impl Run {
+    /// Takes the object at `index` as the engine has it, after the user's transforms.
+    pub fn receive(&self, index: usize, mut manifest: Marked) -> Result<()> {
+        let planned = &self.plan.revision.objects[index];
+        normalize(&mut manifest);
+        let transformed = match manifest.value == planned.manifest.value {
+            true => None,
+            false => Some(Arc::new(Object { wave: planned.wave, ..Object::new(manifest, &planned.source)? })),
+        };
+        self.state().objects.entry(index).or_default().transformed = transformed;
+        Ok(())
+    }
+
+    /// Notes that the engine holds the object as a resource.
+    pub fn mark_in_engine_state(&self, index: usize) {
+        self.state().objects.entry(index).or_default().in_engine_state = true;
+    }
+
+    /// Whether the revision has an object or a hook at `key`.
+    pub fn holds(&self, key: &Key) -> bool {
+        let (revision, state) = (&self.plan.revision, self.state());
+        let transformed = |index: usize| state.objects.get(&index).and_then(|object| object.transformed.as_deref());
+        let objects = revision.objects.iter().enumerate().map(|(index, planned)| transformed(index).unwrap_or(planned));
+        objects.chain(revision.hooks.iter().map(|hook| &hook.object)).any(|object| object.key == *key)
+    }
+
+    /// What [`Self::apply`] will do.
+    pub async fn change(&self, index: usize) -> Result<Change> {
+        let (plan, state) = (&self.plan, self.object_state(index));
+        let change = match &state.transformed {
+            None => plan.changes[index].clone(),
+            Some(object) => {
+                let (claimant, ignored, report) =
+                    (plan.claimant(), plan.spec.ignored_fields(&object.key), Report::silent());
+                let inspector = plan.inspector(Sender {
+                    cluster: &self.cluster,
+                    claimant: &claimant,
+                    ignored: &ignored,
+                    report: &report,
+                });
+                let inspected = async {
+                    let live = inspect::read(&self.cluster, object).await?;
+                    let change = inspector.compare(object, live.as_ref(), &plan.last_apply(&object.key)).await?;
+                    inspector.vet(object, live.as_ref(), change).await
+                };
+                inspected.await.map_err(|error| plan.scrubber.error(error))?
+            }
+        };
+        // A new owner stamps its token on each object.
+        let has_old_stamp =
+            self.owner.get().is_some_and(|owner| plan.record().is_some_and(|record| record.owner != *owner));
+        if change == Change::None && has_old_stamp && plan.live.contains_key(&self.object(index, &state).key) {
+            return Ok(Change::Update { drift: Vec::new() });
+        }
+        if !change.writes() {
+            self.state().objects.entry(index).or_default().is_current = true;
+        }
+        Ok(change)
+    }
+
+    /// Makes the cluster hold the object, without waiting for it to be ready.
+    pub async fn apply(&self, index: usize, report: &Report) -> Result<()> {
+        let report = self.report(report);
+        self.step(async {
+            if !self.change(index).await?.writes() {
+                return Ok(());
+            }
+            let session = self.session(&report).await?;
+            if self.plan.revision.objects[index].group >= Group::Workloads {
+                self.prune_workloads(session, &report).await?;
+            }
+            self.unless_another_fails(self.send(session, index, &report)).await
+        })
+        .await
+    }
+
+    /// Waits on the object's own step for as long as it makes progress. With `may_block` false it does not wait.
+    pub async fn wait(&self, index: usize, may_block: bool, report: &Report) -> Result<Awaited> {
+        let Some(watched) = self.object_state(index).watched else { return Ok(Awaited::Ready) };
+        // A CRD needs nothing else to turn ready, and everything else needs the CRD.
+        let patience = match (self.plan.revision.objects[index].key.is_crd(), may_block) {
+            (true, _) => None,
+            (false, true) => Some(STANDSTILL),
+            (false, false) => Some(Duration::ZERO),
+        };
+        let report = self.report(report);
+        self.step(async {
+            let others = || self.watched().into_iter().filter(|other| !Arc::ptr_eq(other, &watched)).collect();
+            let is_ready = tokio::select! {
+                biased;
+                is_ready = watched.wait(self.plan.spec.timeout(), patience, &report) => is_ready?,
+                _ = self.bell.first_failure(others) => false,
+            };
+            Ok(if is_ready { Awaited::Ready } else { Awaited::HandedOver })
+        })
+        .await
+    }
+
+    async fn send(&self, session: &Session, index: usize, report: &Report) -> Result<()> {
+        let (plan, state) = (&self.plan, self.object_state(index));
+        let object = self.object(index, &state);
+        let (is_new, is_repair) =
+            (!session.ledger.record().inventory.contains_key(&object.key), plan.action == Action::Keep);
+        let watched = self.watch(object, report).await?;
+        session.ledger.record().enter(object, false).unsettled = is_repair && watched.is_some();
+        if is_new || (is_repair && watched.is_some()) {
+            session.ledger.save().await?;
+        }
+
+        let (digest, ignored) =
+            (digest::keyed(&plan.digest_key, &object.manifest.value), plan.spec.ignored_fields(&object.key));
+        let options = SendOptions { timeout: session.timeout, adopts: plan.spec.adopts(), retries_failures: true };
+        let applied = session.sender(&ignored, report).send(object, &digest, options).await?;
+        {
+            let mut record = session.ledger.record();
+            let entry = record.enter(object, false);
+            entry.baseline = Baseline::of(&object.manifest.value, &applied, &plan.digest_key);
+            (entry.digest, entry.transformed) = (digest, state.transformed.is_some());
+            // Nobody will see an unawaited Job finish, so its going is taken to mean that it did.
+            let goes_unseen = watched.is_none() && applied["spec"].get("ttlSecondsAfterFinished").is_some();
+            entry.finished = (goes_unseen && object.key.runs()).then(|| run_digest(&plan.digest_key, object));
+        }
+        self.follow(index, watched, &applied);
+        Ok(())
+    }
+
+    /// Starts to watch an object that this run found as it should be, since the revision needs it ready too.
+    pub(super) async fn watch_unchanged(&self, index: usize, report: &Report) -> Result<()> {
+        let state = self.object_state(index);
+        let object = self.object(index, &state);
+        let was_live = self.plan.live.contains_key(&object.key) || state.transformed.is_some();
+        if state.watched.is_some() || !was_live || self.plan.changes[index] == Change::Foreign {
+            return Ok(());
+        }
+        let Some(watched) = self.watch(object, report).await? else { return Ok(()) };
+        // One that is gone by now is a Job that the cluster has collected, or else fails as deleted.
+        let live = inspect::read(&self.cluster, object).await?;
+        let has_run = self.plan.last_apply(&object.key).finished.is_some();
+        if let Some(live) = live.as_ref().or_else(|| self.plan.live.get(&object.key).filter(|_| !has_run)) {
+            self.follow(index, Some(watched), live);
+        }
+        Ok(())
+    }
+
+    async fn watch(&self, object: &Object, report: &Report) -> Result<Option<Watched>> {
+        let wait = self.plan.spec.rules.for_object(object)?;
+        let Some(rule) = wait.rule else { return Ok(None) };
+        let options = TrackOptions { installing: self.plan.revision.is_install, on_log: None };
+        let mut watched =
+            Watched::start(&self.cluster, &object.reference(), &rule, options, self.plan.spec.timeout(), report)
+                .await?;
+        watched.post_hooks = wait.post_hooks;
+        Ok(Some(watched))
+    }
+
+    fn follow(&self, index: usize, watched: Option<Watched>, live: &Value) {
+        if let Some(watched) = &watched {
+            self.bell.attach(watched);
+            watched.tracker.applied(live);
+            watched.restart_clock();
+        }
+        let mut state = self.state();
+        let object = state.objects.entry(index).or_default();
+        (object.is_current, object.watched) = (true, watched.map(Arc::new));
+    }
+
+    /// Writes down which Jobs and Pods have run to their end, so that no later run repeats them once they are gone.
+    pub(super) fn note_finished(&self, session: &Session) {
+        let states = self.state().objects.clone();
+        let mut record = session.ledger.record();
+        for (index, state) in &states {
+            let object = self.object(*index, state);
+            let Some(entry) = record.inventory.get_mut(&object.key) else { continue };
+            entry.in_engine_state |= state.in_engine_state;
+            let Some(watched) = state.watched.as_ref().filter(|watched| watched.is_ready()) else { continue };
+            entry.unsettled = false;
+            if object.key.runs() && watched.tracker.latest().as_ref().is_some_and(davit_readiness::has_run) {
+                entry.finished = Some(run_digest(&self.plan.digest_key, object));
+            }
+        }
+    }
+
+    /// Runs `work`, unless an awaited object fails for good meanwhile.
+    pub(super) async fn unless_another_fails<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let alarm = async {
+            // The failed object's own step gets the first word.
+            tokio::time::sleep(ALARM_DELAY).await;
+            self.bell.first_failure(|| self.watched()).await
+        };
+        tokio::select! {
+            result = work => result,
+            failed = alarm => Err(crate::watch::explain(&[&failed], self.plan.spec.timeout()).await),
+        }
+    }
+
+    pub(super) fn object_state(&self, index: usize) -> ObjectState {
+        self.state().objects.get(&index).cloned().unwrap_or_default()
+    }
+
+    pub(super) fn object<'a>(&'a self, index: usize, state: &'a ObjectState) -> &'a Object {
+        state.transformed.as_deref().unwrap_or(&self.plan.revision.objects[index])
+    }
+
+    /// The objects being awaited, in the revision's order.
+    pub(super) fn watched(&self) -> Vec<Arc<Watched>> {
+        self.state().objects.values().filter_map(|object| object.watched.clone()).collect()
+    }
+}

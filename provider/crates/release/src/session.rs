@@ -1,0 +1,95 @@
+//! The hold that one run has on a release: its Lease and its writable record.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use davit_cluster::Cluster;
+use tokio_util::sync::CancellationToken;
+
+use crate::apply::Sender;
+use crate::error::{ErrorKind, Result};
+use crate::lease::Lease;
+use crate::object::ReleaseId;
+use crate::ownership::Claimant;
+use crate::report::Report;
+use crate::selector::FieldPath;
+use crate::store::{Head, Ledger};
+
+/// How long a run that has failed keeps trying to say so in its record.
+const LAST_WRITE_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Session {
+    pub cluster: Cluster,
+    pub release: ReleaseId,
+    pub claimant: Claimant,
+    pub digest_key: String,
+    pub timeout: Duration,
+    pub ledger: Ledger,
+    lease: Mutex<Option<Lease>>,
+    lost: CancellationToken,
+}
+
+impl Session {
+    /// Takes the release's Lease. The first save then fails if `head` is no longer what the cluster holds.
+    pub async fn open(
+        cluster: &Cluster,
+        release: &ReleaseId,
+        owner: &str,
+        head: Option<&Head>,
+        digest_key: &str,
+        timeout: Duration,
+        report: &Report,
+    ) -> Result<Self> {
+        let (cluster, lost) = (cluster.with_patience(timeout), CancellationToken::new());
+        let ledger = Ledger::new(cluster.clone(), release.clone(), head, digest_key)?;
+        let lease = Some(Lease::acquire(&cluster, release, lost.clone(), report).await?).into();
+        let claimant = Claimant { owner: owner.into(), release: Some(release.clone()) };
+        Ok(Self {
+            cluster,
+            release: release.clone(),
+            claimant,
+            digest_key: digest_key.into(),
+            timeout,
+            ledger,
+            lease,
+            lost,
+        })
+    }
+
+    pub fn sender<'a>(&'a self, ignored: &'a [FieldPath], report: &'a Report) -> Sender<'a> {
+        Sender { cluster: &self.cluster, claimant: &self.claimant, ignored, report }
+    }
+
+    /// Runs `work` for as long as the Lease is held.
+    pub async fn while_held<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let lost =
+            || ErrorKind::Record.error(format_args!("this run lost its lock on release {}; run again", self.release));
+        self.lost.run_until_cancelled(work).await.unwrap_or_else(|| Err(lost()))
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.lease.lock().unwrap_or_else(PoisonError::into_inner).is_some()
+    }
+
+    /// Gives up the Lease.
+    pub async fn close(&self) {
+        let lease = self.lease.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some(lease) = lease {
+            lease.release().await;
+        }
+    }
+
+    /// Saves what it can and gives up the Lease. The record was written ahead, so a failure here loses nothing.
+    pub async fn abandon(&self) {
+        if self.is_open() && !self.lost.is_cancelled() {
+            let _ = tokio::time::timeout(LAST_WRITE_PATIENCE, self.ledger.save()).await;
+        }
+        self.close().await;
+    }
+}
+
+/// Runs `work` until the engine or a failed step cancels `stop`.
+pub async fn unless_stopped<T>(stop: &CancellationToken, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let stopped = || ErrorKind::Stopped.error("the run was stopped; the next one resumes it");
+    stop.run_until_cancelled(work).await.unwrap_or_else(|| Err(stopped()))
+}

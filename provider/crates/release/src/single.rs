@@ -1,0 +1,183 @@
+//! One object that is declared on its own, with the rules that a chart's objects have but no record.
+
+use std::time::Duration;
+
+use davit_cluster::{Cluster, TrackOptions};
+use davit_marks::Marked;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::apply::{SendOptions, Sender};
+use crate::digest;
+use crate::drift::Baseline;
+use crate::error::{Error, Result};
+use crate::gather::Scopes;
+use crate::inspect::{self, Change, Inspector, LastApply, run_digest};
+use crate::normalize::normalize;
+use crate::object::{Key, Object};
+use crate::observe::{Sighting, sight};
+use crate::ownership::Claimant;
+use crate::remove::Remover;
+use crate::report::{Report, Scrubber};
+use crate::rules::Rules;
+use crate::selector::FieldPath;
+use crate::session::unless_stopped;
+use crate::watch::Watched;
+
+/// What an engine stores for the object, in place of a record. A new field needs a default.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Receipt {
+    pub owner: String,
+    /// Where the object lives, which the manifest may leave open.
+    pub namespace: String,
+    digest: String,
+    #[serde(skip_serializing_if = "Baseline::is_empty")]
+    baseline: Baseline,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    finished: Option<String>,
+    /// Whether the object was applied and did not turn ready.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unsettled: bool,
+}
+
+impl Receipt {
+    pub fn new(owner: &str) -> Self {
+        Self { owner: owner.into(), ..Self::default() }
+    }
+
+    fn last_apply(&self) -> LastApply {
+        let Self { digest, baseline, finished, unsettled, .. } = self.clone();
+        LastApply { digest, baseline, finished, unsettled }
+    }
+}
+
+/// An apply that failed. With a receipt, the object exists all the same.
+pub struct Unfinished {
+    pub error: Error,
+    pub receipt: Option<Receipt>,
+}
+
+pub struct Single {
+    pub object: Object,
+    pub timeout: Duration,
+    pub ignored: Vec<FieldPath>,
+    pub adopts: bool,
+    cluster: Cluster,
+    claimant: Claimant,
+    receipt: Receipt,
+    scrubber: Scrubber,
+}
+
+impl Single {
+    pub async fn new(cluster: &Cluster, mut manifest: Marked, receipt: Receipt, timeout: Duration) -> Result<Self> {
+        normalize(&mut manifest);
+        let scrubber = Scrubber::new([], [&manifest]);
+        // Checked before a request is built from it.
+        Object::new(manifest.clone(), "the manifest")?;
+        let namespace = if receipt.namespace.is_empty() { cluster.default_namespace() } else { &receipt.namespace };
+        Scopes::new(Some(cluster), None, &[]).place(&mut manifest, namespace).await?;
+        let object = Object::new(manifest, "the manifest")?;
+        Rules::default().for_object(&object)?;
+        let adopts = object.annotation("davit.dev/adopt") == Some("true");
+        let claimant = Claimant { owner: receipt.owner.clone(), release: None };
+        Ok(Self {
+            object,
+            timeout,
+            ignored: Vec::new(),
+            adopts,
+            cluster: cluster.with_patience(timeout),
+            claimant,
+            receipt,
+            scrubber,
+        })
+    }
+
+    pub fn key(&self) -> &Key {
+        &self.object.key
+    }
+
+    /// What [`Self::apply`] would do, checked by a dry run.
+    pub async fn change(&self, report: &Report) -> Result<Change> {
+        let report = self.scrubber.report(report);
+        let inspected = async {
+            let (live, change) = self.compare(&report).await?;
+            self.inspector(&report).vet(&self.object, live.as_ref(), change).await
+        };
+        inspected.await.map_err(|error| self.scrubber.error(error))
+    }
+
+    /// Applies the object and waits until it is ready. Returns it as it then is.
+    pub async fn apply(&self, stop: &CancellationToken, report: &Report) -> Result<(Receipt, Value), Box<Unfinished>> {
+        let (report, mut receipt) = (self.scrubber.report(report), None);
+        let applied = unless_stopped(stop, self.send_and_wait(&mut receipt, &report)).await;
+        applied.map_err(|error| Box::new(Unfinished { error: self.scrubber.error(error), receipt }))
+    }
+
+    pub async fn look(&self) -> Result<(Sighting, Option<Value>)> {
+        let live = inspect::read(&self.cluster, &self.object).await?;
+        let last = self.receipt.last_apply();
+        Ok((sight(&self.cluster, &self.object, live.as_ref(), &last, &self.receipt.owner, &self.ignored).await, live))
+    }
+
+    pub async fn delete(&self, stop: &CancellationToken, report: &Report) -> Result<()> {
+        let remover = Remover {
+            cluster: &self.cluster,
+            claimant: &self.claimant,
+            deletes_crds: true,
+            timeout: self.timeout,
+            report,
+        };
+        unless_stopped(stop, remover.remove(&self.object.key, self.object.api_version())).await
+    }
+
+    fn inspector<'a>(&'a self, report: &'a Report) -> Inspector<'a> {
+        let sender = Sender { cluster: &self.cluster, claimant: &self.claimant, ignored: &self.ignored, report };
+        Inspector {
+            sender,
+            digest_key: &self.receipt.owner,
+            adopts: self.adopts,
+            retries_failures: self.receipt.unsettled,
+        }
+    }
+
+    async fn compare(&self, report: &Report) -> Result<(Option<Value>, Change)> {
+        let live = inspect::read(&self.cluster, &self.object).await?;
+        let change = self.inspector(report).compare(&self.object, live.as_ref(), &self.receipt.last_apply()).await?;
+        match &live {
+            // A chart may share a CRD with others. An object that was asked for by name may not.
+            Some(live) if change == Change::Foreign => Err(self.claimant.holder(live).refusal(&self.object.key)),
+            _ => Ok((live, change)),
+        }
+    }
+
+    async fn send_and_wait(&self, sent: &mut Option<Receipt>, report: &Report) -> Result<(Receipt, Value)> {
+        let (object, owner) = (&self.object, &self.receipt.owner);
+        if let (live, Change::None) = self.compare(report).await? {
+            return Ok((self.receipt.clone(), live.unwrap_or_default()));
+        }
+        let mut watched = None;
+        if let Some(rule) = Rules::default().for_object(object)?.rule {
+            let options = TrackOptions { installing: false, on_log: None };
+            watched =
+                Some(Watched::start(&self.cluster, &object.reference(), &rule, options, self.timeout, report).await?);
+        }
+        let digest = digest::keyed(owner, &object.manifest.value);
+        let options = SendOptions { timeout: self.timeout, adopts: self.adopts, retries_failures: true };
+        let mut live = self.inspector(report).sender.send(object, &digest, options).await?;
+        let baseline = Baseline::of(&object.manifest.value, &live, owner);
+        let namespace = object.key.namespace.clone();
+        let receipt =
+            sent.insert(Receipt { owner: owner.clone(), namespace, digest, baseline, finished: None, unsettled: true });
+        let mut has_run = live["spec"].get("ttlSecondsAfterFinished").is_some();
+        if let Some(watched) = watched {
+            watched.tracker.applied(&live);
+            watched.wait(self.timeout, None, report).await?;
+            live = watched.tracker.latest().unwrap_or(live);
+            has_run = davit_readiness::has_run(&live);
+        }
+        let finished = (has_run && object.key.runs()).then(|| run_digest(owner, object));
+        Ok((Receipt { finished, unsettled: false, ..receipt.clone() }, live))
+    }
+}

@@ -1,0 +1,188 @@
+//! A chart's inputs, checked.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use davit_marks::{Marked, Marks, child};
+use davit_schema::ChartInputs;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::error::{ErrorKind, Result};
+use crate::object::{Key, ReleaseId};
+use crate::report::Scrubber;
+use crate::rules::Rules;
+use crate::selector::{FieldPath, Selector};
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+/// Helm's limit, which leaves room for suffixes in a label value.
+const LONGEST_NAME: usize = 53;
+/// What a render sees in place of a name that the engine does not know yet.
+const STAND_IN: &str = "unknown";
+
+#[derive(Clone)]
+pub struct Spec {
+    /// Without `values` and `sensitiveValues`, and without inputs that are unknown.
+    pub inputs: ChartInputs,
+    pub values: Marked,
+    pub sensitive_values: Marked,
+    /// The inputs that the engine does not know yet, apart from single values.
+    pub unknown: BTreeSet<String>,
+    pub(crate) rules: Rules,
+    pub(crate) ignored: Vec<(Selector, FieldPath)>,
+    pub(crate) scrubber: Scrubber,
+}
+
+impl Spec {
+    /// Reads camelCase inputs.
+    pub fn parse(mut given: Marked) -> Result<Self> {
+        if let Some(mut sensitive) = given.remove("sensitiveValues") {
+            sensitive.mark("", Marks::SECRET);
+            given.insert("sensitiveValues", sensitive);
+        }
+        let scrubber = Scrubber::new([], [&given]);
+        Self::read(given, scrubber.clone()).map_err(|problem| scrubber.error(ErrorKind::Input.error(problem)))
+    }
+
+    fn read(mut given: Marked, scrubber: Scrubber) -> Result<Self, String> {
+        let mut unknown = BTreeSet::new();
+        let values = take_values(&mut given, "values", &mut unknown)?;
+        let sensitive_values = take_values(&mut given, "sensitiveValues", &mut unknown)?;
+        let names: Vec<String> = given.value.as_object().into_iter().flat_map(|all| all.keys().cloned()).collect();
+        for name in names {
+            if given.within(&child("", &name)).has(Marks::UNKNOWN) {
+                given.remove(&name);
+                unknown.insert(name);
+            }
+        }
+        if unknown.contains("chart") {
+            given.insert("chart", Value::from(STAND_IN).into());
+        }
+        let inputs: ChartInputs = decode(given.value)?;
+        if inputs.chart.is_empty() {
+            return Err("chart: it must not be empty".into());
+        }
+        if inputs.timeout == Some(0) {
+            return Err("timeout: it must be at least 1 second".into());
+        }
+        check_name("name", inputs.name.as_deref(), LONGEST_NAME, &['-', '.'])?;
+        check_name("namespace", inputs.namespace.as_deref(), 63, &['-'])?;
+        let mut ignored = Vec::new();
+        for (selector, paths) in inputs.ignore_fields.iter().flatten() {
+            for path in paths {
+                let rule = Selector::parse(selector).and_then(|selector| Ok((selector, FieldPath::parse(path)?)));
+                ignored.push(rule.map_err(|problem| format!("ignoreFields: {problem}"))?);
+            }
+        }
+        Ok(Self { rules: Rules::parse(&inputs)?, inputs, values, sensitive_values, unknown, ignored, scrubber })
+    }
+
+    /// The release that the inputs name. An unknown part has a stand-in.
+    pub fn release(&self, default_namespace: &str) -> ReleaseId {
+        let default_namespace = if self.unknown.contains("namespace") { STAND_IN } else { default_namespace };
+        ReleaseId {
+            name: self.inputs.name.as_deref().unwrap_or(STAND_IN).into(),
+            namespace: self.inputs.namespace.as_deref().unwrap_or(default_namespace).into(),
+        }
+    }
+
+    /// Plans for `release` although the inputs do not name it yet. Whatever they turn out to be counts as a change.
+    pub fn assume_release(&mut self, release: ReleaseId) {
+        (self.inputs.name, self.inputs.namespace) = (Some(release.name), Some(release.namespace));
+        self.unknown.retain(|input| input != "name" && input != "namespace");
+        self.unknown.insert("trigger".into());
+    }
+
+    pub fn is_release_known(&self) -> bool {
+        !self.unknown.contains("name") && !self.unknown.contains("namespace")
+    }
+
+    /// Whether any input or value is not yet known.
+    pub fn has_unknowns(&self) -> bool {
+        !self.unknown.is_empty() || (self.values.within("") | self.sensitive_values.within("")).has(Marks::UNKNOWN)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.inputs.timeout.map_or(DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.into()))
+    }
+
+    pub fn adopts(&self) -> bool {
+        self.inputs.adopt == Some(true)
+    }
+
+    pub(crate) fn ignored_fields(&self, key: &Key) -> Vec<FieldPath> {
+        self.ignored.iter().filter(|(selector, _)| selector.matches(key)).map(|(_, path)| path.clone()).collect()
+    }
+}
+
+/// Reads an object into `T`, with an error that names the field at fault. A null counts as absent.
+pub fn decode<T: DeserializeOwned>(mut value: Value) -> Result<T, String> {
+    if value.is_null() {
+        value = json!({});
+    }
+    if let Some(fields) = value.as_object_mut() {
+        fields.retain(|_, field| !field.is_null());
+    }
+    serde_path_to_error::deserialize(value).map_err(|error| match error.path().iter().next() {
+        Some(_) => format!("{}: {}", error.path(), error.inner()),
+        None => error.inner().to_string(),
+    })
+}
+
+fn take_values(given: &mut Marked, name: &str, unknown: &mut BTreeSet<String>) -> Result<Marked, String> {
+    let none = || Marked::from(json!({}));
+    match given.remove(name) {
+        Some(values) if values.at("").has(Marks::UNKNOWN) => {
+            unknown.insert(name.into());
+            Ok(none())
+        }
+        Some(values) if values.value.is_object() => Ok(values),
+        Some(values) if !values.value.is_null() => {
+            Err(format!("{name}: it must be a nested object, not a list or YAML text"))
+        }
+        _ => Ok(none()),
+    }
+}
+
+fn check_name(input: &str, name: Option<&str>, longest: usize, inner: &[char]) -> Result<(), String> {
+    let Some(name) = name else { return Ok(()) };
+    let plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
+    let is_valid = name.len() <= longest
+        && name.chars().all(|letter| plain(letter) || inner.contains(&letter))
+        && name.split('.').all(|label| label.starts_with(plain) && label.ends_with(plain));
+    if is_valid {
+        return Ok(());
+    }
+    Err(format!(
+        "{input}: {name:?} must be at most {longest} lower-case letters, digits and dashes, \
+         and start and end with a letter or digit"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn problem(inputs: Value) -> String {
+        Spec::parse(inputs.into()).err().expect("the inputs are invalid").message
+    }
+
+    #[test]
+    fn bad_inputs_are_named() {
+        assert!(problem(json!({"chart": "c", "timeout": "soon"})).starts_with("timeout: invalid type"));
+        assert!(problem(json!({"chart": "c", "skipAwaits": []})).contains("unknown field `skipAwaits`"));
+        assert!(problem(json!({"chart": "c", "values": "a: 1"})).starts_with("values: it must be a nested object"));
+        assert!(problem(json!({"chart": "c", "name": "My_Chart"})).starts_with("name: \"My_Chart\""));
+        assert!(problem(json!({})).contains("missing field `chart`"));
+    }
+
+    #[test]
+    fn an_unknown_input_is_set_aside_and_an_unknown_value_is_kept() {
+        let mut inputs = Marked::from(json!({"chart": "c", "timeout": "?", "values": {"a": "?"}}));
+        inputs.mark("/timeout", Marks::UNKNOWN);
+        inputs.mark("/values/a", Marks::UNKNOWN);
+        let spec = Spec::parse(inputs).unwrap();
+        assert_eq!(spec.unknown, BTreeSet::from(["timeout".to_owned()]));
+        assert_eq!(spec.values.at("/a"), Marks::UNKNOWN);
+    }
+}

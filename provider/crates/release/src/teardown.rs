@@ -1,0 +1,182 @@
+//! Uninstalls a release from its record alone: no chart and no registry.
+
+use davit_chart::Event;
+use davit_cluster::{Cluster, Propagation};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::digest;
+use crate::error::{During, Result};
+use crate::helm::History;
+use crate::hooks::EventRunner;
+use crate::object::{Key, ReleaseId, is_kept};
+use crate::ownership::{Claimant, Holder};
+use crate::record::{Entry, Settings, Status};
+use crate::remove::Remover;
+use crate::report::{Report, Scrubber};
+use crate::revision::{Revision, scrubber};
+use crate::session::{Session, unless_stopped};
+use crate::spec::DEFAULT_TIMEOUT;
+use crate::store::{Head, Stored};
+
+/// A destroy under way: [`Self::start`], then the objects, then [`Self::finish`].
+pub struct Teardown {
+    session: Session,
+    stored: Stored,
+    scrubber: Scrubber,
+    stop: CancellationToken,
+    skips_hooks: bool,
+}
+
+impl Teardown {
+    /// Locks the release. Gives `None` if there is no such release, or if `owner` does not own it.
+    pub async fn open(
+        cluster: &Cluster,
+        release: &ReleaseId,
+        owner: &str,
+        stop: &CancellationToken,
+        report: &Report,
+    ) -> Result<Option<Self>> {
+        let Some(stored) = Stored::read(cluster, release).await? else { return Ok(None) };
+        let record = stored.record();
+        if record.owner != owner {
+            report.info(format!("release {release} stays, as it now belongs to another resource"));
+            return Ok(None);
+        }
+        let opening = Session::open(
+            cluster,
+            release,
+            owner,
+            Some(&stored.head),
+            &record.digest_key,
+            record.settings.timeout(),
+            report,
+        );
+        let session = unless_stopped(stop, opening).await?;
+        let (scrubber, skips_hooks) = (scrubber(&stored.revisions(), &[]), record.settings.skips_hooks());
+        Ok(Some(Self { session, scrubber, stop: stop.clone(), skips_hooks, stored }))
+    }
+
+    pub fn skip_hooks(&mut self) {
+        self.skips_hooks = true;
+    }
+
+    /// Runs the pre-delete hooks. If one fails, nothing has been deleted and the release is as it was.
+    pub async fn start(&self, report: &Report) -> Result<()> {
+        let (ledger, report) = (&self.session.ledger, self.scrubber.report(report));
+        self.guarded(async {
+            self.run_hooks(Event::PreDelete, &report).await?;
+            ledger.record().status = Status::Deleting;
+            ledger.save().await?;
+            self.remove(|key, entry| entry.is_hook && key.runs(), &report).await
+        })
+        .await
+    }
+
+    /// Deletes the objects that are left, runs the post-delete hooks and erases the record.
+    ///
+    /// With `engine_deletes`, an object that the engine holds as a resource has had its turn, and stays if it is there.
+    pub async fn finish(&self, engine_deletes: bool, report: &Report) -> Result<()> {
+        let (Session { cluster, release, ledger, .. }, report) = (&self.session, self.scrubber.report(report));
+        self.guarded(async {
+            ledger.record().status = Status::Deleting;
+            self.remove(
+                |key, entry| if entry.is_hook { key.runs() } else { !(engine_deletes && entry.in_engine_state) },
+                &report,
+            )
+            .await?;
+            self.run_hooks(Event::PostDelete, &report).await?;
+            self.remove(|_, entry| entry.is_hook, &report).await?;
+            History::erase(cluster, release).await?;
+            ledger.erase().await
+        })
+        .await?;
+        self.session.close().await;
+        self.remove_own_namespace().await
+    }
+
+    /// Gives up the lock without finishing.
+    pub async fn close(&self) {
+        self.session.close().await;
+    }
+
+    /// The version whose delete hooks apply: the one that is running, or else the one that was tried.
+    fn revision(&self) -> Option<&Revision> {
+        self.stored.revisions().pop()
+    }
+
+    async fn run_hooks(&self, event: Event, report: &Report) -> Result<()> {
+        let Some(revision) = self.revision().filter(|_| !self.skips_hooks) else { return Ok(()) };
+        let ran = EventRunner { session: &self.session, revision, event, adopts: false }.run_all(report).await;
+        ran.map_err(|error| {
+            // The next destroy may come long after this one, so it starts the event afresh.
+            let mut record = self.session.ledger.record();
+            record.progress.forget(event);
+            record.progress.id = digest::token().unwrap_or_default();
+            error.kind.error(format_args!("{error}\nTo destroy without hooks, set DAVIT_SKIP_HOOKS=1"))
+        })
+    }
+
+    async fn remove(&self, is_chosen: impl Fn(&Key, &Entry) -> bool, report: &Report) -> Result<()> {
+        let Session { cluster, claimant, ledger, timeout, .. } = &self.session;
+        let entries =
+            ledger.record().inventory.clone().into_iter().filter(|(key, entry)| is_chosen(key, entry)).collect();
+        let deletes_crds = self.stored.record().settings.delete_crds;
+        Remover { cluster, claimant, deletes_crds, timeout: *timeout, report }.remove_all(entries).await
+    }
+
+    /// A chart may hold its own namespace. That goes last, as the record lives in it.
+    async fn remove_own_namespace(&self) -> Result<()> {
+        let Session { cluster, claimant, release, ledger, timeout, .. } = &self.session;
+        let key = Key::new("v1", "Namespace", "", &release.namespace);
+        if ledger.record().inventory.get(&key).is_none_or(|entry| entry.is_hook || entry.keep) {
+            return Ok(());
+        }
+        let (reference, action) = (key.at("v1"), || format!("delete {}", key.title()));
+        let is_ours = |live: &Value| claimant.holder(live) == Holder::Us && !is_kept(live);
+        let Some(live) = cluster.get(&reference).await.during(action)?.filter(is_ours) else { return Ok(()) };
+        let uid = crate::object::uid(&live);
+        cluster.delete(&reference, Some(uid), Propagation::Background).await.during(action)?;
+        cluster.wait_gone(&reference, uid, *timeout).await.during(action)
+    }
+
+    async fn guarded(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
+        let result = unless_stopped(&self.stop, self.session.while_held(work)).await;
+        if result.is_err() {
+            self.session.abandon().await;
+        }
+        result.map_err(|error| self.scrubber.error(error))
+    }
+}
+
+/// Deletes one object of a release on an engine's word, if the release and the object are still `owner`'s.
+pub async fn remove_object(
+    cluster: &Cluster,
+    release: &ReleaseId,
+    owner: &str,
+    key: &Key,
+    api_version: &str,
+    report: &Report,
+) -> Result<()> {
+    let record = Head::read(cluster, release).await?.map(|head| head.record);
+    if record.as_ref().is_some_and(|record| record.owner != owner) {
+        return Ok(());
+    }
+    let fallback = Settings { timeout_seconds: DEFAULT_TIMEOUT.as_secs(), ..Settings::default() };
+    let settings = record.as_ref().map_or(&fallback, |record| &record.settings);
+    // Without a record nothing says whose the release is, so only the token on the object counts.
+    let claimant = Claimant { owner: owner.into(), release: record.is_some().then(|| release.clone()) };
+    if key.is_crd() && !settings.delete_crds {
+        return Ok(());
+    }
+    let (cluster, timeout) = (&cluster.with_patience(settings.timeout()), settings.timeout());
+    let remover = Remover { cluster, claimant: &claimant, deletes_crds: settings.delete_crds, timeout, report };
+    if let Some(record) =
+        record.as_ref().filter(|record| record.attempt.is_some() && key.is("", "PersistentVolumeClaim"))
+    {
+        // The pod of a failed hook holds the claims that it mounted.
+        let hooks = record.inventory.iter().filter(|(key, entry)| entry.is_hook && key.runs());
+        remover.remove_all(hooks.map(|(key, entry)| (key.clone(), entry.clone())).collect()).await?;
+    }
+    remover.remove(key, api_version).await
+}

@@ -1,0 +1,219 @@
+//! Waits for objects to turn ready, and explains those that do not.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use davit_cluster::{Cluster, ObjectRef, Progress, TrackOptions, Tracker};
+use davit_readiness::{Rule, Verdict};
+use davit_schema::PostHooks;
+use futures::future::join_all;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::error::{During, Error, ErrorKind, Result};
+use crate::report::Report;
+
+/// How many objects one error explains in full.
+const MOST_DIAGNOSED: usize = 3;
+/// How many more it names.
+const MOST_NAMED: usize = 10;
+
+/// One object that is being awaited.
+pub struct Watched {
+    pub title: String,
+    pub tracker: Tracker,
+    pub post_hooks: Option<PostHooks>,
+    progress: watch::Receiver<Progress>,
+    since: Mutex<Instant>,
+    has_noted: AtomicBool,
+}
+
+impl Watched {
+    /// Starts to watch, waiting for the object's kind to be served if it must.
+    pub async fn start(
+        cluster: &Cluster,
+        object: &ObjectRef,
+        rule: &Rule,
+        options: TrackOptions,
+        timeout: Duration,
+        report: &Report,
+    ) -> Result<Self> {
+        let deadline = Instant::now() + timeout;
+        let tracker = loop {
+            match cluster.track(object, rule.clone(), options.clone()).await {
+                Err(error)
+                    if error.is_premature()
+                        && !crate::kinds::is_built_in(object.group())
+                        && Instant::now() < deadline =>
+                {
+                    report.status(format!("waiting, as {error}"));
+                    sleep(Duration::from_millis(250)).await;
+                }
+                tracked => break tracked.during(|| format!("apply {object}"))?,
+            }
+        };
+        let (progress, since) = (tracker.progress(), Instant::now().into());
+        Ok(Self { title: object.to_string(), tracker, post_hooks: None, progress, since, has_noted: false.into() })
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.progress.borrow().verdict.clone()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        matches!(self.progress.borrow().verdict, Verdict::Ready { .. })
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.progress.borrow().verdict, Verdict::Failed { .. })
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.progress.borrow().stalled
+    }
+
+    /// Gives the object its full timeout from now.
+    pub fn restart_clock(&self) {
+        *self.since.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+    }
+
+    fn since(&self) -> Instant {
+        *self.since.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits for this object alone. Returns false, with the object not ready, once its status has not moved for `patience`.
+    pub async fn wait(&self, timeout: Duration, patience: Option<Duration>, report: &Report) -> Result<bool> {
+        let (mut progress, mut last) = (self.progress.clone(), (String::new(), Instant::now()));
+        loop {
+            let verdict = progress.borrow_and_update().verdict.clone();
+            match verdict {
+                Verdict::Ready { .. } => {
+                    self.note(report);
+                    return Ok(true);
+                }
+                Verdict::Failed { .. } => return Err(explain(&[self], timeout).await),
+                Verdict::Waiting { status } if status != last.0 => {
+                    report.status(&status);
+                    last = (status, Instant::now());
+                }
+                Verdict::Waiting { .. } => {}
+            }
+            if patience.is_some() && self.is_stalled() {
+                return Ok(false);
+            }
+            tokio::select! {
+                Ok(()) = progress.changed() => {}
+                () = sleep_until(self.since() + timeout) => return Err(explain(&[self], timeout).await),
+                () = sleep_until(last.1 + patience.unwrap_or_default()), if patience.is_some() => return Ok(false),
+            }
+        }
+    }
+
+    /// Says once what is unusual about an object that is ready.
+    fn note(&self, report: &Report) {
+        if let Verdict::Ready { note: Some(note) } = self.verdict()
+            && !self.has_noted.swap(true, Ordering::Relaxed)
+        {
+            report.info(format!("{}: {note}", self.title));
+        }
+    }
+}
+
+/// Wakes waits that span many objects whenever any of them moves.
+#[derive(Clone)]
+pub struct Bell(watch::Sender<()>);
+
+impl Default for Bell {
+    fn default() -> Self {
+        Self(watch::channel(()).0)
+    }
+}
+
+impl Bell {
+    pub fn attach(&self, watched: &Watched) {
+        let (bell, mut progress) = (self.0.clone(), watched.progress.clone());
+        tokio::spawn(async move {
+            while progress.changed().await.is_ok() {
+                bell.send_replace(());
+            }
+        });
+    }
+
+    /// Waits until none of `all` is unready and `holds` the wait up. Returns those that are still unready.
+    pub async fn wait(
+        &self,
+        all: &[Arc<Watched>],
+        holds: impl Fn(&Watched) -> bool,
+        timeout: Duration,
+        report: &Report,
+    ) -> Result<Vec<Arc<Watched>>> {
+        let (mut rung, mut last_status) = (self.0.subscribe(), String::new());
+        loop {
+            rung.borrow_and_update();
+            let unready: Vec<_> = all.iter().filter(|watched| !watched.is_ready()).collect();
+            let failed: Vec<&Watched> =
+                unready.iter().filter(|watched| watched.has_failed()).map(|watched| &***watched).collect();
+            if !failed.is_empty() {
+                return Err(explain(&failed, timeout).await);
+            }
+            let holding: Vec<&Watched> =
+                unready.iter().map(|watched| &***watched).filter(|watched| holds(watched)).collect();
+            let Some(since) = holding.iter().map(|watched| watched.since()).max() else {
+                all.iter().for_each(|watched| watched.note(report));
+                return Ok(unready.into_iter().cloned().collect());
+            };
+            let others = if holding.len() > 1 { format!(" (and {} more)", holding.len() - 1) } else { String::new() };
+            let status = format!("waiting for {}{others}", summary(holding[0]));
+            if status != last_status {
+                report.status(&status);
+                last_status = status;
+            }
+            tokio::select! {
+                _ = rung.changed() => {}
+                () = sleep_until(since + timeout) => return Err(explain(&holding, timeout).await),
+            }
+        }
+    }
+
+    /// Ends when one of the objects that `current` gives has failed for good.
+    pub async fn first_failure(&self, current: impl Fn() -> Vec<Arc<Watched>>) -> Arc<Watched> {
+        let mut rung = self.0.subscribe();
+        loop {
+            rung.borrow_and_update();
+            if let Some(failed) = current().into_iter().find(|watched| watched.has_failed()) {
+                return failed;
+            }
+            let _ = rung.changed().await;
+        }
+    }
+}
+
+pub fn summary(watched: &Watched) -> String {
+    match watched.verdict() {
+        Verdict::Waiting { status: text } | Verdict::Failed { reason: text } => format!("{}: {text}", watched.title),
+        Verdict::Ready { .. } => format!("{}: ready", watched.title),
+    }
+}
+
+/// The error for objects that failed or ran out of time.
+pub async fn explain(unready: &[&Watched], timeout: Duration) -> Error {
+    let (diagnosed, rest) = unready.split_at(unready.len().min(MOST_DIAGNOSED));
+    let diagnoses = diagnosed.iter().map(async |watched| {
+        let headline = match watched.verdict() {
+            Verdict::Failed { reason } => format!("{} failed: {reason}", watched.title),
+            Verdict::Waiting { status } => {
+                format!("{} was not ready after {} s: {status}", watched.title, timeout.as_secs())
+            }
+            Verdict::Ready { .. } => format!("{} turned ready only after {} s", watched.title, timeout.as_secs()),
+        };
+        let details = watched.tracker.diagnose().await;
+        details.lines().fold(headline, |text, line| format!("{text}\n  {line}"))
+    });
+    let mut parts = join_all(diagnoses).await;
+    parts.extend(rest.iter().take(MOST_NAMED).map(|watched| summary(watched)));
+    if rest.len() > MOST_NAMED {
+        parts.push(format!("and {} more objects", rest.len() - MOST_NAMED));
+    }
+    ErrorKind::NotReady.error(parts.join("\n"))
+}
