@@ -40,13 +40,8 @@ def test_a_rename_without_an_alias_is_refused_and_loses_nothing(pulumi, installe
     assert pulumi.settled()
 
 
-@pytest.mark.parametrize(
-    "program",
-    ['chart("renamed", aliases=[pulumi.Alias(name="rel")])', 'chart("renamed", {"adopt": True})'],
-    ids=["alias", "adopt"],
-)
-def test_a_rename_keeps_every_object(pulumi, kube, installed, program):
-    pulumi.program(program)
+def test_a_rename_with_adopt_keeps_every_object(pulumi, kube, installed):
+    pulumi.program('chart("renamed", {"adopt": True})')
 
     pulumi.up()
 

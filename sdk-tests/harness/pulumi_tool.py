@@ -36,6 +36,8 @@ class Pulumi(Tool):
         (plugin / "pulumi-resource-davit").symlink_to(DAVIT)
         (folder / "Pulumi.yaml").write_text(f"name: {PROJECT}\nruntime: python\n")
         shutil.copy(Path(__file__).with_name("pulumi_program.py"), folder)
+        # The language host runs `python -m pip list` for each command, which takes longer than the program.
+        (folder / "pip.py").write_text("print([])\n")
         self.program("chart()")
         self._create_stack()
 

@@ -76,8 +76,8 @@ impl Plan {
             Some(record) if Some(record.owner.as_str()) == owner || !record.has_been_live() => return Ok(()),
             Some(_) => format!(
                 "release {release} is deployed and belongs to another resource or stack. If this resource was renamed, \
-                 give its old name under `aliases` (Pulumi) or in a `moved` block (Terraform). \
-                 To take the release over, set `adopt`"
+                 give its old name under `aliases` (Pulumi 3.217 or later) or in a `moved` block (Terraform). \
+                 Otherwise set `adopt` to take the release over in place"
             ),
             None if self.past.helm.exists() && !self.past.helm.is_last_by_davit() => {
                 format!("release {release} exists and belongs to Helm. To take it over in place, set `adopt`")
