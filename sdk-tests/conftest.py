@@ -13,9 +13,10 @@ from harness import cluster
 from harness.charts import Charts, Journal
 from harness.kube import Kube
 from harness.pulumi_tool import Pulumi
+from harness.terraform_tool import Terraform
 from harness.tool import DAVIT, Tool
 
-ENGINES = ["pulumi"]
+ENGINES = ["pulumi", "terraform"]
 NEEDS_REAL_PODS = "needs real pods"
 
 
@@ -73,6 +74,12 @@ def kube(request: pytest.FixtureRequest, env: dict[str, str]) -> Iterator[Kube]:
 def pulumi(tmp_path: Path, kube: Kube, env: dict[str, str]) -> Pulumi:
     """For tests of what only Pulumi has."""
     return Pulumi(tmp_path / "pulumi", kube.namespace, env)
+
+
+@pytest.fixture
+def terraform(tmp_path: Path, kube: Kube, env: dict[str, str]) -> Terraform:
+    """For tests of what only Terraform and OpenTofu have."""
+    return Terraform(tmp_path / "terraform", kube.namespace, env)
 
 
 @pytest.fixture(params=ENGINES)

@@ -1,0 +1,126 @@
+"""`data.davit_manifests` renders a chart, and `davit_object` manages one object."""
+
+import json
+
+import yaml
+
+from harness.charts import annotated, config_map, crd, hook, job, manifest, secret
+
+OBJECT = "davit_object.it"
+ONE_OBJECT = """
+    resource "davit_object" "it" {
+      manifest      = local.manifest
+      ignore_fields = ["data.tuned"]
+      timeout       = 120
+    }
+"""
+RENDER = """
+    data "davit_manifests" "app" {
+      name             = "rel"
+      namespace        = local.namespace
+      chart            = local.app
+      kube_version     = local.kube_version
+      sensitive_values = { password = "hunter2" }
+    }
+"""
+EACH_OBJECT = """
+    resource "davit_object" "app" {
+      for_each = data.davit_manifests.app.manifests
+      manifest = try(data.davit_manifests.app.sensitive_manifests[each.key], each.value)
+    }
+"""
+
+
+def placed(target, kube):
+    return target | {"metadata": target["metadata"] | {"namespace": kube.namespace}}
+
+
+def test_rendered_manifests_become_objects_under_for_each(terraform, chart, kube):
+    group = f"{kube.unique('objects')}.example.com"
+    app = chart(
+        config_map("settings", mode="fast"),
+        secret("login", password="{{ .Values.password }}"),
+        manifest(f"{group}/v1", "Widget", "one", spec={"size": 1}),
+        hook("pre-install", job("migrate")),
+        files={"crds/widget.yaml": crd(group, "Widget", size="integer")},
+    )
+    terraform.program(RENDER + EACH_OBJECT, app=app, kube_version=None)
+
+    assert "hunter2" not in terraform.up().output
+
+    assert kube.get("configmap/settings")["data"] == {"mode": "fast"}
+    assert kube.secret("login") == {"password": "hunter2"}
+    assert kube.get(f"widgets.{group}/one")["spec"] == {"size": 1}
+    assert not kube.find("job/migrate")
+    assert terraform.settled()
+
+    terraform.destroy()
+    assert not kube.find("configmap/settings")
+    assert kube.all("secrets") == []
+
+
+def test_a_render_needs_no_cluster_and_keeps_secrets_and_hooks_apart(terraform, chart, kube):
+    app = chart(
+        config_map("settings", version="{{ .Capabilities.KubeVersion.Version }}"),
+        secret("login", password="{{ .Values.password }}", salt="{{ randAlpha 8 }}"),
+        hook("pre-install", job("migrate")),
+    )
+    settings, login = f"ConfigMap/{kube.namespace}/settings", f"Secret/{kube.namespace}/login"
+    terraform.env["KUBECONFIG"] = str(terraform.folder / "missing")
+    terraform.program(RENDER, app=app, kube_version="v1.31.2")
+
+    terraform.up().says("generate")
+
+    rendered = terraform.resources()["data.davit_manifests.app"]
+    assert rendered["manifests"].keys() == {settings, login}
+    assert json.loads(rendered["manifests"][settings])["data"] == {"version": "v1.31.2"}
+    assert "(sensitive)" in rendered["manifests"][login]
+    assert "hunter2" not in rendered["manifests"][login]
+    assert rendered["sensitive_manifests"].keys() == {login}
+    assert "(sensitive)" not in rendered["sensitive_manifests"][login]
+    assert "migrate" in json.dumps(rendered["hooks"])
+    assert rendered["chart_version"] == "1.0.0"
+
+
+def test_a_manifest_with_a_placeholder_is_refused(terraform, kube):
+    terraform.program(ONE_OBJECT, manifest=json.dumps(placed(secret("login", password="(sensitive)"), kube)))
+
+    terraform.try_up().failed("sensitive_manifests")
+
+    assert not kube.find("secret/login")
+
+
+def test_drift_of_an_object_is_named_and_repaired(terraform, kube):
+    terraform.program(ONE_OBJECT, manifest=placed(config_map("settings", mode="fast", tuned="1"), kube))
+    terraform.up()
+    kube.patch("configmap/settings", {"data": {"mode": "slow", "tuned": "2", "extra": "1"}})
+
+    change = terraform.plan().change(OBJECT)
+    assert change["actions"] == ["update"]
+    assert change["before"]["drift"] == ["data.mode"]
+    terraform.apply_saved()
+    assert kube.get("configmap/settings")["data"] == {"mode": "fast", "tuned": "2", "extra": "1"}
+    assert terraform.settled()
+
+    kube("delete", "configmap/settings")
+    terraform.up()
+    assert kube.get("configmap/settings")["data"] == {"mode": "fast", "tuned": "1"}
+
+
+def test_a_failed_create_of_an_object_is_resumed_in_place(terraform, kube):
+    rules = {"davit.dev/wait-for": "jsonpath={.data.state}=good", "davit.dev/fail-on": "jsonpath={.data.state}=broken"}
+
+    def declare(state):
+        target = placed(annotated(config_map("turnstile", state=state), rules), kube)
+        terraform.program(ONE_OBJECT, manifest=yaml.safe_dump(target))
+
+    declare("broken")
+    terraform.try_up().failed(f"{kube.namespace}/turnstile")
+    assert terraform.resources() == {}
+    before = kube.uids("configmap/turnstile")
+
+    declare("good")
+    terraform.up()
+
+    assert kube.uids("configmap/turnstile") == before
+    assert kube.get("configmap/turnstile")["data"] == {"state": "good"}
