@@ -1,9 +1,9 @@
 //! The Pulumi package schema, derived from the JSON Schemas of the input and output types.
 
-use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
+use crate::json_schema::{self, choices, description, is_secret, items, kinds, reference};
 use crate::{ChartInputs, ChartOutputs, ProviderConfig};
 
 /// The type token of the chart component.
@@ -13,7 +13,7 @@ const TYPE_PREFIX: &str = "davit:index:";
 
 /// The schema that GetSchema returns and that SDKs are generated from. `schema.json` is a copy.
 pub fn package() -> Value {
-    let mut generator = SchemaSettings::draft2020_12().into_generator();
+    let mut generator = json_schema::generator();
     let config = fields_of::<ProviderConfig>(&mut generator);
     let inputs = fields_of::<ChartInputs>(&mut generator);
     let outputs = fields_of::<ChartOutputs>(&mut generator);
@@ -77,7 +77,7 @@ fn variants(schema: &Value) -> Vec<Value> {
 
 fn property(schema: &Value) -> Value {
     let mut property = described(type_of(schema), schema);
-    if schema["x-secret"] == true {
+    if is_secret(schema) {
         property["secret"] = true.into();
     }
     property
@@ -85,12 +85,11 @@ fn property(schema: &Value) -> Value {
 
 /// Pulumi has no null type: an optional field is one that is not required.
 fn type_of(schema: &Value) -> Value {
-    if let Some(name) = schema["$ref"].as_str().and_then(|reference| reference.strip_prefix("#/$defs/")) {
+    if let Some(name) = reference(schema) {
         return json!({"$ref": format!("#/types/{TYPE_PREFIX}{name}")});
     }
-    let mut choices: Vec<_> = items(&schema["anyOf"]).filter(|choice| choice["type"] != "null").map(type_of).collect();
-    let kinds = items(&schema["type"]).chain([&schema["type"]]).filter_map(Value::as_str);
-    choices.extend(kinds.filter(|&kind| kind != "null").map(|kind| match kind {
+    let mut choices: Vec<_> = choices(&schema["anyOf"]).map(type_of).collect();
+    choices.extend(kinds(schema).map(|kind| match kind {
         "array" => json!({"type": kind, "items": type_of(&schema["items"])}),
         "object" => json!({"type": kind, "additionalProperties": type_of(&schema["additionalProperties"])}),
         _ => json!({"type": kind}),
@@ -102,17 +101,12 @@ fn type_of(schema: &Value) -> Value {
     }
 }
 
-/// Adds the schema's doc comment, without the line breaks that only fitted it to the source file.
+/// Adds the schema's doc comment.
 fn described(mut target: Value, schema: &Value) -> Value {
-    if let Some(comment) = schema["description"].as_str() {
-        let paragraphs: Vec<_> = comment.split("\n\n").map(|paragraph| paragraph.replace('\n', " ")).collect();
-        target["description"] = paragraphs.join("\n\n").into();
+    if let Some(comment) = description(schema) {
+        target["description"] = comment.into();
     }
     target
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 #[cfg(test)]
