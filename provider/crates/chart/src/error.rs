@@ -18,6 +18,9 @@ pub enum Error {
     /// The values break a `values.schema.json`. Each item names a value's path and the rule.
     #[error("the values do not meet the chart's schema:\n- {}", .0.join("\n- "))]
     Schema(Vec<String>),
+    /// A render failed after it had asked `APIVersions.Has` in vain for `apis`, which may be why.
+    #[error("{cause}")]
+    WithoutApis { cause: Box<Error>, apis: Vec<String> },
     /// The release name, the values or the cluster do not suit the chart.
     #[error("{0}")]
     Request(String),

@@ -138,7 +138,10 @@ impl Chart {
         context::set_capabilities(&scopes, &capabilities::object(kube_version, apis));
 
         let mut engine = Engine::new();
-        let mut outputs = execute(&mut engine, &scopes, request, &mut findings)?;
+        let mut outputs = execute(&mut engine, &scopes, request, &mut findings).map_err(|cause| {
+            let apis = capabilities::take_absent_apis();
+            if apis.is_empty() { cause } else { Error::WithoutApis { cause: Box::new(cause), apis } }
+        })?;
         let generated = engine.generated().finish();
 
         let secrets: BTreeSet<_> = outputs.iter().flat_map(Output::secrets).collect();

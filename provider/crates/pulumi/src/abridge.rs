@@ -4,9 +4,8 @@
 
 use std::collections::HashMap;
 
-use davit_marks::{Marked, Marks, child};
-use davit_release::digest;
-use serde_json::{Value, json};
+use davit_marks::Marked;
+use serde_json::Value;
 
 use crate::property::{decode, encode};
 
@@ -14,13 +13,7 @@ const LONGEST_TEXT: usize = 8 * 1024;
 
 /// The manifest as a child's inputs show it.
 pub fn abridge(manifest: &Marked) -> Marked {
-    let mut shown = manifest.clone();
-    for (pointer, stand_in) in stand_ins(manifest) {
-        if let Some(place) = shown.value.pointer_mut(&pointer) {
-            *place = stand_in;
-        }
-    }
-    shown
+    davit_release::abridge(manifest, LONGEST_TEXT)
 }
 
 /// The manifest that `inputs` stand for, given that they were made from `original` and perhaps transformed.
@@ -28,7 +21,7 @@ pub fn restore(mut inputs: Marked, original: &Marked) -> Marked {
     if decode(Some(&encode(&abridge(original)))).is_ok_and(|shown| shown.value == inputs.value) {
         return original.clone();
     }
-    let parts = stand_ins(original)
+    let parts = davit_release::stand_ins(original, LONGEST_TEXT)
         .into_iter()
         .filter_map(|(pointer, stand_in)| Some((stand_in.to_string(), original.value.pointer(&pointer)?)));
     put_back(&mut inputs.value, &parts.collect());
@@ -45,34 +38,10 @@ fn put_back(value: &mut Value, parts: &HashMap<String, &Value>) {
     }
 }
 
-fn stand_ins(manifest: &Marked) -> Vec<(String, Value)> {
-    let mut found = Vec::new();
-    find(&manifest.value, "", manifest.value["kind"] == "CustomResourceDefinition", &mut found);
-    // A digest of a secret could be guessed at, and one of something unknown would be wrong.
-    found.retain(|(pointer, _)| !manifest.within(pointer).has(Marks::HIDDEN | Marks::UNKNOWN));
-    found
-}
-
-fn find(value: &Value, pointer: &str, is_crd: bool, found: &mut Vec<(String, Value)>) {
-    match value {
-        Value::String(text) if text.len() > LONGEST_TEXT => {
-            found.push((pointer.into(), format!("({} bytes, digest {})", text.len(), digest::plain(value)).into()));
-        }
-        Value::Object(_) if is_crd && pointer.ends_with("/openAPIV3Schema") => {
-            found.push((pointer.into(), json!({"description": format!("(schema, digest {})", digest::plain(value))})));
-        }
-        Value::Object(fields) => {
-            fields.iter().for_each(|(name, field)| find(field, &child(pointer, name), is_crd, found))
-        }
-        Value::Array(items) => {
-            items.iter().enumerate().for_each(|(index, item)| find(item, &format!("{pointer}/{index}"), is_crd, found))
-        }
-        _ => {}
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

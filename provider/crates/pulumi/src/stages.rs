@@ -80,10 +80,12 @@ pub async fn delete(stage: &Resource<'_>) -> Result<(), Status> {
     let started = context.registry().teardowns.remove(&release);
     let teardown = match started {
         Some(teardown) => teardown,
-        None => match Teardown::open(context.cluster().await?, &release, stage.owner(), &context.stop, report).await {
-            Ok(Some(teardown)) => Arc::new(teardown),
-            other => return other.map(drop).map_err(failed),
-        },
+        None => {
+            match Teardown::open(context.cluster().await?, &release, Some(stage.owner()), &context.stop, report).await {
+                Ok(Some(teardown)) => Arc::new(teardown),
+                other => return other.map(drop).map_err(failed),
+            }
+        }
     };
     if name == "done" {
         context.registry().teardowns.insert(release, Arc::clone(&teardown));

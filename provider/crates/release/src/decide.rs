@@ -7,15 +7,17 @@ use jiff::Timestamp;
 
 use crate::error::Result;
 use crate::helm::History;
+use crate::kinds::is_add_on;
+use crate::lookups::Query;
 use crate::plan::{Action, Purpose};
 use crate::record::Status;
 use crate::render::{Circumstances, Draft, Renderer};
 use crate::revision::Revision;
-use crate::spec::Spec;
+use crate::spec::{Spec, VALUES_INPUTS};
 use crate::store::Stored;
 
 /// Inputs without which no render says anything about the objects.
-const SHAPING_INPUTS: [&str; 6] = ["chart", "valuesFiles", "values", "sensitiveValues", "kubeVersion", "apiVersions"];
+const SHAPING_INPUTS: [&str; 6] = ["chart", "valuesFiles", "kubeVersion", "apiVersions", "skipCrds", "order"];
 
 /// What the cluster holds of a release.
 #[derive(Default)]
@@ -39,7 +41,7 @@ impl Past {
     }
 
     /// The revision that an unchanged run would replay, and what such a run does.
-    fn current(&self) -> Option<(&Revision, Action)> {
+    pub fn current(&self) -> Option<(&Revision, Action)> {
         let stored = self.stored.as_ref()?;
         match (stored.record().status, &stored.attempt, &stored.deployed) {
             (Status::Deployed, _, Some(deployed)) if !self.has_helm_moved() && !self.is_uninstalled => {
@@ -104,7 +106,7 @@ pub fn is_unrenderable(spec: &Spec, past: &Past) -> bool {
 }
 
 fn is_shape_unknown(spec: &Spec) -> bool {
-    let shaping = SHAPING_INPUTS.iter().chain(&["skipCrds", "order"]);
+    let shaping = SHAPING_INPUTS.iter().chain(&VALUES_INPUTS);
     !spec.is_release_known() || shaping.into_iter().any(|input| spec.unknown.contains(*input))
 }
 
@@ -133,9 +135,7 @@ pub async fn decide(renderer: &Renderer<'_>, past: &Past, purpose: Purpose) -> R
         Ok(draft) => draft,
         Err(error) if purpose == Purpose::Apply => return Err(error),
         Err(error) => {
-            // The failure may come from an object that an earlier resource of this run has yet to make.
-            let hopeful = Circumstances { pending: outcome.absent, ..circumstances };
-            let retried = if hopeful.pending.is_empty() { None } else { renderer.render(&hopeful).await.draft.ok() };
+            let retried = render_hopefully(renderer, circumstances, outcome.absent, outcome.absent_apis).await;
             let stand_in = || spec.has_unknowns().then(|| past.unknown_draft());
             let mut draft = retried.or_else(stand_in).ok_or_else(|| error.clone())?;
             draft.warnings.push(format!(
@@ -151,4 +151,27 @@ pub async fn decide(renderer: &Renderer<'_>, past: &Past, purpose: Purpose) -> R
     }
     let action = Action::of(&draft.revision);
     Ok((draft, action))
+}
+
+/// Renders as if the objects and add-on APIs that a failed render missed were there, as an earlier resource of the same
+/// run may yet make them.
+async fn render_hopefully(
+    renderer: &Renderer<'_>,
+    mut circumstances: Circumstances,
+    mut objects: BTreeSet<Query>,
+    mut apis: Vec<String>,
+) -> Option<Draft> {
+    loop {
+        apis.retain(|api| is_add_on(api) && !circumstances.capabilities.api_versions.contains(api));
+        if objects.is_subset(&circumstances.pending) && apis.is_empty() {
+            return None;
+        }
+        circumstances.pending.append(&mut objects);
+        circumstances.capabilities.api_versions.append(&mut apis);
+        let outcome = renderer.render(&circumstances).await;
+        if let Ok(draft) = outcome.draft {
+            return Some(draft);
+        }
+        (objects, apis) = (outcome.absent, outcome.absent_apis);
+    }
 }

@@ -14,6 +14,8 @@ pub struct Error {
 pub enum ErrorKind {
     /// The inputs or the chart are at fault.
     Input,
+    /// The chart or a values file cannot be had.
+    Source,
     /// The API server refused a request or could not be reached.
     Cluster,
     /// The release or an object belongs to someone else.

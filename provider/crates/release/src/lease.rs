@@ -71,18 +71,18 @@ impl Lease {
         Ok(Self { cluster: cluster.clone(), reference, uid: uid(&held).into(), _renewal: stop.drop_guard() })
     }
 
+    /// Who holds the release's Lease, if anyone does.
+    pub async fn holder(cluster: &Cluster, release: &ReleaseId) -> Result<Option<String>> {
+        let lease = cluster.get(&reference(release)).await.during(|| format!("read the lock of release {release}"))?;
+        Ok(lease.map(|lease| text(&lease, "/spec/holderIdentity").to_owned()))
+    }
+
     /// Gives the Lease up. If that fails it expires, so there is no error.
     pub async fn release(self) {
         let Self { cluster, reference, uid, _renewal: renewal } = self;
         drop(renewal);
         let delete = cluster.delete(&reference, Some(&uid), Propagation::Background);
         let _ = tokio::time::timeout(RELEASE_PATIENCE, delete).await;
-    }
-
-    /// Who holds the release's Lease, if anyone does.
-    pub async fn holder(cluster: &Cluster, release: &ReleaseId) -> Result<Option<String>> {
-        let lease = cluster.get(&reference(release)).await.during(|| format!("read the lock of release {release}"))?;
-        Ok(lease.map(|lease| text(&lease, "/spec/holderIdentity").to_owned()))
     }
 }
 

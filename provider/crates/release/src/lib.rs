@@ -3,12 +3,15 @@
 //! [`prepare`] turns a [`Spec`] into a [`Plan`], and a [`Run`] carries the plan out. [`Observer`] reads a release
 //! back and [`Teardown`] removes it, both from its record alone. [`Single`] is one object without a chart.
 
+mod abridge;
 mod apply;
 mod body;
 mod decide;
 pub mod digest;
+mod doubts;
 mod drift;
 mod error;
+mod expand;
 mod gather;
 mod helm;
 mod hooks;
@@ -33,23 +36,28 @@ mod report;
 mod revision;
 mod rules;
 mod run;
+mod schedule;
 mod selector;
 mod session;
 mod single;
 mod spec;
 mod store;
+mod summary;
 mod teardown;
+mod view;
 mod watch;
 
-pub use davit_chart::Event;
+pub use abridge::{abridge, stand_ins};
+pub use davit_chart::{Event, parse_manifest};
 pub use davit_cluster::Cluster;
 pub use drift::Difference;
 pub use error::{Error, ErrorKind, Result};
+pub use expand::{Expansion, expand};
 pub use inspect::Change;
 pub use kinds::Group;
 pub use normalize::{hide_secret_data, normalize};
 pub use object::{Key, Object, ReleaseId, text};
-pub use observe::{Observer, Sighting};
+pub use observe::{Observation, Observer, Sighting, is_any_live};
 pub use phases::{HookStep, ObjectStep, Phase, Slot, Work};
 pub use plan::{Action, Plan, Purpose};
 pub use prepare::prepare;
@@ -59,4 +67,6 @@ pub use run::{Awaited, Pruning, Run};
 pub use selector::{FieldPath, path_text};
 pub use single::{Receipt, Single, Unfinished};
 pub use spec::{DEFAULT_TIMEOUT, Spec};
+pub use summary::Summary;
 pub use teardown::{Teardown, remove_object};
+pub use view::{Forecast, PLACEHOLDER_START};

@@ -1,7 +1,10 @@
 //! Reads a release back from the cluster, for a refresh. It needs no chart and writes nothing.
 
+use std::collections::BTreeMap;
+
 use davit_cluster::Cluster;
 use davit_marks::Marked;
+use davit_schema::ChartOutputs;
 use serde_json::Value;
 
 use crate::digest;
@@ -9,6 +12,11 @@ use crate::drift::{self, Difference};
 use crate::error::Result;
 use crate::inspect::{self, LastApply, run_digest};
 use crate::object::{Key, Object, ReleaseId};
+use crate::ownership::holds_object_of;
+use crate::plan::outputs;
+use crate::prepare::read_all;
+use crate::record::Entry;
+use crate::revision::Revision;
 use crate::selector::{FieldPath, path_text};
 use crate::store::Stored;
 
@@ -24,10 +32,20 @@ pub enum Sighting {
     },
 }
 
+/// A whole release as a refresh finds it.
+pub struct Observation {
+    pub owner: String,
+    pub status: &'static str,
+    /// The objects that exist, as JSON with their drift in it.
+    pub resources: BTreeMap<String, String>,
+    /// Those of the deployed revision, with placeholders for secrets.
+    pub outputs: ChartOutputs,
+}
+
 /// A release's record, read once for the refresh of all its objects.
 pub struct Observer {
     cluster: Cluster,
-    stored: Option<Stored>,
+    pub(crate) stored: Option<Stored>,
 }
 
 impl Observer {
@@ -39,6 +57,39 @@ impl Observer {
     pub fn versions_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Object> {
         let revisions = self.stored.iter().flat_map(Stored::revisions);
         revisions.flat_map(|revision| &revision.objects).filter(move |object| object.key == *key)
+    }
+
+    /// Reads every object of the release. `None` if there is no record.
+    pub async fn look_at_all(&self) -> Result<Option<Observation>> {
+        let Some(stored) = &self.stored else { return Ok(None) };
+        let (record, revisions) = (stored.record(), stored.revisions());
+        // Of an object's versions the one last sent counts, or else the deployed one.
+        let mut versions: BTreeMap<&Key, (&Revision, &Object)> = BTreeMap::new();
+        for (age, revision) in revisions.iter().rev().enumerate() {
+            for object in &revision.objects {
+                let is_sent = |entry: &Entry| entry.digest == digest::keyed(&record.digest_key, &object.manifest.value);
+                if age == 0 || record.inventory.get(&object.key).is_some_and(is_sent) {
+                    versions.insert(&object.key, (revision, object));
+                }
+            }
+        }
+        let live = read_all(&self.cluster, versions.values().map(|(_, object)| *object).collect()).await?;
+        let mut resources = BTreeMap::new();
+        for (key, (revision, object)) in versions {
+            let (last, ignored) = (LastApply::of(record.inventory.get(key)), record.settings.ignored_fields(key));
+            let shown = match sight(&self.cluster, object, live.get(key), &last, &record.digest_key, &ignored).await {
+                Sighting::Gone => continue,
+                Sighting::Unchanged => revision.show(object, &object.manifest),
+                Sighting::Drifted { seen, .. } => revision.show(object, &seen),
+            };
+            resources.insert(object.public_key(&record.digest_key).to_string(), shown);
+        }
+        let outputs = |revision: &&Revision| ChartOutputs {
+            notes: revision.shown_notes(),
+            ..outputs(revision, &record.digest_key, &live)
+        };
+        let outputs = revisions.last().map(outputs).unwrap_or_default();
+        Ok(Some(Observation { owner: record.owner.clone(), status: record.status.name(), resources, outputs }))
     }
 
     /// Compares `object`, as an engine remembers having applied it, with the cluster.
@@ -78,4 +129,11 @@ pub(crate) async fn sight(
     let mut seen = drift::overlay(&object.manifest, &drift);
     crate::normalize::hide_secret_data(&mut seen);
     Sighting::Drifted { seen, paths }
+}
+
+/// Whether any of `objects` exists in a namespace and bears the token of `owner`. For a release whose record is gone.
+pub async fn is_any_live(cluster: &Cluster, objects: &[Value], owner: &str) -> Result<bool> {
+    let objects: Vec<_> =
+        objects.iter().filter_map(|object| Object::new(object.clone().into(), "the state").ok()).collect();
+    Ok(holds_object_of(&read_all(cluster, objects.iter().collect()).await?, owner))
 }

@@ -1,5 +1,7 @@
 //! The marks by which a live object says whose it is.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use crate::error::{Error, ErrorKind};
@@ -8,6 +10,8 @@ use crate::object::{Key, ReleaseId, annotation};
 pub const OWNER: &str = "davit.dev/owner";
 /// The keyed digest of the manifest last sent.
 pub const DIGEST: &str = "davit.dev/digest";
+/// Precedes the token on an object whose create has not succeeded, and which no state holds.
+pub const UNFINISHED: &str = "unfinished-";
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
@@ -55,10 +59,16 @@ impl Claimant {
             (_, Some(owner)) if owner == self.owner => Holder::Us,
             (Some(named), _) if Some(&named) == self.release.as_ref() => Holder::Us,
             (Some(named), _) => Holder::Other(format!("release {named}")),
+            (None, Some(owner)) if owner.starts_with(UNFINISHED) && self.release.is_none() => Holder::Us,
             (None, Some(_)) => Holder::Other("another davit resource".into()),
             (None, None) => Holder::Nobody,
         }
     }
+}
+
+/// What is cluster-scoped does not count: it outlives a deleted namespace, and holds no password.
+pub fn holds_object_of(live: &HashMap<Key, Value>, owner: &str) -> bool {
+    live.iter().any(|(key, live)| !key.namespace.is_empty() && annotation(live, OWNER) == Some(owner))
 }
 
 /// Helm puts no owner on hooks, and leaves them behind.

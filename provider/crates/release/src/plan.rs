@@ -9,11 +9,12 @@ use davit_schema::{ChartOutputs, ObjectIdentity, PostHooks};
 use serde_json::Value;
 
 use crate::decide::Past;
+use crate::doubts::Doubts;
 use crate::error::{ErrorKind, Result};
 use crate::helm::Rendering;
 use crate::inspect::Change;
-use crate::object::{Key, ReleaseId, annotation, items, text};
-use crate::ownership::OWNER;
+use crate::object::{Key, ReleaseId, items, text};
+use crate::ownership::holds_object_of;
 use crate::phases::{Phase, Slot, Work};
 use crate::record::{Record, Settings};
 use crate::report::Scrubber;
@@ -24,6 +25,8 @@ use crate::spec::Spec;
 pub enum Purpose {
     /// Other resources of the run may not exist yet.
     Preview,
+    /// A preview whose known parts must come out the same when the plan is made again, just before the apply.
+    Promise,
     Apply,
 }
 
@@ -56,6 +59,8 @@ pub struct Plan {
     pub digest_key: String,
     pub scrubber: Scrubber,
     pub(crate) past: Past,
+    /// Only found for [`Purpose::Promise`].
+    pub(crate) doubts: Doubts,
     pub(crate) rendering: Option<Rendering>,
     /// The revision's objects that existed when the plan was made.
     pub(crate) live: HashMap<Key, Value>,
@@ -82,18 +87,15 @@ impl Plan {
             None if self.past.helm.exists() && !self.past.helm.is_last_by_davit() => {
                 format!("release {release} exists and belongs to Helm. To take it over in place, set `adopt`")
             }
-            None if self.past.helm.exists() || owner.is_some_and(|owner| self.has_live_object_of(owner)) => format!(
-                "release {release} is live, but davit's record of it is missing, and with it the generated passwords. \
+            None if self.past.helm.exists() || owner.is_some_and(|owner| holds_object_of(&self.live, owner)) => {
+                format!(
+                    "release {release} is live, but davit's record of it is missing, and with it the generated passwords. \
                  Restore the record's Secrets, or set `adopt` to rebuild it from what is live"
-            ),
+                )
+            }
             None => return Ok(()),
         };
         Err(ErrorKind::Ownership.error(refusal))
-    }
-
-    fn has_live_object_of(&self, owner: &str) -> bool {
-        // What is cluster-scoped outlives a deleted namespace, and holds no password.
-        self.live.iter().any(|(key, live)| !key.namespace.is_empty() && annotation(live, OWNER) == Some(owner))
     }
 
     /// Whether the record must be written although there is no new revision.
@@ -119,13 +121,18 @@ impl Plan {
         phase.has_gate() && !is_hook_waiting
     }
 
-    /// The hooks that this run will start, in order.
-    pub fn due_hooks(&self) -> Vec<String> {
-        let due = self.phases.iter().flat_map(Phase::due_hooks);
-        due.map(|(event, index)| {
-            format!("{event}: {}", self.revision.hooks[index].object.public_key(&self.digest_key).title())
-        })
-        .collect()
+    /// Whether a run of `owner` would write anything.
+    pub fn has_work(&self, owner: Option<&str>) -> bool {
+        self.action != Action::Keep || self.changes.iter().any(Change::writes) || self.changes_record(owner)
+    }
+
+    /// Whether the release is running, under whichever owner.
+    pub fn is_live(&self) -> bool {
+        self.past.helm.exists() || self.record().is_some_and(Record::has_been_live)
+    }
+
+    pub fn shown_notes(&self) -> String {
+        self.revision.shown_notes()
     }
 
     /// The hooks that a destroy will run at `event`.

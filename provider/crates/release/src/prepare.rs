@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::apply::Sender;
 use crate::decide::{Past, decide, is_unrenderable};
 use crate::digest;
+use crate::doubts::{self, Doubts};
 use crate::error::{Error, Result};
 use crate::helm::History;
 use crate::inspect::{self, Change, Inspector, LastApply};
@@ -53,11 +54,16 @@ async fn draw_up(
     let (source, past) = tokio::try_join!(load, recall(cluster.filter(|_| spec.is_release_known()), &release))?;
     let record = past.stored.as_ref().map(Stored::record);
     let digest_key = record.map_or_else(digest::token, |record| Ok(record.digest_key.clone()))?;
+    let mut doubts = Doubts::default();
     let (draft, action) = match source.filter(|_| !is_unrenderable(&spec, &past)) {
         Some(source) => {
             let renderer =
                 Renderer { cluster, spec: &spec, release: &release, record, digest_key: &digest_key, source };
-            decide(&renderer, &past, purpose).await?
+            let (draft, action) = decide(&renderer, &past, purpose).await?;
+            if purpose == Purpose::Promise && action != Action::Keep {
+                doubts = doubts::find(&renderer, &past, &draft).await;
+            }
+            (draft, action)
         }
         None => {
             let draft = past.unknown_draft();
@@ -65,8 +71,11 @@ async fn draw_up(
             (draft, action)
         }
     };
-    let revision = draft.revision;
-    let scrubber = scrubber(&[past.revisions(), vec![&revision]].concat(), &[&spec.values, &spec.sensitive_values]);
+    let mut revision = draft.revision;
+    if let Some(deployed) = past.stored.as_ref().and_then(|stored| stored.deployed.as_ref()) {
+        revision.date_secrets(deployed);
+    }
+    let scrubber = scrubber(&[past.revisions(), vec![&revision]].concat(), &spec.values);
     draft.warnings.iter().for_each(|warning| report.warning(scrubber.text(warning)));
     let held: Vec<_> = revision.objects_and_hooks().collect();
     held.iter().try_for_each(|object| spec.rules.for_object(object).map(drop))?;
@@ -84,6 +93,7 @@ async fn draw_up(
         digest_key,
         scrubber,
         past,
+        doubts,
         outside,
     })
 }

@@ -29,14 +29,17 @@ impl Source {
     pub async fn load(spec: &Spec) -> Result<Arc<Self>> {
         let spec = spec.clone();
         blocking(move || {
-            let chart = Chart::load(Path::new(&spec.inputs.chart))?;
+            let chart = Chart::load(Path::new(&spec.inputs.chart)).map_err(|error| match error {
+                davit_chart::Error::Io { .. } => ErrorKind::Source.error(error),
+                error => error.into(),
+            })?;
             let mut values = Vec::new();
             for name in spec.inputs.values_files.into_iter().flatten() {
                 let unreadable =
-                    |error| ErrorKind::Input.error(format_args!("valuesFiles: cannot read {name}: {error}"));
+                    |error| ErrorKind::Source.error(format_args!("valuesFiles: cannot read {name}: {error}"));
                 values.push(ValuesLayer::File { bytes: std::fs::read(&name).map_err(unreadable)?, name });
             }
-            values.extend([spec.values, spec.sensitive_values].map(ValuesLayer::Typed));
+            values.extend(spec.values.into_iter().map(ValuesLayer::Typed));
             Ok(Arc::new(Self { chart, values }))
         })
         .await
@@ -82,10 +85,11 @@ pub struct Draft {
     pub absent_apis: Vec<String>,
 }
 
-/// A render's result, and the objects that it looked up in vain.
+/// A render's result, and what a failed one had looked for in vain.
 pub struct Outcome {
     pub draft: Result<Draft>,
     pub absent: BTreeSet<Query>,
+    pub absent_apis: Vec<String>,
 }
 
 pub struct Renderer<'a> {
@@ -129,16 +133,23 @@ impl Renderer<'_> {
             pending: circumstances.pending.clone(),
             answers: Default::default(),
         });
-        Outcome { draft: self.draft(circumstances, &lookups).await, absent: lookups.absent() }
+        let mut absent_apis = Vec::new();
+        let draft = self.draft(circumstances, &lookups, &mut absent_apis).await;
+        Outcome { draft, absent: lookups.absent(), absent_apis }
     }
 
-    async fn draft(&self, circumstances: &Circumstances, lookups: &Arc<Lookups>) -> Result<Draft> {
+    async fn draft(
+        &self,
+        circumstances: &Circumstances,
+        lookups: &Arc<Lookups>,
+        absent_apis: &mut Vec<String>,
+    ) -> Result<Draft> {
         let Circumstances { number, is_install, now, capabilities, generated, .. } = circumstances.clone();
         let ReleaseId { name, namespace } = self.release.clone();
         let release = Release { name, namespace, revision: number, is_install };
         let (source, lookup, given) = (self.source.clone(), lookups.clone(), circumstances.clone());
         let own_crds_are_served = self.spec.inputs.skip_crds != Some(true);
-        let (rendered, manifests) = blocking(move || {
+        let result = blocking(move || {
             let rendered = source.chart.render(&Request {
                 release: &release,
                 values: &source.values,
@@ -148,11 +159,14 @@ impl Renderer<'_> {
                 clock: Timestamp::now(),
                 generated: &given.generated,
                 lookup: Some(&*lookup),
-            })?;
-            let manifests = rendered.manifests()?;
-            Ok((rendered, manifests))
+            });
+            Ok(rendered.and_then(|rendered| Ok((rendered.manifests()?, rendered))))
         })
         .await?;
+        if let Err(davit_chart::Error::WithoutApis { apis, .. }) = &result {
+            absent_apis.clone_from(apis);
+        }
+        let (manifests, rendered) = result?;
 
         let chart = &self.source.chart;
         let rendering = Rendering {
@@ -180,6 +194,7 @@ impl Renderer<'_> {
             hooks: gathered.hooks,
             notes: rendered.notes,
             secrets: rendered.secrets,
+            secrets_since: BTreeMap::new(),
         };
         let manifests: Vec<_> = revision.objects_and_hooks().map(|object| &object.manifest.value).collect();
         let content = (&revision.source_digest, &rendering.values, manifests, &revision.notes.value);

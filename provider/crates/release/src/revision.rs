@@ -7,7 +7,7 @@ use davit_marks::Marked;
 use serde::{Deserialize, Serialize};
 
 use crate::kinds::Group;
-use crate::object::Object;
+use crate::object::{Key, Object};
 use crate::report::Scrubber;
 
 /// Stored in the release record. A new field needs a default, so that older records still open.
@@ -34,6 +34,9 @@ pub struct Revision {
     pub notes: Marked,
     /// Texts to keep out of messages, beyond the hidden fields of the objects.
     pub secrets: Vec<String>,
+    /// For each secret field that has changed since it first appeared, the revision in which it last did.
+    #[serde(default)]
+    pub secrets_since: BTreeMap<Key, BTreeMap<String, u32>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -87,8 +90,8 @@ impl Revision {
 }
 
 /// A scrubber for the secrets of these revisions and of `inputs`.
-pub fn scrubber<'a>(revisions: &[&'a Revision], inputs: &[&'a Marked]) -> Scrubber {
+pub fn scrubber<'a>(revisions: &[&'a Revision], inputs: &'a [Marked]) -> Scrubber {
     let texts = revisions.iter().flat_map(|revision| &revision.secrets).map(String::as_str);
     let manifests = revisions.iter().flat_map(|revision| revision.objects_and_hooks()).map(|object| &object.manifest);
-    Scrubber::new(texts, manifests.chain(inputs.iter().copied()))
+    Scrubber::new(texts, manifests.chain(inputs))
 }

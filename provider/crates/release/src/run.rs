@@ -96,6 +96,11 @@ impl Run {
         self.session.get().is_some_and(Session::is_open)
     }
 
+    /// Whether this run has written to the cluster.
+    pub fn has_begun(&self) -> bool {
+        self.session.initialized()
+    }
+
     /// The error of the step that failed first.
     pub fn failure(&self) -> Option<&Error> {
         self.failure.get()

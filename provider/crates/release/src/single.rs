@@ -5,19 +5,19 @@ use std::time::Duration;
 use davit_cluster::{Cluster, TrackOptions};
 use davit_marks::Marked;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::apply::{SendOptions, Sender};
 use crate::digest;
 use crate::drift::Baseline;
-use crate::error::{Error, Result};
+use crate::error::{During, Error, Result};
 use crate::gather::Scopes;
 use crate::inspect::{self, Change, Inspector, LastApply, run_digest};
 use crate::normalize::normalize;
 use crate::object::{Key, Object};
 use crate::observe::{Sighting, sight};
-use crate::ownership::Claimant;
+use crate::ownership::{Claimant, OWNER, UNFINISHED};
 use crate::remove::Remover;
 use crate::report::{Report, Scrubber};
 use crate::rules::Rules;
@@ -64,6 +64,7 @@ pub struct Single {
     pub timeout: Duration,
     pub ignored: Vec<FieldPath>,
     pub adopts: bool,
+    pub skips_await: bool,
     cluster: Cluster,
     claimant: Claimant,
     receipt: Receipt,
@@ -87,6 +88,7 @@ impl Single {
             timeout,
             ignored: Vec::new(),
             adopts,
+            skips_await: false,
             cluster: cluster.with_patience(timeout),
             claimant,
             receipt,
@@ -113,6 +115,20 @@ impl Single {
         let (report, mut receipt) = (self.scrubber.report(report), None);
         let applied = unless_stopped(stop, self.send_and_wait(&mut receipt, &report)).await;
         applied.map_err(|error| Box::new(Unfinished { error: self.scrubber.error(error), receipt }))
+    }
+
+    /// [`Self::apply`] for an engine that stores nothing of a failed create.
+    ///
+    /// Until the object is ready its owner token says so, and any later create may take it up.
+    pub async fn create(mut self, stop: &CancellationToken, report: &Report) -> Result<(Receipt, Value)> {
+        self.claimant.owner.insert_str(0, UNFINISHED);
+        self.receipt.unsettled = true;
+        let applied = self.apply(stop, report).await.map_err(|unfinished| unfinished.error)?;
+        let patch = json!({"metadata": {"annotations": {OWNER: self.receipt.owner}}});
+        match self.cluster.merge_patch(&self.object.reference(), &patch).await {
+            Err(error) if error.is_not_found() => Ok(applied),
+            claimed => claimed.map(|_| applied).during(|| format!("claim {}", self.object.key.title())),
+        }
     }
 
     pub async fn look(&self) -> Result<(Sighting, Option<Value>)> {
@@ -158,7 +174,7 @@ impl Single {
             return Ok((self.receipt.clone(), live.unwrap_or_default()));
         }
         let mut watched = None;
-        if let Some(rule) = Rules::default().for_object(object)?.rule {
+        if let Some(rule) = Rules::default().for_object(object)?.rule.filter(|_| !self.skips_await) {
             let options = TrackOptions { installing: false, on_log: None };
             watched =
                 Some(Watched::start(&self.cluster, &object.reference(), &rule, options, self.timeout, report).await?);

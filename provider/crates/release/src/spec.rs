@@ -20,12 +20,15 @@ const LONGEST_NAME: usize = 53;
 /// What a render sees in place of a name that the engine does not know yet.
 const STAND_IN: &str = "unknown";
 
+/// The last is Terraform's write-only form.
+pub const VALUES_INPUTS: [&str; 3] = ["values", "sensitiveValues", "sensitiveValuesWo"];
+
 #[derive(Clone)]
 pub struct Spec {
-    /// Without `values` and `sensitiveValues`, and without inputs that are unknown.
+    /// Without those that hold values, and without inputs that are unknown.
     pub inputs: ChartInputs,
-    pub values: Marked,
-    pub sensitive_values: Marked,
+    /// The inputs that hold values, in the order in which they are merged.
+    pub(crate) values: Vec<Marked>,
     /// The inputs that the engine does not know yet, apart from single values.
     pub unknown: BTreeSet<String>,
     pub(crate) rules: Rules,
@@ -36,9 +39,8 @@ pub struct Spec {
 impl Spec {
     /// Reads camelCase inputs.
     pub fn parse(mut given: Marked) -> Result<Self> {
-        if let Some(mut sensitive) = given.remove("sensitiveValues") {
-            sensitive.mark("", Marks::SECRET);
-            given.insert("sensitiveValues", sensitive);
+        for input in &VALUES_INPUTS[1..] {
+            given.mark(child("", input), Marks::SECRET);
         }
         let scrubber = Scrubber::new([], [&given]);
         Self::read(given, scrubber.clone()).map_err(|problem| scrubber.error(ErrorKind::Input.error(problem)))
@@ -46,8 +48,8 @@ impl Spec {
 
     fn read(mut given: Marked, scrubber: Scrubber) -> Result<Self, String> {
         let mut unknown = BTreeSet::new();
-        let values = take_values(&mut given, "values", &mut unknown)?;
-        let sensitive_values = take_values(&mut given, "sensitiveValues", &mut unknown)?;
+        let values = VALUES_INPUTS.iter().map(|input| take_values(&mut given, input, &mut unknown));
+        let values = values.collect::<Result<_, _>>()?;
         let names: Vec<String> = given.value.as_object().into_iter().flat_map(|all| all.keys().cloned()).collect();
         for name in names {
             if given.within(&child("", &name)).has(Marks::UNKNOWN) {
@@ -74,7 +76,7 @@ impl Spec {
                 ignored.push(rule.map_err(|problem| format!("ignoreFields: {problem}"))?);
             }
         }
-        Ok(Self { rules: Rules::parse(&inputs)?, inputs, values, sensitive_values, unknown, ignored, scrubber })
+        Ok(Self { rules: Rules::parse(&inputs)?, inputs, values, unknown, ignored, scrubber })
     }
 
     /// The release that the inputs name. An unknown part has a stand-in.
@@ -99,7 +101,7 @@ impl Spec {
 
     /// Whether any input or value is not yet known.
     pub fn has_unknowns(&self) -> bool {
-        !self.unknown.is_empty() || (self.values.within("") | self.sensitive_values.within("")).has(Marks::UNKNOWN)
+        !self.unknown.is_empty() || self.values.iter().any(|values| values.within("").has(Marks::UNKNOWN))
     }
 
     pub fn timeout(&self) -> Duration {
@@ -183,6 +185,6 @@ mod tests {
         inputs.mark("/values/a", Marks::UNKNOWN);
         let spec = Spec::parse(inputs).unwrap();
         assert_eq!(spec.unknown, BTreeSet::from(["timeout".to_owned()]));
-        assert_eq!(spec.values.at("/a"), Marks::UNKNOWN);
+        assert_eq!(spec.values[0].at("/a"), Marks::UNKNOWN);
     }
 }

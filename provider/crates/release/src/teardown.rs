@@ -29,24 +29,24 @@ pub struct Teardown {
 }
 
 impl Teardown {
-    /// Locks the release. Gives `None` if there is no such release, or if `owner` does not own it.
+    /// Locks the release. Gives `None` if there is no such release, or if `owner` is given and does not own it.
     pub async fn open(
         cluster: &Cluster,
         release: &ReleaseId,
-        owner: &str,
+        owner: Option<&str>,
         stop: &CancellationToken,
         report: &Report,
     ) -> Result<Option<Self>> {
         let Some(stored) = Stored::read(cluster, release).await? else { return Ok(None) };
         let record = stored.record();
-        if record.owner != owner {
+        if owner.is_some_and(|owner| owner != record.owner) {
             report.info(format!("release {release} stays, as it now belongs to another resource"));
             return Ok(None);
         }
         let opening = Session::open(
             cluster,
             release,
-            owner,
+            &record.owner,
             Some(&stored.head),
             &record.digest_key,
             record.settings.timeout(),
@@ -93,6 +93,12 @@ impl Teardown {
         .await?;
         self.session.close().await;
         self.remove_own_namespace().await
+    }
+
+    /// The whole destroy, for an engine that holds no objects of its own.
+    pub async fn execute(&self, report: &Report) -> Result<()> {
+        self.start(report).await?;
+        self.finish(false, report).await
     }
 
     /// Gives up the lock without finishing.

@@ -105,11 +105,6 @@ impl Block {
         self.replace(name, UNKNOWN.into());
     }
 
-    /// Takes an attribute, byte for byte, from another block of the same schema.
-    pub fn copy_from(&mut self, other: &Self, name: &str) {
-        self.replace(name, other.raw(name).into());
-    }
-
     /// Whether an attribute is unknown, wholly or in part.
     pub fn is_unknown(&self, name: &str) -> bool {
         cty::has_unknown(self.raw(name))

@@ -1,10 +1,32 @@
 //! The Terraform and OpenTofu provider: a thin adapter between plugin protocol 6 and the release engine.
 
-pub mod block;
-pub mod cty;
-pub mod diagnostics;
-pub mod log;
-pub mod proto;
-pub mod schema;
-pub mod server;
-pub mod tls;
+mod block;
+mod call;
+mod chart;
+mod cty;
+mod diagnostics;
+mod log;
+mod manifests;
+mod object;
+mod proto;
+mod provider;
+mod schema;
+mod server;
+mod tls;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use server::Error;
+
+/// How long running applies get to write down their progress and give up their locks.
+const EXIT_GRACE: Duration = Duration::from_secs(2);
+
+/// Serves the CLI that started this process, until it ends the plugin or dies.
+pub async fn serve() -> Result<(), Error> {
+    let context = Arc::new(call::Context::default());
+    let served = server::serve(provider::Provider(Arc::clone(&context))).await;
+    context.stop.cancel();
+    let _ = tokio::time::timeout(EXIT_GRACE, context.applies.write()).await;
+    served
+}

@@ -18,7 +18,6 @@ static QUEUE: OnceLock<SyncSender<Message>> = OnceLock::new();
 /// The lowest `TF_LOG` setting that shows an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
-    Debug,
     Info,
     Warn,
 }
@@ -44,7 +43,6 @@ pub(crate) async fn flush() {
 
 fn line(level: Level, text: &str, time: Timestamp) -> String {
     let level = match level {
-        Level::Debug => "debug",
         Level::Info => "info",
         Level::Warn => "warn",
     };

@@ -156,6 +156,7 @@ impl Run {
             let goes_unseen = watched.is_none() && applied["spec"].get("ttlSecondsAfterFinished").is_some();
             entry.finished = (goes_unseen && object.key.runs()).then(|| run_digest(&plan.digest_key, object));
         }
+        report.status("applied");
         self.follow(index, watched, &applied);
         Ok(())
     }

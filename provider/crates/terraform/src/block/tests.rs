@@ -57,10 +57,6 @@ fn untouched_attributes_go_back_byte_for_byte() {
     assert_eq!(back.get("values").unwrap().value, json!(["a", STAND_IN]));
     assert_eq!(marks(&back.get("values").unwrap()), [("/1", Marks::UNKNOWN)]);
     assert!(back.is_unknown("values") && back.is_unknown("notes") && !back.is_unknown("name"));
-
-    let mut copy = Block::empty(chart());
-    copy.copy_from(&back, "values");
-    assert_eq!(copy.raw("values"), values);
 }
 
 #[test]

@@ -1,0 +1,81 @@
+//! A release's state at a glance, for a person without the engine's state.
+
+use std::time::Duration;
+
+use davit_cluster::{Cluster, TrackOptions};
+use davit_readiness::Verdict;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use crate::error::Result;
+use crate::inspect;
+use crate::lease::Lease;
+use crate::object::{Object, ReleaseId};
+use crate::observe::{Observer, Sighting};
+use crate::prepare::CONCURRENCY;
+use crate::report::Report;
+use crate::revision::scrubber;
+use crate::rules::Rules;
+use crate::watch::Watched;
+
+/// Time for the pods of an unready workload to be listed, which tell why it is.
+const SETTLE: Duration = Duration::from_millis(500);
+
+pub struct Summary {
+    pub status: &'static str,
+    /// The last revision that succeeded.
+    pub deployed: Option<u32>,
+    /// A later one that is under way or has failed.
+    pub attempt: Option<u32>,
+    pub chart: String,
+    pub locked_by: Option<String>,
+    /// Each object of the latest revision, and how it is.
+    pub objects: Vec<(String, String)>,
+}
+
+impl Summary {
+    /// `None` if davit has no record of the release.
+    pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Self>> {
+        let observer = Observer::read(cluster, release).await?;
+        let Some(stored) = &observer.stored else { return Ok(None) };
+        let (record, revisions) = (stored.record(), stored.revisions());
+        let objects = revisions.first().map_or(&[][..], |revision| &revision.objects);
+        let conditions: Vec<_> = objects.iter().map(|object| condition(cluster, &observer, object)).collect();
+        let conditions: Vec<String> = stream::iter(conditions).buffered(CONCURRENCY).try_collect().await?;
+        let scrubber = scrubber(&revisions, &[]);
+        let row = |(object, condition): (&Object, String)| {
+            (object.public_key(&record.digest_key).title(), scrubber.text(&condition))
+        };
+        Ok(Some(Self {
+            status: record.status.name(),
+            deployed: stored.deployed.as_ref().map(|revision| revision.number),
+            attempt: stored.attempt.as_ref().map(|revision| revision.number),
+            chart: revisions
+                .first()
+                .map(|revision| format!("{} {}", revision.chart_name, revision.chart_version))
+                .unwrap_or_default(),
+            locked_by: Lease::holder(cluster, release).await?,
+            objects: objects.iter().zip(conditions).map(row).collect(),
+        }))
+    }
+}
+
+async fn condition(cluster: &Cluster, observer: &Observer, object: &Object) -> Result<String> {
+    let drift = match observer.look_at(object).await? {
+        Sighting::Gone => return Ok("missing".into()),
+        Sighting::Unchanged => String::new(),
+        Sighting::Drifted { paths, .. } => format!("; changed in the cluster: {}", paths.join(", ")),
+    };
+    let Some(live) = inspect::read(cluster, object).await? else { return Ok("finished and collected".into()) };
+    let Some(rule) = Rules::default().for_object(object)?.rule else { return Ok(format!("present{drift}")) };
+    let (options, silent) = (TrackOptions { installing: false, on_log: None }, Report::silent());
+    let watched = Watched::start(cluster, &object.reference(), &rule, options, SETTLE, &silent).await?;
+    watched.tracker.applied(&live);
+    if !watched.is_ready() {
+        tokio::time::sleep(SETTLE).await;
+    }
+    Ok(match watched.verdict() {
+        Verdict::Ready { .. } => format!("ready{drift}"),
+        Verdict::Waiting { status } => format!("not ready: {status}{drift}"),
+        Verdict::Failed { reason } => format!("failed: {reason}{drift}"),
+    })
+}

@@ -1,0 +1,121 @@
+//! What one call of the CLI has to hand, and what it has to say at the end.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use davit_release::{Cluster, Connector, Level, Report};
+use tokio_util::sync::CancellationToken;
+
+use crate::block::Block;
+use crate::proto::Diagnostic;
+use crate::{diagnostics, log};
+
+/// What the calls of one provider process share.
+#[derive(Default)]
+pub struct Context {
+    pub connector: OnceLock<Connector>,
+    pub stop: CancellationToken,
+    /// Each running apply holds it for reading.
+    pub applies: tokio::sync::RwLock<()>,
+}
+
+/// Why a call failed: a whole message, free of secrets.
+pub struct Failure(pub String);
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// A planned change.
+pub struct Planned {
+    pub state: Block,
+    /// The attributes whose change needs a new resource.
+    pub replaced: Vec<&'static str>,
+}
+
+/// An apply's end. A failed one may still have a state to keep.
+pub struct Applied {
+    pub state: Option<Block>,
+    pub failure: Option<Failure>,
+}
+
+impl Applied {
+    /// A failed create keeps nothing, as the CLI would taint it and destroy it on the next run.
+    pub fn of(result: Result<Option<Block>, Failure>, prior: Option<Block>) -> Self {
+        match result {
+            Ok(state) => Self { state, failure: None },
+            Err(failure) => Self { state: prior, failure: Some(failure) },
+        }
+    }
+}
+
+#[derive(Default)]
+struct Said {
+    warnings: BTreeSet<String>,
+    notes: Vec<String>,
+}
+
+pub struct Call<'a> {
+    context: &'a Context,
+    pub report: Report,
+    said: Arc<Mutex<Said>>,
+}
+
+impl<'a> Call<'a> {
+    /// A provider cannot stream progress, so everything goes to the log, and what lasts is kept for the answer.
+    pub fn new(context: &'a Context) -> Self {
+        let said = Arc::new(Mutex::new(Said::default()));
+        let kept = Arc::clone(&said);
+        let report = Report::new(move |level, text| {
+            log::log(if level == Level::Warning { log::Level::Warn } else { log::Level::Info }, text);
+            let mut said = kept.lock().unwrap_or_else(PoisonError::into_inner);
+            match level {
+                Level::Status => {}
+                Level::Info => said.notes.push(text.into()),
+                Level::Warning => drop(said.warnings.insert(text.into())),
+            }
+        });
+        Self { context, report, said }
+    }
+
+    pub fn stop(&self) -> &'a CancellationToken {
+        &self.context.stop
+    }
+
+    /// `None` while the provider's configuration is not known.
+    pub fn connector(&self) -> Option<&'a Connector> {
+        self.context.connector.get().filter(|connector| connector.is_known())
+    }
+
+    pub async fn cluster(&self) -> Result<&'a Cluster, Failure> {
+        let connector =
+            self.connector().ok_or_else(|| Failure("the provider's configuration is not known yet".into()))?;
+        Ok(connector.cluster().await?)
+    }
+
+    /// Runs work that writes nothing, and so can be dropped when the user interrupts.
+    pub async fn interruptible<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        self.stop().run_until_cancelled(work).await.unwrap_or_else(|| Err(Failure("interrupted".into())))
+    }
+
+    /// The diagnostics of the call. `action` completes "Cannot ...".
+    pub fn finish(self, action: &str, failure: Option<Failure>) -> Vec<Diagnostic> {
+        let Said { warnings, notes } = std::mem::take(&mut *self.said.lock().unwrap_or_else(PoisonError::into_inner));
+        // The CLI folds warnings that share a summary, so each kind is one diagnostic.
+        let lists = [("Warnings from davit", Vec::from_iter(warnings)), ("Notes from davit", notes)];
+        let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
+        let warnings = lists.map(|(summary, lines)| diagnostics::warning(summary, preformatted(&lines.join("\n"))));
+        warnings
+            .chain(
+                failure.map(|Failure(message)| diagnostics::error(format!("Cannot {action}"), preformatted(&message))),
+            )
+            .collect()
+    }
+}
+
+/// The CLI folds every line that does not start with a space, which would break names and log lines apart.
+fn preformatted(text: &str) -> String {
+    text.lines().map(|line| format!(" {line}")).collect::<Vec<_>>().join("\n")
+}

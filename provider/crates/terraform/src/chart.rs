@@ -1,0 +1,218 @@
+//! `davit_chart`: one resource for a whole release.
+
+use davit_marks::{Marked, Marks, child};
+use davit_release::{
+    Connector, ErrorKind, Forecast, Observer, Plan, Pruning, Purpose, ReleaseId, Run, Spec, Teardown, digest,
+    is_any_live, prepare, text,
+};
+use davit_schema::ChartOutputs;
+use serde_json::{Value, json};
+
+use crate::block::Block;
+use crate::call::{Call, Failure, Planned};
+
+/// What an apply that has work to do may change.
+const RESULTS: [&str; 8] =
+    ["addresses", "app_version", "chart_version", "hooks", "notes", "resources", "revision", "status"];
+/// How many objects a warning lists.
+const MOST_LISTED: usize = 100;
+
+/// `state` gives the namespace where the configuration leaves it out.
+pub fn spec(config: &Block, state: Option<&Block>) -> Result<Spec, Failure> {
+    let mut inputs = config.inputs()?;
+    if let Some(state) = state.filter(|state| inputs.value["namespace"].is_null() && !state.is_unknown("namespace")) {
+        inputs.insert("namespace", state.get("namespace")?);
+    }
+    Ok(Spec::parse(inputs)?)
+}
+
+/// `is_replacing` says that this is the create half of a replacement, planned while the old release still stands.
+pub async fn plan(
+    call: &Call<'_>,
+    prior: Option<&Block>,
+    proposed: Block,
+    config: &Block,
+    is_replacing: bool,
+) -> Result<Planned, Failure> {
+    let (spec, mut state) = (spec(config, prior)?, proposed);
+    state.set("sensitive_values_wo", &Marked::default())?;
+    let differs = |name: &&str| prior.is_some_and(|prior| state.get(name).ok() != prior.get(name).ok());
+    let replaced: Vec<_> = ["name", "namespace"].into_iter().filter(differs).collect();
+    let owner = prior.map(|prior| string(prior, "owner")).transpose()?;
+    let is_same_source = !["chart", "values_files"].iter().any(differs);
+    let plan = match call.connector().filter(|_| replaced.is_empty()) {
+        Some(connector) => match preview(call, connector, spec, owner.as_deref(), is_replacing).await {
+            // A destroy plans the configuration too, and needs neither the chart nor to be the release's owner.
+            Err(error)
+                if prior.is_some()
+                    && is_same_source
+                    && matches!(error.kind, ErrorKind::Source | ErrorKind::Ownership) =>
+            {
+                call.report.warning(format!("an apply would fail, though a destroy would not: {error}"));
+                None
+            }
+            previewed => previewed?,
+        },
+        None => None,
+    };
+    if prior.is_none() {
+        ["id", "owner"].into_iter().for_each(|name| state.set_unknown(name));
+        if config.get("namespace")?.value.is_null() {
+            state.set_unknown("namespace");
+        }
+    }
+    if plan.as_ref().is_none_or(|plan| plan.has_work(owner.as_deref())) {
+        RESULTS.into_iter().for_each(|name| state.set_unknown(name));
+    }
+    if let Some(plan) = plan.filter(|plan| plan.has_work(owner.as_deref())) {
+        let mut forecast = plan.forecast();
+        if prior.is_none() && plan.is_live() {
+            let doubt = Some("the release that stands under this name is taken over or destroyed first".into());
+            forecast = Forecast { resources: None, hooks: None, revision: None, notes: None, doubt };
+        }
+        promise(call, &mut state, &plan, forecast)?;
+    }
+    Ok(Planned { state, replaced })
+}
+
+async fn preview(
+    call: &Call<'_>,
+    connector: &Connector,
+    spec: Spec,
+    owner: Option<&str>,
+    is_replacing: bool,
+) -> davit_release::Result<Option<Plan>> {
+    let cluster = connector.cluster_for(&spec, Purpose::Promise, &call.report).await?;
+    let mut plan = match prepare(cluster, spec, Purpose::Promise, &call.report).await {
+        // What stands in the way may be the old release, which is destroyed first.
+        Err(error) if is_replacing && error.kind == ErrorKind::Ownership => return Ok(None),
+        prepared => prepared?,
+    };
+    if let Some(cluster) = cluster.filter(|_| !is_replacing) {
+        plan.admit(owner)?;
+        plan.vet(cluster, &call.report).await?;
+    }
+    // A plan made without the cluster knows nothing of a release that exists.
+    Ok(Some(plan).filter(|_| cluster.is_some() || owner.is_none()))
+}
+
+/// Fills in what the plan is sure of.
+fn promise(call: &Call<'_>, state: &mut Block, plan: &Plan, forecast: Forecast) -> Result<(), Failure> {
+    if let Some(doubt) = &forecast.doubt {
+        let objects = plan.shown_objects();
+        let lines = objects.keys().take(MOST_LISTED).cloned().chain(plan.shown_hooks());
+        let list: String = lines.map(|line| format!("\n  {line}")).collect();
+        let (release, count) = (&plan.release, objects.len());
+        call.report.warning(format!("the objects of release {release} are known only on apply, as {doubt}. As things stand there are {count}:{list}"));
+    }
+    if let Some(objects) = &forecast.resources {
+        let mut resources = Marked::from(json!(objects));
+        objects
+            .iter()
+            .filter(|(_, object)| object.is_none())
+            .for_each(|(key, _)| resources.mark(child("", key), Marks::UNKNOWN));
+        state.set("resources", &resources)?;
+    }
+    let (revision, is_rendered) = (&plan.revision, !plan.is_shape_unknown);
+    let known = [
+        ("hooks", json!(forecast.hooks)),
+        ("revision", json!(forecast.revision)),
+        ("notes", json!(forecast.notes)),
+        ("status", json!("deployed")),
+        ("chart_version", json!(is_rendered.then_some(&revision.chart_version))),
+        ("app_version", json!(is_rendered.then_some(&revision.app_version))),
+        ("id", json!(plan.spec.is_release_known().then(|| plan.release.to_string()))),
+        ("namespace", json!(plan.spec.is_release_known().then_some(&plan.release.namespace))),
+    ];
+    known
+        .into_iter()
+        .filter(|(_, value)| !value.is_null())
+        .try_for_each(|(name, value)| state.set(name, &value.into()))?;
+    Ok(())
+}
+
+pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, config: &Block) -> Result<Block, Failure> {
+    let (cluster, spec) = (call.cluster().await?, spec(config, Some(&state))?);
+    let owner = prior.map(|prior| string(prior, "owner")).transpose()?;
+    let plan =
+        call.interruptible(async { Ok(prepare(Some(cluster), spec, Purpose::Apply, &call.report).await?) }).await?;
+    plan.admit(owner.as_deref())?;
+    let owner = owner.map_or_else(digest::token, Ok)?;
+    let run = Run::new(plan, cluster, Pruning::Ours, call.stop());
+    run.set_owner(&owner);
+    let (plan, outputs) = (&run.plan, run.execute(&call.report).await);
+    let outputs = outputs.map_err(|error| match prior {
+        None if run.has_begun() => Failure(format!(
+            "{error}\nWhat was applied stays, and the next apply resumes it. To remove it instead: davit uninstall {} --namespace {}",
+            plan.release.name, plan.release.namespace
+        )),
+        _ => error.into(),
+    })?;
+
+    let mut resources = json!(plan.shown_objects());
+    let promised = state.get("resources")?;
+    if !promised.at("").has(Marks::UNKNOWN) {
+        resources =
+            promised.replaced(Marks::UNKNOWN, |pointer, _| resources.pointer(pointer).cloned().unwrap_or_default());
+    }
+    let own = [
+        ("resources", resources),
+        ("hooks", json!(plan.shown_hooks())),
+        ("status", json!("deployed")),
+        ("id", json!(plan.release.to_string())),
+        ("namespace", json!(plan.release.namespace)),
+        ("owner", json!(owner)),
+    ];
+    for (name, value) in own.into_iter().chain(attributes(ChartOutputs { notes: plan.shown_notes(), ..outputs })) {
+        if state.is_unknown(name) {
+            state.set(name, &value.into())?;
+        }
+    }
+    Ok(state)
+}
+
+/// `None` if nothing is left of the release.
+pub async fn read(call: &Call<'_>, mut state: Block) -> Result<Option<Block>, Failure> {
+    let (cluster, release) = (call.cluster().await?, release(&state)?);
+    let Some(found) = Observer::read(cluster, &release).await?.look_at_all().await? else {
+        // With objects but no record the resource stays, so that the plan can refuse to start afresh.
+        let resources = state.get("resources")?.value;
+        let objects = resources.as_object().into_iter().flat_map(|objects| objects.values());
+        let objects: Vec<Value> = objects.filter_map(|object| serde_json::from_str(object.as_str()?).ok()).collect();
+        return Ok(is_any_live(cluster, &objects, &string(&state, "owner")?).await?.then_some(state));
+    };
+    if found.owner != string(&state, "owner")? {
+        call.report.warning(format!("release {release} has been taken over by another resource"));
+        return Ok(Some(state));
+    }
+    let own = [("resources", json!(found.resources)), ("status", json!(found.status))];
+    own.into_iter().chain(attributes(found.outputs)).try_for_each(|(name, value)| state.set(name, &value.into()))?;
+    Ok(Some(state))
+}
+
+pub async fn destroy(call: &Call<'_>, state: &Block) -> Result<(), Failure> {
+    let (cluster, release, owner) = (call.cluster().await?, release(state)?, string(state, "owner")?);
+    match Teardown::open(cluster, &release, Some(&owner), call.stop(), &call.report).await? {
+        Some(teardown) => Ok(teardown.execute(&call.report).await?),
+        None => Ok(()),
+    }
+}
+
+fn attributes(outputs: ChartOutputs) -> [(&'static str, Value); 5] {
+    [
+        ("addresses", json!(outputs.addresses)),
+        ("app_version", json!(outputs.app_version)),
+        ("chart_version", json!(outputs.chart_version)),
+        ("notes", json!(outputs.notes)),
+        ("revision", json!(outputs.revision)),
+    ]
+}
+
+fn release(state: &Block) -> Result<ReleaseId, Failure> {
+    let id = string(state, "id")?;
+    ReleaseId::parse(&id).ok_or_else(|| Failure(format!("the id {id:?} is not of the form namespace/name")))
+}
+
+pub fn string(state: &Block, name: &str) -> Result<String, Failure> {
+    Ok(text(&state.get(name)?.value, "").into())
+}

@@ -1,0 +1,150 @@
+//! `davit_object`: one object, with the readiness and drift rules of a chart's.
+
+use std::time::Duration;
+
+use davit_marks::{Marked, Marks};
+use davit_release::{
+    Change, DEFAULT_TIMEOUT, FieldPath, PLACEHOLDER_START, Receipt, Sighting, Single, digest, parse_manifest,
+};
+use serde_json::{Value, json};
+
+use crate::block::Block;
+use crate::call::{Applied, Call, Failure, Planned};
+use crate::chart::string;
+
+pub async fn plan(
+    call: &Call<'_>,
+    prior: Option<&Block>,
+    mut state: Block,
+    is_replacing: bool,
+) -> Result<Planned, Failure> {
+    let (mut replaced, mut has_work) = (Vec::new(), true);
+    if call.connector().is_some() && !state.inputs()?.within("").has(Marks::UNKNOWN) {
+        let single = open(call, &state, prior).await?;
+        if prior.map(|prior| string(prior, "id")).transpose()?.is_some_and(|old| old != id(&single)) {
+            replaced.push("manifest");
+        } else if !is_replacing {
+            let change = single.change(&call.report).await?;
+            if let Change::Replace { reason } = &change {
+                call.report.warning(format!("{} will be replaced: {reason}", single.key().title()));
+            }
+            has_work = prior.is_none() || change.writes();
+        }
+    }
+    if has_work {
+        ["receipt", "status"].into_iter().for_each(|name| state.set_unknown(name));
+        state.set("drift", &json!([]).into())?;
+    }
+    if prior.is_none() || state.is_unknown("manifest") {
+        state.set_unknown("id");
+    }
+    Ok(Planned { state, replaced })
+}
+
+pub async fn apply(call: &Call<'_>, prior: Option<Block>, state: Block) -> Applied {
+    let mut kept = prior.clone();
+    let result = write(call, prior.as_ref(), state, &mut kept).await;
+    Applied::of(result.map(Some), kept)
+}
+
+/// A failed update leaves its receipt in `kept`, which tells the next plan that the object is not settled.
+async fn write(
+    call: &Call<'_>,
+    prior: Option<&Block>,
+    mut state: Block,
+    kept: &mut Option<Block>,
+) -> Result<Block, Failure> {
+    if !state.is_unknown("receipt") {
+        return Ok(state);
+    }
+    let single = open(call, &state, prior).await?;
+    let (key, is_secret) = (id(&single), single.object.manifest.within("").has(Marks::HIDDEN));
+    let report = call.report.about(single.key().title());
+    let (receipt, live) = match prior {
+        None => single.create(call.stop(), &report).await?,
+        Some(_) => match single.apply(call.stop(), &report).await {
+            Ok(applied) => applied,
+            Err(unfinished) => {
+                if let Some((kept, receipt)) = kept.as_mut().zip(unfinished.receipt) {
+                    kept.set("receipt", &json!(json!(receipt).to_string()).into())?;
+                }
+                return Err(unfinished.error.into());
+            }
+        },
+    };
+    // A manifest that the plan did not know may turn out to name another object.
+    if let Some(prior) = prior
+        && string(prior, "id")? != key
+    {
+        destroy(call, prior).await?;
+    }
+    state.set("id", &json!(key).into())?;
+    state.set("receipt", &json!(json!(receipt).to_string()).into())?;
+    state.set("status", &json!(live.get("status").filter(|_| !is_secret).map(Value::to_string)).into())?;
+    Ok(state)
+}
+
+pub async fn read(call: &Call<'_>, mut state: Block) -> Result<Option<Block>, Failure> {
+    let paths = match open(call, &state, Some(&state)).await?.look().await?.0 {
+        Sighting::Gone => return Ok(None),
+        Sighting::Unchanged => Vec::new(),
+        Sighting::Drifted { paths, .. } => paths,
+    };
+    state.set("drift", &json!(paths).into())?;
+    Ok(Some(state))
+}
+
+pub async fn destroy(call: &Call<'_>, state: &Block) -> Result<(), Failure> {
+    Ok(open(call, state, Some(state)).await?.delete(call.stop(), &call.report).await?)
+}
+
+fn id(single: &Single) -> String {
+    single.key().to_string()
+}
+
+async fn open(call: &Call<'_>, state: &Block, prior: Option<&Block>) -> Result<Single, Failure> {
+    let inputs = state.inputs()?.value;
+    let receipt = match prior {
+        Some(prior) => serde_json::from_str(&string(prior, "receipt")?)
+            .map_err(|_| Failure("the state's receipt is damaged".into()))?,
+        None => Receipt::new(&digest::token()?),
+    };
+    let timeout = inputs["timeout"].as_u64().map_or(DEFAULT_TIMEOUT, Duration::from_secs);
+    let mut single = Single::new(call.cluster().await?, manifest(&inputs["manifest"])?, receipt, timeout).await?;
+    let paths = inputs["ignoreFields"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    single.ignored = paths
+        .map(FieldPath::parse)
+        .collect::<Result<_, _>>()
+        .map_err(|problem| Failure(format!("ignore_fields: {problem}")))?;
+    single.adopts |= inputs["adopt"] == true;
+    single.skips_await = inputs["skipAwait"] == true;
+    Ok(single)
+}
+
+fn manifest(given: &Value) -> Result<Marked, Failure> {
+    let mut objects = match given {
+        // JSON is nearly YAML, but not in its escapes and large integers.
+        Value::String(text) => {
+            serde_json::from_str(text).map_or_else(|_| parse_manifest(text), |object| Ok(vec![object]))?
+        }
+        object => vec![object.clone()],
+    };
+    let count = objects.len();
+    let object = objects.pop().filter(|object| count == 1 && object.is_object());
+    let object = object.ok_or_else(|| Failure("manifest: it must hold exactly one object".into()))?;
+    if has_placeholder(&object) {
+        return Err(Failure(
+            "manifest: it holds a placeholder for a secret; take this object from `sensitive_manifests`".into(),
+        ));
+    }
+    Ok(object.into())
+}
+
+fn has_placeholder(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.starts_with(PLACEHOLDER_START) && text.ends_with(')'),
+        Value::Array(items) => items.iter().any(has_placeholder),
+        Value::Object(fields) => fields.values().any(has_placeholder),
+        _ => false,
+    }
+}

@@ -1,0 +1,272 @@
+//! The gRPC service. Each call is decoded and handed to the module of its resource type.
+
+use std::sync::Arc;
+
+use davit_release::{Connector, Spec};
+use davit_schema::terraform::{self as schemas, Schema};
+use tonic::{Request, Response, Status};
+
+use crate::block::{Block, null};
+use crate::call::{Applied, Call, Context, Failure, Planned};
+use crate::diagnostics::attribute_path;
+use crate::proto::provider_server::Provider as Service;
+use crate::proto::*;
+use crate::schema::to_proto;
+use crate::{chart, manifests, object};
+
+type Answer<T> = Result<Response<T>, Status>;
+
+const MANIFESTS: &str = "davit_manifests";
+/// The CLI plans a replacement twice: from the prior state, then from none but with the first plan's private data.
+const HAS_PRIOR: &[u8] = br#"{"has_prior":true}"#;
+const CAPABILITIES: ServerCapabilities =
+    ServerCapabilities { plan_destroy: false, get_provider_schema_optional: true, move_resource_state: false };
+
+#[derive(Clone, Copy)]
+enum Type {
+    Chart,
+    Object,
+}
+
+impl Type {
+    const ALL: [Self; 2] = [Self::Chart, Self::Object];
+
+    fn named(name: &str) -> Result<Self, Failure> {
+        Self::ALL
+            .into_iter()
+            .find(|known| known.name() == name)
+            .ok_or_else(|| Failure(format!("davit has no resource type {name}")))
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Chart => "davit_chart",
+            Self::Object => "davit_object",
+        }
+    }
+
+    fn schema(self) -> &'static Schema {
+        match self {
+            Self::Chart => schemas::chart(),
+            Self::Object => schemas::object(),
+        }
+    }
+
+    fn decode(self, value: &Option<DynamicValue>) -> Result<Option<Block>, Failure> {
+        Ok(Block::decode(self.schema(), value.as_ref())?)
+    }
+}
+
+pub struct Provider(pub Arc<Context>);
+
+fn required(schema: &'static Schema, value: &Option<DynamicValue>) -> Result<Block, Failure> {
+    Ok(Block::decode(schema, value.as_ref())?.unwrap_or_else(|| Block::empty(schema)))
+}
+
+fn encoded(state: Option<Block>) -> Option<DynamicValue> {
+    Some(state.as_ref().map_or_else(null, Block::encode))
+}
+
+/// A call's value, or the default one and the diagnostic that says why.
+fn settle<T: Default>(call: Call<'_>, action: &str, result: Result<T, Failure>) -> (T, Vec<Diagnostic>) {
+    match result {
+        Ok(value) => (value, call.finish(action, None)),
+        Err(failure) => (T::default(), call.finish(action, Some(failure))),
+    }
+}
+
+fn check_inputs(schema: &'static Schema, config: &Option<DynamicValue>) -> Result<(), Failure> {
+    Ok(Spec::parse(required(schema, config)?.inputs()?).map(drop)?)
+}
+
+fn upgrade(request: &UpgradeResourceStateRequest) -> Result<Option<Block>, Failure> {
+    let schema = Type::named(&request.type_name)?.schema();
+    if request.version > schema.version {
+        return Err(Failure(format!(
+            "the state has schema version {}, which a newer davit wrote; upgrade davit",
+            request.version
+        )));
+    }
+    Ok(request.raw_state.as_ref().map(|state| Block::from_state_json(schema, &state.json)).transpose()?)
+}
+
+async fn read(call: &Call<'_>, request: &ReadResourceRequest) -> Result<Option<Block>, Failure> {
+    let kind = Type::named(&request.type_name)?;
+    match (kind.decode(&request.current_state)?, kind) {
+        (Some(state), Type::Chart) if call.connector().is_some() => chart::read(call, state).await,
+        (Some(state), Type::Object) if call.connector().is_some() => object::read(call, state).await,
+        (state, _) => Ok(state),
+    }
+}
+
+async fn plan(call: &Call<'_>, request: &PlanResourceChangeRequest) -> Result<PlanResourceChangeResponse, Failure> {
+    let kind = Type::named(&request.type_name)?;
+    let Some(proposed) = kind.decode(&request.proposed_new_state)? else {
+        return Ok(PlanResourceChangeResponse { planned_state: encoded(None), ..Default::default() });
+    };
+    let (prior, config) = (kind.decode(&request.prior_state)?, required(kind.schema(), &request.config)?);
+    let is_replacing = prior.is_none() && request.prior_private == HAS_PRIOR;
+    let Planned { state, replaced } = match kind {
+        Type::Chart => chart::plan(call, prior.as_ref(), proposed, &config, is_replacing).await?,
+        Type::Object => object::plan(call, prior.as_ref(), proposed, is_replacing).await?,
+    };
+    Ok(PlanResourceChangeResponse {
+        planned_state: encoded(Some(state)),
+        requires_replace: replaced.into_iter().map(attribute_path).collect(),
+        planned_private: if prior.is_some() { HAS_PRIOR.into() } else { Vec::new() },
+        diagnostics: Vec::new(),
+    })
+}
+
+async fn apply(call: &Call<'_>, request: &ApplyResourceChangeRequest) -> Result<Applied, Failure> {
+    let kind = Type::named(&request.type_name)?;
+    let (prior, config) = (kind.decode(&request.prior_state)?, required(kind.schema(), &request.config)?);
+    let result = match (kind, &prior, kind.decode(&request.planned_state)?) {
+        (Type::Chart, _, Some(planned)) => chart::apply(call, prior.as_ref(), planned, &config).await.map(Some),
+        (Type::Object, _, Some(planned)) => return Ok(object::apply(call, prior, planned).await),
+        (Type::Chart, Some(prior), None) => chart::destroy(call, prior).await.map(|()| None),
+        (Type::Object, Some(prior), None) => object::destroy(call, prior).await.map(|()| None),
+        (_, None, None) => Ok(None),
+    };
+    Ok(Applied::of(result, prior))
+}
+
+#[tonic::async_trait]
+impl Service for Provider {
+    async fn get_metadata(&self, _: Request<GetMetadataRequest>) -> Answer<GetMetadataResponse> {
+        let named = |name: &str| TypeName { type_name: name.into() };
+        Ok(Response::new(GetMetadataResponse {
+            server_capabilities: Some(CAPABILITIES),
+            diagnostics: Vec::new(),
+            data_sources: vec![named(MANIFESTS)],
+            resources: Type::ALL.map(|kind| named(kind.name())).into(),
+        }))
+    }
+
+    async fn get_provider_schema(&self, _: Request<GetProviderSchemaRequest>) -> Answer<GetProviderSchemaResponse> {
+        Ok(Response::new(GetProviderSchemaResponse {
+            provider: Some(to_proto(schemas::provider())),
+            resource_schemas: Type::ALL.map(|kind| (kind.name().to_owned(), to_proto(kind.schema()))).into(),
+            data_source_schemas: [(MANIFESTS.to_owned(), to_proto(schemas::manifests()))].into(),
+            diagnostics: Vec::new(),
+            server_capabilities: Some(CAPABILITIES),
+        }))
+    }
+
+    async fn validate_provider_config(
+        &self,
+        _: Request<ValidateProviderConfigRequest>,
+    ) -> Answer<ValidateProviderConfigResponse> {
+        // The schema says all that can be said before the values are known.
+        Ok(Response::new(ValidateProviderConfigResponse::default()))
+    }
+
+    async fn validate_resource_config(
+        &self,
+        request: Request<ValidateResourceConfigRequest>,
+    ) -> Answer<ValidateResourceConfigResponse> {
+        let request = request.get_ref();
+        let checked = Type::named(&request.type_name).and_then(|kind| match kind {
+            Type::Chart => check_inputs(kind.schema(), &request.config),
+            Type::Object => Ok(()),
+        });
+        let ((), diagnostics) = settle(Call::new(&self.0), "use these arguments", checked);
+        Ok(Response::new(ValidateResourceConfigResponse { diagnostics }))
+    }
+
+    async fn validate_data_resource_config(
+        &self,
+        request: Request<ValidateDataResourceConfigRequest>,
+    ) -> Answer<ValidateDataResourceConfigResponse> {
+        let checked = check_inputs(schemas::manifests(), &request.get_ref().config);
+        let ((), diagnostics) = settle(Call::new(&self.0), "use these arguments", checked);
+        Ok(Response::new(ValidateDataResourceConfigResponse { diagnostics }))
+    }
+
+    async fn upgrade_resource_state(
+        &self,
+        request: Request<UpgradeResourceStateRequest>,
+    ) -> Answer<UpgradeResourceStateResponse> {
+        let (state, diagnostics) = settle(Call::new(&self.0), "read the state", upgrade(request.get_ref()));
+        Ok(Response::new(UpgradeResourceStateResponse { upgraded_state: encoded(state), diagnostics }))
+    }
+
+    async fn configure_provider(
+        &self,
+        request: Request<ConfigureProviderRequest>,
+    ) -> Answer<ConfigureProviderResponse> {
+        let configure = || {
+            let connector = Connector::new(required(schemas::provider(), &request.get_ref().config)?.inputs()?)?;
+            self.0.connector.set(connector).map_err(|_| Failure("the provider is already configured".into()))
+        };
+        let ((), diagnostics) = settle(Call::new(&self.0), "configure the provider", configure());
+        Ok(Response::new(ConfigureProviderResponse { diagnostics }))
+    }
+
+    async fn read_resource(&self, request: Request<ReadResourceRequest>) -> Answer<ReadResourceResponse> {
+        let call = Call::new(&self.0);
+        let result = call.interruptible(read(&call, request.get_ref())).await.map(encoded);
+        let (state, diagnostics) = settle(call, "refresh", result);
+        let ReadResourceRequest { current_state, private, .. } = request.into_inner();
+        Ok(Response::new(ReadResourceResponse { new_state: state.or(current_state), diagnostics, private }))
+    }
+
+    async fn plan_resource_change(
+        &self,
+        request: Request<PlanResourceChangeRequest>,
+    ) -> Answer<PlanResourceChangeResponse> {
+        let call = Call::new(&self.0);
+        let result = call.interruptible(plan(&call, request.get_ref())).await;
+        let (response, diagnostics) = settle(call, "plan", result);
+        Ok(Response::new(PlanResourceChangeResponse { diagnostics, ..response }))
+    }
+
+    async fn apply_resource_change(
+        &self,
+        request: Request<ApplyResourceChangeRequest>,
+    ) -> Answer<ApplyResourceChangeResponse> {
+        let (context, request) = (Arc::clone(&self.0), request.into_inner());
+        // A task of its own outlives a CLI that hangs up, and so gets to give up its lock.
+        let task = tokio::spawn(async move {
+            let (call, _running) = (Call::new(&context), context.applies.read().await);
+            let (new_state, failure) = match apply(&call, &request).await {
+                Ok(Applied { state, failure }) => (encoded(state), failure),
+                Err(failure) => (request.prior_state, Some(failure)),
+            };
+            ApplyResourceChangeResponse { new_state, private: Vec::new(), diagnostics: call.finish("apply", failure) }
+        });
+        task.await
+            .map(Response::new)
+            .map_err(|_| Status::internal("the apply stopped unexpectedly; this is a bug in davit"))
+    }
+
+    async fn import_resource_state(
+        &self,
+        _: Request<ImportResourceStateRequest>,
+    ) -> Answer<ImportResourceStateResponse> {
+        let refusal = Failure("declare the resource with `adopt = true` instead".into());
+        let diagnostics = Call::new(&self.0).finish("import", Some(refusal));
+        Ok(Response::new(ImportResourceStateResponse { imported_resources: Vec::new(), diagnostics }))
+    }
+
+    async fn move_resource_state(&self, _: Request<MoveResourceStateRequest>) -> Answer<MoveResourceStateResponse> {
+        let refusal = Failure("declare the resource with `adopt = true` instead".into());
+        let diagnostics = Call::new(&self.0).finish("move", Some(refusal));
+        Ok(Response::new(MoveResourceStateResponse { diagnostics, ..Default::default() }))
+    }
+
+    async fn read_data_source(&self, request: Request<ReadDataSourceRequest>) -> Answer<ReadDataSourceResponse> {
+        let call = Call::new(&self.0);
+        let render = async {
+            manifests::read(&call, required(schemas::manifests(), &request.get_ref().config)?).await.map(Some)
+        };
+        let result = call.interruptible(render).await;
+        let (state, diagnostics) = settle(call, "render the chart", result);
+        Ok(Response::new(ReadDataSourceResponse { state: encoded(state), diagnostics }))
+    }
+
+    async fn stop_provider(&self, _: Request<StopProviderRequest>) -> Answer<StopProviderResponse> {
+        self.0.stop.cancel();
+        Ok(Response::new(StopProviderResponse::default()))
+    }
+}
