@@ -2,10 +2,12 @@
 #
 #   make e2e TESTS='-k hooks' WORKERS=0    some end-to-end tests, one at a time
 #   make e2e DAVIT=target/release/davit    test a binary that is already built
+#   make bench CHARTS=folder               compare with Helm; also takes VALUES=folder and RUNS=3
 
 CARGO ?= cargo
 WORKERS ?= 6
 TESTS ?=
+RUNS ?= 3
 
 TOOLS := $(CURDIR)/.tools/env/bin
 PYTHON_CONFIG := sdk-tests/pyproject.toml
@@ -17,7 +19,7 @@ BINARY := build
 endif
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e bench format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -31,10 +33,11 @@ test: lint unit e2e
 lint: tools rust-tools
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
-	"$(TOOLS)/ruff" check --config $(PYTHON_CONFIG) sdk-tests examples
-	"$(TOOLS)/ruff" format --check --config $(PYTHON_CONFIG) sdk-tests examples
+	"$(TOOLS)/ruff" check --config $(PYTHON_CONFIG) sdk-tests examples bench
+	"$(TOOLS)/ruff" format --check --config $(PYTHON_CONFIG) sdk-tests examples bench
 	"$(TOOLS)/shellcheck" $(SCRIPTS)
 	cd sdk-tests && "$(TOOLS)/mypy"
+	"$(TOOLS)/mypy" --strict bench
 
 unit:
 	$(CARGO) test --workspace --locked
@@ -43,9 +46,16 @@ unit:
 e2e: cluster-tools $(BINARY)
 	$(WITH_TOOLS) "$(TOOLS)/python" -m pytest sdk-tests --numprocesses $(WORKERS) $(TESTS)
 
+# Measures a release build, unless DAVIT names a binary.
+bench: tools
+	$(if $(CHARTS),,$(error name a folder of charts: make bench CHARTS=folder))
+	$(if $(BINARY),$(CARGO) build --release --locked --package davit)
+	"$(TOOLS)/python" bench/compare.py "$(CHARTS)" $(if $(VALUES),--values "$(VALUES)") --runs $(RUNS) \
+		--helm "$(TOOLS)/helm" --davit "$(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))"
+
 format: tools rust-tools
 	$(CARGO) fmt --all
-	"$(TOOLS)/ruff" format --config $(PYTHON_CONFIG) sdk-tests examples
+	"$(TOOLS)/ruff" format --config $(PYTHON_CONFIG) sdk-tests examples bench
 
 schema:
 	DAVIT_WRITE_SCHEMA=1 $(CARGO) test --package davit-schema
