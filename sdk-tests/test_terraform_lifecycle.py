@@ -3,7 +3,7 @@
 import platform
 import shutil
 
-from harness.charts import IMAGE, annotated, config_map, hook, job
+from harness.charts import annotated, IMAGE, annotated, config_map, hook, job
 from harness.terraform_plan import CHART
 from harness.terraform_tool import SOURCE
 from harness.tool import DAVIT, ROOT, VERSION
@@ -61,7 +61,8 @@ def test_a_wait_is_logged_and_ends_on_ctrl_c_and_the_next_apply_resumes(terrafor
 
 
 def test_a_destroy_needs_no_chart_even_for_its_hooks(terraform, chart, kube):
-    app = chart(config_map("settings"), hook("pre-delete", job("drain")))
+    drain = annotated(hook("pre-delete", job("drain")), {"helm.sh/resource-policy": "keep"})
+    app = chart(config_map("settings"), drain)
     terraform.up(app)
     shutil.rmtree(app)
 

@@ -1,12 +1,14 @@
 //! `davit template`: prints what `helm template` prints.
 
+mod source;
+
 use std::collections::BTreeSet;
 use std::error::Error;
 use std::fs;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use davit_chart::{Capabilities, Chart, Generated, Release, Rendered, Request, Selection, SetKind, ValuesLayer};
+use davit_chart::{Capabilities, Generated, Release, Rendered, Request, Selection, SetKind, ValuesLayer};
 
 /// Renders a chart without a cluster and prints its manifests.
 #[derive(clap::Args)]
@@ -15,8 +17,8 @@ pub struct Args {
     /// The release's name
     #[arg(default_value = "release-name")]
     name: String,
-    /// A chart's folder or archive
-    chart: PathBuf,
+    #[command(flatten)]
+    source: source::Args,
     /// The release's namespace [default: $HELM_NAMESPACE, or default]
     #[arg(short, long)]
     namespace: Option<String>,
@@ -46,6 +48,12 @@ pub struct Args {
     /// Write a file for each template into this folder
     #[arg(long, value_name = "FOLDER")]
     output_dir: Option<PathBuf>,
+    /// A program to pass the objects and hooks through
+    #[arg(long, value_name = "PROGRAM")]
+    post_renderer: Option<String>,
+    /// An argument for the post-renderer
+    #[arg(long, value_name = "ARGUMENT", requires = "post_renderer", allow_hyphen_values = true)]
+    post_renderer_args: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -105,14 +113,14 @@ pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
 }
 
 fn print(args: Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
-    let chart = Chart::load(&args.chart)?;
+    let chart = args.source.load()?;
     let namespace = args.namespace.or_else(|| std::env::var("HELM_NAMESPACE").ok()).filter(|name| !name.is_empty());
     let namespace = namespace.unwrap_or_else(|| "default".into());
     let mut capabilities = Capabilities::default();
     capabilities.kube_version = args.kube_version.unwrap_or(capabilities.kube_version);
     capabilities.api_versions.extend(args.api_versions);
     let now = jiff::Timestamp::now();
-    let rendered = chart.render(&Request {
+    let mut rendered = chart.render(&Request {
         release: &Release { name: args.name, namespace, revision: 1, is_install: !args.is_upgrade },
         values: &args.values.layers()?,
         capabilities: &capabilities,
@@ -122,6 +130,9 @@ fn print(args: Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
         generated: &Generated::default(),
         lookup: None,
     })?;
+    if let Some(program) = args.post_renderer {
+        rendered.post_render(&[vec![program], args.post_renderer_args].concat())?;
+    }
     for warning in &rendered.warnings {
         eprintln!("warning: {warning}");
     }

@@ -10,8 +10,21 @@ use serde_json::Value;
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ChartInputs {
-    /// The chart: a folder or a `.tgz` file.
+    /// The chart: a folder, a `.tgz` file, a URL, an `oci://` reference, `repo/name` from Helm's own configuration,
+    /// or a name in `repository`.
     pub chart: String,
+    /// The chart's version, or a range such as `^1.2`. Defaults to the latest that is no prerelease.
+    pub version: Option<String>,
+    /// The URL of the HTTP repository or `oci://` registry that holds `chart`.
+    pub repository: Option<String>,
+    /// Credentials and certificates for fetching the chart. Changing them changes no object.
+    pub auth: Option<SourceAuth>,
+    /// Refuses the chart unless its provenance file is signed by a key of `keyring`.
+    pub verify: Option<bool>,
+    /// The path of the public keys for `verify`. Defaults to `~/.gnupg/pubring.gpg`.
+    pub keyring: Option<String>,
+    /// A program and its arguments. It gets the objects and hooks as YAML on its input, and prints those to use.
+    pub post_renderer: Option<Vec<String>>,
     /// The release's name. In Pulumi it defaults to the resource's name.
     pub name: Option<String>,
     /// The release's namespace. Defaults to that of the kubeconfig's context.
@@ -58,6 +71,33 @@ pub struct ChartInputs {
     pub kube_version: Option<String>,
     /// APIs that the chart sees besides the cluster's, as `group/version` or `group/version/Kind`.
     pub api_versions: Option<Vec<String>>,
+}
+
+/// How to reach a chart's repository or registry. Without it, the logins that Helm and Docker have stored apply.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SourceAuth {
+    /// The user's name.
+    pub username: Option<String>,
+    /// The user's password.
+    #[schemars(extend("x-secret" = true))]
+    pub password: Option<String>,
+    /// A bearer token, in place of a name and password.
+    #[schemars(extend("x-secret" = true))]
+    pub token: Option<String>,
+    /// A certificate authority to trust besides the system's, as PEM text or a path.
+    pub ca_certificate: Option<String>,
+    /// A client certificate, as PEM text or a path.
+    pub client_certificate: Option<String>,
+    /// The client certificate's key, as PEM text or a path.
+    #[schemars(extend("x-secret" = true))]
+    pub client_key: Option<String>,
+    /// Skips the check of the server's certificate.
+    pub insecure: Option<bool>,
+    /// Reaches an OCI registry over HTTP.
+    pub plain_http: Option<bool>,
+    /// Sends the credentials also to another host that the repository's index names.
+    pub pass_credentials: Option<bool>,
 }
 
 /// When post-install and post-upgrade hooks start.

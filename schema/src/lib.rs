@@ -9,6 +9,6 @@ mod provider;
 pub mod pulumi;
 pub mod terraform;
 
-pub use chart::{ChartInputs, ChartOutputs, ObjectIdentity, PostHooks, WaitRule};
+pub use chart::{ChartInputs, ChartOutputs, ObjectIdentity, PostHooks, SourceAuth, WaitRule};
 pub use object::ObjectInputs;
 pub use provider::{ExecConfig, ProviderConfig};

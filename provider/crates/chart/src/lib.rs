@@ -40,6 +40,7 @@ mod metadata;
 mod order;
 mod print;
 mod record;
+mod post_render;
 mod render;
 mod schema;
 mod set;

@@ -58,7 +58,7 @@ impl Rendered {
         Ok(manifests)
     }
 
-    fn add_objects(&self, document: &Document, manifests: &mut Vec<Manifest>) -> Result<(), Error> {
+    pub(crate) fn add_objects(&self, document: &Document, manifests: &mut Vec<Manifest>) -> Result<(), Error> {
         let (output, range) = (&self.outputs[document.output], document.range.clone());
         let hook = if let Role::Hook(hook) = &document.role { Some(hook) } else { None };
         let written = String::from_utf8_lossy(&output.text[range.clone()]);
@@ -79,6 +79,7 @@ impl Rendered {
             };
             davit_yaml::parse(&text, &mut marker).map_err(invalid)?;
         }
+        parsed.marks.extend(self.carried_marks.get(document.output).cloned().unwrap_or_default());
         for object in flatten(parsed) {
             match lack(&object.value) {
                 // The render has noted that an unknown decides what this document is.
@@ -104,7 +105,7 @@ pub fn parse_manifest(text: &str) -> Result<Vec<Json>, Error> {
 }
 
 /// Reads a file as Kubernetes clients do: as a series of JSON objects if it is one, otherwise as YAML.
-fn parse_stream(file: &str, text: &str) -> Result<Vec<Marked>, Error> {
+pub(crate) fn parse_stream(file: &str, text: &str) -> Result<Vec<Marked>, Error> {
     let json =
         text.trim_start().starts_with('{').then(|| serde_json::Deserializer::from_str(text).into_iter().collect());
     let documents: Vec<Json> = match json {

@@ -1,8 +1,8 @@
 //! One render, from the user's values to documents.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use davit_marks::Marked;
+use davit_marks::{Marked, Marks};
 use davit_template::{Engine, Host, Map, Str, Value};
 
 use crate::capabilities::KubeVersion;
@@ -74,6 +74,8 @@ pub struct Rendered {
     pub(crate) outputs: Vec<Output>,
     /// In the order of their kinds.
     pub(crate) documents: Vec<Document>,
+    /// After a post-renderer, the marks of each output's object, which its text no longer has.
+    pub(crate) carried_marks: Vec<BTreeMap<String, Marks>>,
 }
 
 impl std::fmt::Debug for Rendered {
@@ -164,6 +166,7 @@ impl Chart {
             crds,
             outputs,
             documents,
+            carried_marks: Vec::new(),
         })
     }
 

@@ -17,7 +17,7 @@ use crate::spec::{Spec, VALUES_INPUTS};
 use crate::store::Stored;
 
 /// Inputs without which no render says anything about the objects.
-const SHAPING_INPUTS: [&str; 6] = ["chart", "valuesFiles", "kubeVersion", "apiVersions", "skipCrds", "order"];
+const SHAPING_INPUTS: [&str; 6] = ["postRenderer", "valuesFiles", "kubeVersion", "apiVersions", "skipCrds", "order"];
 
 /// What the cluster holds of a release.
 #[derive(Default)]
@@ -102,7 +102,7 @@ impl Past {
 
 /// Whether the inputs are too unknown to be worth a render.
 pub fn is_unrenderable(spec: &Spec, past: &Past) -> bool {
-    spec.unknown.contains("chart") || (past.stored.is_some() && is_shape_unknown(spec))
+    !spec.is_chart_known() || (past.stored.is_some() && is_shape_unknown(spec))
 }
 
 fn is_shape_unknown(spec: &Spec) -> bool {

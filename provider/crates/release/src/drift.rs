@@ -30,8 +30,21 @@ pub struct Baseline(BTreeMap<String, String>);
 
 impl Baseline {
     pub fn of(manifest: &Value, applied: &Value, digest_key: &str) -> Self {
-        let entry = |found: Difference| (found.pointer, fingerprint(digest_key, found.live.as_ref()));
-        Self(differences(manifest, applied).into_iter().map(entry).collect())
+        let mut baseline = Self::default();
+        baseline.absorb(manifest, applied, digest_key, |_| true);
+        baseline
+    }
+
+    /// Also accepts those of the present differences for which `is_accepted` holds.
+    pub fn absorb(
+        &mut self,
+        manifest: &Value,
+        live: &Value,
+        digest_key: &str,
+        is_accepted: impl Fn(&Difference) -> bool,
+    ) {
+        let accepted = differences(manifest, live).into_iter().filter(is_accepted);
+        self.0.extend(accepted.map(|found| (found.pointer, fingerprint(digest_key, found.live.as_ref()))));
     }
 
     pub fn is_empty(&self) -> bool {

@@ -8,9 +8,10 @@ use davit_marks::Marks;
 use crate::decide::{Past, decide};
 use crate::error::Result;
 use crate::plan::Purpose;
-use crate::render::{Renderer, Source};
+use crate::render::Renderer;
 use crate::report::Report;
 use crate::revision::scrubber;
+use crate::source::Source;
 use crate::spec::Spec;
 use crate::view::PLACEHOLDER;
 
@@ -35,7 +36,7 @@ pub async fn expand(cluster: Option<&Cluster>, spec: &Spec, report: &Report) -> 
             release: &release,
             record: None,
             digest_key: "",
-            source: Source::load(spec).await?,
+            source: Source::load(spec, report).await?,
         };
         decide(&renderer, &Past::default(), Purpose::Apply).await
     };

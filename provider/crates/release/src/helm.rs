@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use crate::error::{During, ErrorKind, Result};
 use crate::object::{ReleaseId, annotation, items, text};
 use crate::ownership::OWNER;
-use crate::render::Source;
 use crate::report::Report;
 use crate::revision::Revision;
+use crate::source::Source;
 use crate::store::{delete_secrets, pack, payload, unpack};
 
 /// As many revisions as Helm keeps by default.

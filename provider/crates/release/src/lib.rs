@@ -40,6 +40,7 @@ mod schedule;
 mod selector;
 mod session;
 mod single;
+mod source;
 mod spec;
 mod store;
 mod summary;

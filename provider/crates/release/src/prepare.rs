@@ -18,9 +18,10 @@ use crate::ownership::Claimant;
 use crate::phases::{Phase, lay_out};
 use crate::plan::{Action, Plan, Purpose};
 use crate::record::Status;
-use crate::render::{Renderer, Source};
+use crate::render::Renderer;
 use crate::report::Report;
 use crate::revision::scrubber;
+use crate::source::Source;
 use crate::spec::Spec;
 use crate::store::Stored;
 
@@ -50,7 +51,7 @@ async fn draw_up(
     purpose: Purpose,
     report: &Report,
 ) -> Result<Plan> {
-    let load = async { if spec.unknown.contains("chart") { Ok(None) } else { Source::load(&spec).await.map(Some) } };
+    let load = async { if spec.is_chart_known() { Source::load(&spec, report).await.map(Some) } else { Ok(None) } };
     let (source, past) = tokio::try_join!(load, recall(cluster.filter(|_| spec.is_release_known()), &release))?;
     let record = past.stored.as_ref().map(Stored::record);
     let digest_key = record.map_or_else(digest::token, |record| Ok(record.digest_key.clone()))?;

@@ -1,10 +1,9 @@
 //! Renders a chart as one revision.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 use std::sync::Arc;
 
-use davit_chart::{Capabilities, Chart, Generated, Release, Request, ValuesLayer};
+use davit_chart::{Capabilities, Generated, Release, Request};
 use davit_cluster::Cluster;
 use davit_marks::{Marked, Marks};
 use jiff::Timestamp;
@@ -17,34 +16,8 @@ use crate::lookups::{Lookups, Query};
 use crate::object::ReleaseId;
 use crate::record::Record;
 use crate::revision::Revision;
+use crate::source::Source;
 use crate::spec::Spec;
-
-/// The chart and the values, loaded.
-pub struct Source {
-    pub chart: Chart,
-    values: Vec<ValuesLayer>,
-}
-
-impl Source {
-    pub async fn load(spec: &Spec) -> Result<Arc<Self>> {
-        let spec = spec.clone();
-        blocking(move || {
-            let chart = Chart::load(Path::new(&spec.inputs.chart)).map_err(|error| match error {
-                davit_chart::Error::Io { .. } => ErrorKind::Source.error(error),
-                error => error.into(),
-            })?;
-            let mut values = Vec::new();
-            for name in spec.inputs.values_files.into_iter().flatten() {
-                let unreadable =
-                    |error| ErrorKind::Source.error(format_args!("valuesFiles: cannot read {name}: {error}"));
-                values.push(ValuesLayer::File { bytes: std::fs::read(&name).map_err(unreadable)?, name });
-            }
-            values.extend(spec.values.into_iter().map(ValuesLayer::Typed));
-            Ok(Arc::new(Self { chart, values }))
-        })
-        .await
-    }
-}
 
 /// All that a render sees besides the chart and its values.
 #[derive(Clone)]
@@ -148,6 +121,7 @@ impl Renderer<'_> {
         let ReleaseId { name, namespace } = self.release.clone();
         let release = Release { name, namespace, revision: number, is_install };
         let (source, lookup, given) = (self.source.clone(), lookups.clone(), circumstances.clone());
+        let post_renderer = self.spec.inputs.post_renderer.clone().unwrap_or_default();
         let own_crds_are_served = self.spec.inputs.skip_crds != Some(true);
         let result = blocking(move || {
             let rendered = source.chart.render(&Request {
@@ -160,7 +134,10 @@ impl Renderer<'_> {
                 generated: &given.generated,
                 lookup: Some(&*lookup),
             });
-            Ok(rendered.and_then(|rendered| Ok((rendered.manifests()?, rendered))))
+            Ok(rendered.and_then(|mut rendered| {
+                rendered.post_render(&post_renderer)?;
+                Ok((rendered.manifests()?, rendered))
+            }))
         })
         .await?;
         if let Err(davit_chart::Error::WithoutApis { apis, .. }) = &result {

@@ -42,6 +42,9 @@ impl Spec {
         for input in &VALUES_INPUTS[1..] {
             given.mark(child("", input), Marks::SECRET);
         }
+        for credential in ["/auth/password", "/auth/token", "/auth/clientKey"] {
+            given.mark(credential, Marks::SECRET);
+        }
         let scrubber = Scrubber::new([], [&given]);
         Self::read(given, scrubber.clone()).map_err(|problem| scrubber.error(ErrorKind::Input.error(problem)))
     }
@@ -93,6 +96,13 @@ impl Spec {
         (self.inputs.name, self.inputs.namespace) = (Some(release.name), Some(release.namespace));
         self.unknown.retain(|input| input != "name" && input != "namespace");
         self.unknown.insert("trigger".into());
+    }
+
+    /// Whether it is known which chart to fetch, and how.
+    pub fn is_chart_known(&self) -> bool {
+        !["chart", "version", "repository", "auth", "verify", "keyring"]
+            .iter()
+            .any(|input| self.unknown.contains(*input))
     }
 
     pub fn is_release_known(&self) -> bool {

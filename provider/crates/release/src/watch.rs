@@ -12,6 +12,8 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::error::{During, Error, ErrorKind, Result};
+use crate::kinds::Group;
+use crate::object::Key;
 use crate::report::Report;
 
 /// How many objects one error explains in full.
@@ -24,6 +26,7 @@ pub struct Watched {
     pub title: String,
     pub tracker: Tracker,
     pub post_hooks: Option<PostHooks>,
+    group: Group,
     progress: watch::Receiver<Progress>,
     since: Mutex<Instant>,
     has_noted: AtomicBool,
@@ -53,8 +56,17 @@ impl Watched {
                 tracked => break tracked.during(|| format!("apply {object}"))?,
             }
         };
+        let group = Group::of(&Key::new(&object.api_version, &object.kind, "", &object.name));
         let (progress, since) = (tracker.progress(), Instant::now().into());
-        Ok(Self { title: object.to_string(), tracker, post_hooks: None, progress, since, has_noted: false.into() })
+        Ok(Self {
+            title: object.to_string(),
+            tracker,
+            post_hooks: None,
+            group,
+            progress,
+            since,
+            has_noted: false.into(),
+        })
     }
 
     pub fn verdict(&self) -> Verdict {
@@ -122,22 +134,45 @@ impl Watched {
 
 /// Wakes waits that span many objects whenever any of them moves.
 #[derive(Clone)]
-pub struct Bell(watch::Sender<()>);
+pub struct Bell(watch::Sender<LastStart>);
+
+/// When a workload last turned ready.
+type LastStart = Option<Instant>;
 
 impl Default for Bell {
     fn default() -> Self {
-        Self(watch::channel(()).0)
+        Self(watch::channel(None).0)
     }
 }
 
 impl Bell {
     pub fn attach(&self, watched: &Watched) {
-        let (bell, mut progress) = (self.0.clone(), watched.progress.clone());
+        let (bell, mut progress, is_workload) =
+            (self.0.clone(), watched.progress.clone(), watched.group == Group::Workloads);
         tokio::spawn(async move {
+            let mut was_waiting = false;
             while progress.changed().await.is_ok() {
-                bell.send_replace(());
+                let is_ready = progress.borrow().verdict.is_ready();
+                let has_started = is_workload && is_ready && was_waiting;
+                bell.send_modify(|last| *last = has_started.then(Instant::now).or(*last));
+                was_waiting = !is_ready;
             }
         });
+    }
+
+    /// Judges anew the custom resources that passed in silence, as their operator may have only just started.
+    /// Returns whether there are any.
+    pub fn recall_silent(&self, all: &[Arc<Watched>]) -> bool {
+        let Some(last_start) = *self.0.borrow() else { return false };
+        let early =
+            all.iter().filter(|watched| watched.group == Group::CustomResources && watched.since() < last_start);
+        let silent = early.filter_map(|watched| Some((watched, watched.tracker.latest()?)));
+        let silent: Vec<_> = silent.filter(|(_, live)| live["status"].get("conditions").is_none()).collect();
+        for (watched, live) in &silent {
+            watched.tracker.applied(live);
+            watched.restart_clock();
+        }
+        !silent.is_empty()
     }
 
     /// Waits until none of `all` is unready and `holds` the wait up. Returns those that are still unready.

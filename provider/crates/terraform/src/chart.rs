@@ -39,7 +39,7 @@ pub async fn plan(
     let differs = |name: &&str| prior.is_some_and(|prior| state.get(name).ok() != prior.get(name).ok());
     let replaced: Vec<_> = ["name", "namespace"].into_iter().filter(differs).collect();
     let owner = prior.map(|prior| string(prior, "owner")).transpose()?;
-    let is_same_source = !["chart", "values_files"].iter().any(differs);
+    let is_same_source = !["chart", "version", "repository", "values_files"].iter().any(differs);
     let plan = match call.connector().filter(|_| replaced.is_empty()) {
         Some(connector) => match preview(call, connector, spec, owner.as_deref(), is_replacing).await {
             // A destroy plans the configuration too, and needs neither the chart nor to be the release's owner.

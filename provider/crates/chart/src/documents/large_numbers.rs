@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use davit_template::{Map, Str, Value, format};
 
 /// The paths of the values that print with an exponent, by how they print.
+#[derive(Default)]
 pub(crate) struct LargeNumbers(BTreeMap<String, String>);
 
 impl LargeNumbers {

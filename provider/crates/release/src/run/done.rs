@@ -7,11 +7,13 @@ use davit_cluster::TrackOptions;
 use davit_schema::ChartOutputs;
 
 use super::{Pruning, Run};
+use crate::drift::Difference;
 use crate::error::{During, ErrorKind, Result};
 use crate::helm;
 use crate::kinds::Group;
 use crate::lookups::{Query, fingerprint};
 use crate::object::Key;
+use crate::phases::{Phase, Slot, Work};
 use crate::plan::{Action, has_addresses, outputs};
 use crate::prepare::read_all;
 use crate::record::{Entry, Progress, Status};
@@ -37,6 +39,7 @@ impl Run {
             if plan.action != Action::Keep {
                 self.await_outside(&report).await?;
                 self.prune(session, |_, _| true, &report).await?;
+                self.accept_own_edits(session).await?;
                 self.commit(session, &report).await?;
             }
             session.ledger.save().await?;
@@ -76,6 +79,31 @@ impl Run {
             all.push(Arc::new(watched));
         }
         self.bell.wait(&all, |_| true, timeout, report).await.map(drop)
+    }
+
+    /// What the release's own hooks and operators did to its objects on the way up is part of the revision, not drift.
+    /// A common case is a Job that turns a webhook's `failurePolicy` to `Fail` once it serves.
+    async fn accept_own_edits(&self, session: &Session) -> Result<()> {
+        let plan = &self.plan;
+        let is_post = |phase: &&Phase| matches!(phase.work, Work::Hooks { slot: Slot::Post, .. });
+        let has_post_hooks = plan.phases.iter().filter(is_post).any(Phase::has_gate);
+        let states: Vec<_> = (0..plan.revision.objects.len()).map(|index| self.object_state(index)).collect();
+        let objects = states.iter().enumerate().map(|(index, state)| self.object(index, state));
+        let objects: Vec<_> = objects
+            .filter(|object| object.group >= Group::Webhooks || (has_post_hooks && !object.key.is_crd()))
+            .collect();
+        let live = read_all(&self.cluster, objects.clone()).await?;
+        // A hook may well use kubectl, so after one the manager's name says nothing.
+        let is_own = |found: &Difference| {
+            !found.managers.is_empty() && (has_post_hooks || found.managers.iter().all(|manager| !manager.is_person()))
+        };
+        let mut record = session.ledger.record();
+        for object in objects {
+            if let Some((entry, live)) = record.inventory.get_mut(&object.key).zip(live.get(&object.key)) {
+                entry.baseline.absorb(&object.manifest.value, live, &plan.digest_key, is_own);
+            }
+        }
+        Ok(())
     }
 
     /// Deletes removed workloads early, as one may hold a port or a volume that its successor needs.

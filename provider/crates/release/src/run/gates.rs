@@ -160,6 +160,11 @@ impl Run {
             let starts: Vec<_> = objects.map(|(index, _)| self.watch_unchanged(index, report)).collect();
             stream::iter(starts).buffer_unordered(CONCURRENCY).try_collect::<()>().await?;
         }
-        self.bell.wait(&self.watched(), holds, self.plan.spec.timeout(), report).await
+        let (all, timeout) = (self.watched(), self.plan.spec.timeout());
+        let unready = self.bell.wait(&all, &holds, timeout, report).await?;
+        if unready.is_empty() && self.bell.recall_silent(&all) {
+            return self.bell.wait(&all, &holds, timeout, report).await;
+        }
+        Ok(unready)
     }
 }

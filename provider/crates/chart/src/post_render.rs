@@ -1,0 +1,177 @@
+//! Passes the rendered objects and hooks through a user's program, and carries their marks over to what it prints.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use davit_marks::{Marked, Marks, child};
+use serde_json::{Value as Json, json};
+
+use crate::documents::{self, LargeNumbers, Output};
+use crate::manifest::parse_stream;
+use crate::render::Findings;
+use crate::{Error, Manifest, Rendered};
+
+/// Helm's own annotation for the template of each object. It comes off again afterwards.
+const SOURCE: &str = "postrenderer.helm.sh/postrender-filename";
+const GENERATED_SOURCE: &str = "generated-by-postrender.yaml";
+/// A shorter secret would be found by chance in any text.
+const SHORTEST_SECRET: usize = 4;
+
+impl Rendered {
+    /// Replaces the objects and hooks by what `command`, a program and its arguments, makes of them. No shell is involved.
+    pub fn post_render(&mut self, command: &[String]) -> Result<(), Error> {
+        let Some((program, arguments)) = command.split_first() else { return Ok(()) };
+        let name = format!("the post-renderer {program}");
+        let mut before = Vec::new();
+        self.documents.iter().try_for_each(|document| self.add_objects(document, &mut before))?;
+        let to_yaml = |object: &Json| {
+            davit_yaml::from_json(object, davit_yaml::Dialect::Standard)
+                .map_err(|error| Error::in_file(&name, error.to_string()))
+        };
+        let input = before.iter().map(|manifest| Ok(format!("---\n{}", to_yaml(&with_source(manifest))?)));
+        let input = input.collect::<Result<String, Error>>()?;
+        let printed = run(program, arguments, input.as_bytes()).map_err(|problem| {
+            let secrets = self.secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
+            Error::in_file(&name, secrets.fold(problem, |problem, secret| problem.replace(secret, "[secret]")))
+        })?;
+        let after = parse_stream(&format!("the output of {name}"), &printed)?;
+        // Taken at its word, a program that forgot to print would have the whole release deleted.
+        if after.is_empty() && !before.is_empty() {
+            return Err(Error::in_file(&name, "it printed no objects"));
+        }
+
+        let marked_texts = marked_texts(&before, &self.secrets);
+        (self.outputs, self.carried_marks) = (Vec::new(), Vec::new());
+        for mut object in after {
+            let source = take_source(&mut object.value);
+            let origins: Vec<_> = before.iter().filter(|manifest| Some(&manifest.source) == source.as_ref()).collect();
+            carry_marks(&mut object, &origins, &marked_texts);
+            self.outputs.push(Output {
+                // Only a name that went in comes out, as `--output-dir` writes to it.
+                source: origins.first().map_or(GENERATED_SOURCE, |origin| &origin.source).into(),
+                subchart: origins.first().map(|origin| origin.subchart.clone()).unwrap_or_default(),
+                text: to_yaml(&object.value)?.into_bytes(),
+                spans: Vec::new(),
+            });
+            self.carried_marks.push(object.marks);
+        }
+        self.documents = documents::classify(&mut self.outputs, &LargeNumbers::default(), &mut Findings::default())?;
+        Ok(())
+    }
+}
+
+fn run(program: &str, arguments: &[String], input: &[u8]) -> Result<String, String> {
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut process = command.spawn().map_err(|error| format!("it cannot be started: {error}"))?;
+    let stdin = process.stdin.take();
+    let output = std::thread::scope(|scope| {
+        // A program that stops reading says why itself, through its exit code.
+        scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));
+        process.wait_with_output()
+    });
+    let output = output.map_err(|error| error.to_string())?;
+    if !output.status.success() {
+        return Err(format!("it ended with {}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim()));
+    }
+    String::from_utf8(output.stdout).map_err(|_| "its output is not UTF-8".into())
+}
+
+fn with_source(manifest: &Manifest) -> Json {
+    let mut object = manifest.object.value.clone();
+    if !object["metadata"]["annotations"].is_object() {
+        object["metadata"]["annotations"] = json!({});
+    }
+    object["metadata"]["annotations"][SOURCE] = manifest.source.as_str().into();
+    object
+}
+
+fn take_source(object: &mut Json) -> Option<String> {
+    let source = davit_marks::remove(object, &child("/metadata/annotations", SOURCE))?;
+    if object["metadata"]["annotations"] == json!({}) {
+        davit_marks::remove(object, "/metadata/annotations");
+    }
+    source.as_str().map(Into::into)
+}
+
+/// Every marked text that is long enough to be recognised elsewhere.
+fn marked_texts(manifests: &[Manifest], secrets: &[String]) -> HashMap<String, Marks> {
+    let mut texts: HashMap<_, _> = secrets.iter().map(|secret| (secret.clone(), Marks::GENERATED)).collect();
+    for Manifest { object, .. } in manifests.iter().filter(|manifest| !manifest.object.marks.is_empty()) {
+        visit_scalars(&object.value, "", &mut |pointer, scalar| {
+            if let Some(text) = scalar.as_str().filter(|_| !object.at(pointer).is_empty()) {
+                *texts.entry(text.into()).or_default() |= object.at(pointer);
+            }
+        });
+    }
+    texts.retain(|text, _| text.len() >= SHORTEST_SECRET);
+    texts
+}
+
+/// A field keeps the marks of its place, and takes those of any marked text that it holds, wherever it has moved.
+fn carry_marks(object: &mut Marked, origins: &[&Manifest], marked_texts: &HashMap<String, Marks>) {
+    let alike: Vec<_> = origins
+        .iter()
+        .map(|origin| &origin.object)
+        .filter(|origin| origin.value["kind"] == object.value["kind"])
+        .collect();
+    let same = alike.iter().find(|origin| origin.value["metadata"]["name"] == object.value["metadata"]["name"]);
+    let candidates = same.map_or(&alike[..], std::slice::from_ref);
+    let mut found: Vec<_> = candidates.iter().flat_map(|origin| origin.marks.clone()).collect();
+    let marked_values: Vec<_> = candidates
+        .iter()
+        .flat_map(|origin| origin.marks.iter().filter_map(|(at, marks)| Some((origin.value.pointer(at)?, *marks))))
+        .collect();
+    visit_scalars(&object.value, "", &mut |pointer, scalar| {
+        let held = marked_texts
+            .iter()
+            .filter(|(text, _)| scalar.as_str().is_some_and(|scalar| scalar.contains(text.as_str())));
+        let moved = marked_values.iter().filter(|(value, _)| *value == scalar).map(|(_, marks)| marks);
+        found.extend(held.map(|(_, marks)| marks).chain(moved).map(|marks| (pointer.to_owned(), *marks)));
+    });
+    for (pointer, marks) in found {
+        if object.value.pointer(&pointer).is_some() {
+            object.mark(pointer, marks);
+        }
+    }
+}
+
+fn visit_scalars(value: &Json, pointer: &str, visit: &mut impl FnMut(&str, &Json)) {
+    match value {
+        Json::Object(fields) => {
+            fields.iter().for_each(|(name, field)| visit_scalars(field, &child(pointer, name), visit))
+        }
+        Json::Array(items) => {
+            items.iter().enumerate().for_each(|(index, item)| visit_scalars(item, &format!("{pointer}/{index}"), visit))
+        }
+        scalar => visit(pointer, scalar),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_stays_marked_where_it_is_moved_or_copied() {
+        let mut object = Marked::from(json!({"kind": "Pod", "args": ["hunter2"], "pin": 42}));
+        object.mark("/args/0", Marks::SECRET);
+        object.mark("/pin", Marks::SECRET);
+        let before = [Manifest {
+            source: "a".into(),
+            subchart: Vec::new(),
+            object,
+            from_crds: false,
+            hook: None,
+            text: String::new(),
+        }];
+        let mut after =
+            Marked::from(json!({"kind": "Pod", "args": ["-v", "-p=hunter2"], "code": 42, "other": "plain"}));
+        carry_marks(&mut after, &[&before[0]], &marked_texts(&before, &[]));
+        assert_eq!(
+            [after.at("/args/1"), after.at("/code"), after.at("/other")],
+            [Marks::SECRET, Marks::SECRET, Marks::NONE]
+        );
+    }
+}

@@ -1,0 +1,84 @@
+//! The arguments of `davit template` that say where the chart is.
+
+use std::error::Error;
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use davit_chart::Chart;
+use davit_source::{Auth, Request};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// A folder, an archive, a URL, an oci:// reference, repo/name, or a name in --repo
+    chart: String,
+    /// The chart's version, or a range
+    #[arg(long)]
+    version: Option<String>,
+    /// The repository that holds the chart
+    #[arg(long, value_name = "URL")]
+    repo: Option<String>,
+    /// The name to log in with. A bearer token comes from $DAVIT_REGISTRY_TOKEN
+    #[arg(long)]
+    username: Option<String>,
+    /// The password to log in with
+    #[arg(long)]
+    password: Option<String>,
+    /// A certificate authority to trust besides the system's
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<String>,
+    /// A client certificate
+    #[arg(long, value_name = "FILE")]
+    cert_file: Option<String>,
+    /// The client certificate's key
+    #[arg(long, value_name = "FILE")]
+    key_file: Option<String>,
+    /// Skip the check of the server's certificate
+    #[arg(long)]
+    insecure_skip_tls_verify: bool,
+    /// Reach an OCI registry over HTTP
+    #[arg(long)]
+    plain_http: bool,
+    /// Send the credentials also to another host that the repository's index names
+    #[arg(long)]
+    pass_credentials: bool,
+    /// Check the chart's provenance
+    #[arg(long)]
+    verify: bool,
+    /// The public keys for --verify [default: ~/.gnupg/pubring.gpg]
+    #[arg(long, value_name = "FILE")]
+    keyring: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn load(self) -> Result<Chart, Box<dyn Error>> {
+        let request = Request {
+            chart: self.chart,
+            version: self.version,
+            repository: self.repo,
+            keyring: self.verify.then(|| self.keyring.unwrap_or_else(davit_source::default_keyring)),
+            auth: Auth {
+                username: self.username,
+                password: self.password,
+                token: std::env::var("DAVIT_REGISTRY_TOKEN").ok().filter(|token| !token.is_empty()),
+                ca_certificate: self.ca_file,
+                client_certificate: self.cert_file,
+                client_key: self.key_file,
+                insecure: self.insecure_skip_tls_verify,
+                plain_http: self.plain_http,
+                pass_credentials: self.pass_credentials,
+            },
+        };
+        // Starting a runtime would take a good part of the time that a local chart takes to render.
+        if let Some(chart) = davit_source::load_local(&request) {
+            return Ok(chart?);
+        }
+        let progress = |text: &str| {
+            if std::io::stderr().is_terminal() {
+                eprintln!("{text}");
+            }
+        };
+        Ok(crate::block_on(davit_source::load(&request, Arc::new(progress)))??)
+    }
+}
