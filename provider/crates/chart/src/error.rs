@@ -42,6 +42,7 @@ impl Error {
     /// A fault in the YAML document that follows the text `before` in `file`.
     pub(crate) fn yaml(file: &str, before: &str, error: &davit_yaml::Error) -> Self {
         let line = crate::split::line_at(before.as_bytes(), before.len()) + error.line - 1;
-        Self::at_line(file, line, format!("invalid YAML at column {}: {}", error.column, error.problem))
+        let hint = error.hint.map(|hint| format!(" ({hint})")).unwrap_or_default();
+        Self::at_line(file, line, format!("invalid YAML at column {}: {}{hint}", error.column, error.problem))
     }
 }

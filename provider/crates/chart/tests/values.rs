@@ -56,6 +56,20 @@ fn files_are_read_as_people_save_them() {
 }
 
 #[test]
+fn a_cause_that_is_hard_to_see_is_named() {
+    for (text, cause) in [
+        ("a:\n\tb: 1\n", "(indent with spaces, not tabs)"),
+        ("a: 1\n\tb: 1\n", "(indent with spaces, not tabs)"),
+        ("```yaml\na: 1\n```\n", "(remove the Markdown code fence)"),
+        ("a:\u{a0}1\nb: 2\n", "U+00A0, in place of a space)"),
+        ("a: b: c\n", "mapping values are not allowed in this context"),
+    ] {
+        let error = render(&config_map(""), &[file(text)]).unwrap_err().to_string();
+        assert!(error.ends_with(cause), "{text:?} gives {error}");
+    }
+}
+
+#[test]
 fn a_subcharts_values_must_be_a_map() {
     let error = render(&golden_chart("umbrella"), &[file("primary: {queue: true}")]).unwrap_err();
     assert_eq!(error.to_string(), "the value primary.queue must be a map, as it is for a subchart");

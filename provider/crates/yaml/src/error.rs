@@ -12,6 +12,8 @@ pub struct Error {
     pub line: usize,
     /// The column in characters, from 1.
     pub column: usize,
+    /// The likely cause, where it is hard to see or go-yaml's words do not name it.
+    pub hint: Option<&'static str>,
     stage: Stage,
 }
 
@@ -20,7 +22,8 @@ impl Error {
         let before = &text[..text.floor_char_boundary(fault.offset)];
         let line = before.matches(['\n', '\r']).count() - before.matches("\r\n").count() + 1;
         let column = before.chars().rev().take_while(|c| !matches!(c, '\n' | '\r')).count() + 1;
-        Self { problem: fault.problem, offset: fault.offset, line, column, stage: fault.stage }
+        let hint = matches!(fault.stage, Stage::Token | Stage::Structure).then(|| hint(text, before.len())).flatten();
+        Self { problem: fault.problem, offset: fault.offset, line, column, hint, stage: fault.stage }
     }
 
     /// The message as go-yaml words it, for the `Error` key that `fromYaml` hands to a template.
@@ -33,6 +36,21 @@ impl Error {
             Stage::Json => problem.to_owned(),
             _ => format!("yaml: {problem}"),
         }
+    }
+}
+
+fn hint(text: &str, offset: usize) -> Option<&'static str> {
+    let (before, after) = text.split_at(offset);
+    // A key whose colon has no plain space after it is read as text, which fails only on the next line.
+    let has_false_space = |line: &str| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}');
+    if after.starts_with('\t') {
+        Some("indent with spaces, not tabs")
+    } else if after.starts_with("```") {
+        Some("remove the Markdown code fence")
+    } else if before.rsplit('\n').take(2).any(has_false_space) {
+        Some("this line or the one before has a no-break space, U+00A0, in place of a space")
+    } else {
+        None
     }
 }
 
