@@ -174,7 +174,14 @@ pub(super) fn string_list(call: &Call<'_>, parts: Vec<Str>) -> Outcome {
 fn sort_alpha(call: &Call<'_>) -> Outcome {
     let mut parts = if call.arg(0).is_nil() { vec![format::display(call.arg(0))?] } else { texts(call.arg(0))? };
     parts.sort();
-    string_list(call, parts)
+    let result = string_list(call, parts)?;
+    // Sprig copies every other type of list first, but sorts a `[]string` in place.
+    if let (Value::List(given), Value::List(sorted)) = (call.arg(0), &result)
+        && given.shape().name == Shape::STRING_LIST.name
+    {
+        given.set_sorted(sorted);
+    }
+    Ok(result)
 }
 
 fn join(call: &Call<'_>) -> Outcome {

@@ -1,6 +1,6 @@
 //! Go slices and maps.
 
-use std::cell::{Cell, Ref, RefCell};
+use std::cell::{Cell, OnceCell, Ref, RefCell};
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::rc::Rc;
@@ -30,18 +30,22 @@ impl Shape {
     }
 }
 
-/// An immutable Go slice.
+/// A Go slice. Only `sortAlpha` can change one.
 #[derive(Clone)]
 pub struct List {
     items: Option<Rc<Items>>,
     shape: &'static Shape,
 }
 
-struct Items(Vec<Value>);
+struct Items {
+    given: Vec<Value>,
+    /// Takes the place of `given` once the list is sorted, which leaves earlier borrows valid.
+    sorted: OnceCell<Vec<Value>>,
+}
 
 impl List {
     pub fn new(shape: &'static Shape, items: Vec<Value>) -> Self {
-        Self { items: Some(Rc::new(Items(items))), shape }
+        Self { items: Some(Rc::new(Items { given: items, sorted: OnceCell::new() })), shape }
     }
 
     /// A nil slice: empty, but `null` in JSON and YAML.
@@ -67,6 +71,13 @@ impl List {
         Self { items: self.items.clone(), shape }
     }
 
+    /// Makes this list and all its clones read as `sorted`, which must hold the same strings.
+    pub(crate) fn set_sorted(&self, sorted: &[Value]) {
+        if let Some(items) = &self.items {
+            items.sorted.get_or_init(|| sorted.to_vec());
+        }
+    }
+
     pub(crate) fn address(&self) -> usize {
         self.items.as_ref().map_or(0, |items| Rc::as_ptr(items).addr())
     }
@@ -77,7 +88,7 @@ impl Deref for List {
 
     #[inline]
     fn deref(&self) -> &[Value] {
-        self.items.as_ref().map_or(&[], |items| &items.0)
+        self.items.as_ref().map_or(&[], |items| items.sorted.get().unwrap_or(&items.given))
     }
 }
 
@@ -207,7 +218,7 @@ impl<K: Into<Str>, V: Into<Value>> FromIterator<(K, V)> for Map {
 
 impl Drop for Items {
     fn drop(&mut self) {
-        drop_flat(std::mem::take(&mut self.0));
+        drop_flat(std::mem::take(&mut self.given));
     }
 }
 
