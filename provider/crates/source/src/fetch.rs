@@ -113,10 +113,11 @@ impl Fetcher {
             (None, Some((repository, name))) => (repository, Some(name)),
             (None, None) => (chart, None),
         };
-        let (mut url, auth) = self.server(location).await.map_err(|error| match given(&request.repository) {
-            None if !chart.contains("://") => error.during(&format!("{chart} is not an existing path")),
-            _ => error,
-        })?;
+        let (mut url, auth) =
+            self.server(location, &request.auth).await.map_err(|error| match given(&request.repository) {
+                None if !chart.contains("://") => error.during(&format!("{chart} is not an existing path")),
+                _ => error,
+            })?;
         let mut name = name.map(str::to_owned);
         if let Some(name) = name.take_if(|_| url.scheme() == "oci") {
             url = address::child(&url, &name);
@@ -126,19 +127,23 @@ impl Fetcher {
     }
 
     /// The URL that a URL or a repository's name stands for, and what this machine knows of it.
-    async fn server(&self, location: &str) -> Result<(Url, Auth), Error> {
+    async fn server(&self, location: &str, own: &Auth) -> Result<(Url, Auth), Error> {
         let stored = self.settings.repositories().await;
         if location.contains("://") {
             let (url, login) = address::parse(location)?;
-            // A URL does not depend on Helm's configuration, so a broken one is passed over.
+            // A URL does not depend on Helm's configuration: with a login it is not consulted, and what is broken in
+            // it is passed over.
+            if own.has_login() || login.has_login() {
+                return Ok((url, login));
+            }
             let inside = address::child(&url, "");
             let known = stored.unwrap_or_default().into_iter().filter_map(|repository| {
                 let base = address::child(&address::parse(&repository.url).ok()?.0, "");
                 let holds_url = is_same_server(&base, &url) && inside.path().starts_with(base.path());
-                holds_url.then(|| (base.path().len(), repository.auth))
+                (holds_url && repository.has_its_files()).then(|| (base.path().len(), repository.auth))
             });
             let (_, auth) = known.max_by_key(|(length, _)| *length).unwrap_or_default();
-            return Ok((url, login.or(&auth)));
+            return Ok((url, auth));
         }
         let name = alias(location).unwrap_or(location);
         match stored?.into_iter().find(|repository| repository.name == name) {

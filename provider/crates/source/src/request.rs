@@ -67,7 +67,7 @@ impl Auth {
             client_key: given(&identity.client_key).or(given(&self.client_key)).map(str::to_owned),
             insecure: self.insecure || stored.insecure,
             plain_http: self.plain_http || stored.plain_http,
-            pass_credentials: self.pass_credentials || stored.pass_credentials,
+            pass_credentials: self.pass_credentials || (stored.pass_credentials && !self.has_login()),
         }
     }
 }

@@ -1,9 +1,10 @@
 //! Where this machine keeps the cache and Helm's and Docker's configuration.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::request::given;
 use crate::{Auth, Error};
 
 /// A path is `None` if there is no home folder to put it in.
@@ -63,6 +64,12 @@ impl Settings {
 }
 
 impl Repository {
+    /// Whether the certificates and the key that the entry names still exist.
+    pub fn has_its_files(&self) -> bool {
+        let files = [&self.auth.ca_certificate, &self.auth.client_certificate, &self.auth.client_key];
+        files.into_iter().filter_map(given).all(|path| Path::new(path).is_file())
+    }
+
     fn from_json(entry: &Value) -> Self {
         let text = |field: &str| match &entry[field] {
             Value::String(text) => Some(text.clone()),

@@ -137,6 +137,8 @@ async fn helms_configuration_names_repositories_but_cannot_break_a_url() {
     assert!(server.requests().iter().all(|request| request.contains(BASIC)));
     assert!(load_with(&settings, &named("other/web")).await.unwrap_err().is_unavailable());
 
+    write(&path, &format!("repositories: [{{name: shop, url: '{}', caFile: no/such/file}}]", server.url));
+    load_with(&settings, &web(&server.url, "")).await.unwrap();
     write(&path, "repositories: [");
     load_with(&settings, &web(&server.url, "")).await.unwrap();
     assert!(load_with(&settings, &named("shop/web")).await.unwrap_err().to_string().contains("repositories.yaml"));
