@@ -91,6 +91,9 @@ impl Fault {
         if cause.contains("corrupt message") {
             return Self::lasting(url, "the server does not speak TLS; ask for plain HTTP if that is intended");
         }
+        if cause.contains("UnknownIssuer") || cause.contains("CaUsedAsEndEntity") {
+            return Self::lasting(url, "the server's certificate is not from a trusted CA; give its CA certificate");
+        }
         let is_tls_refusal = cause.to_lowercase().contains("certificate") || cause.contains("fatal alert");
         Self { may_pass: !is_tls_refusal && !error.is_builder(), ..Self::lasting(url, &cause) }
     }
