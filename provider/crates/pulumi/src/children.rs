@@ -104,7 +104,7 @@ pub async fn delete(child: &Resource<'_>) -> Result<(), Status> {
     let key = Key::of(&inputs.value);
     let install = context.registry().releases.get(&release).cloned().flatten();
     // It lives on under another child's name, or its replacement is about to deal with it.
-    if install.is_some_and(|install| install.run.holds(&key)) {
+    if install.is_some_and(|install| install.run.drop_from_engine_state(&key)) {
         return Ok(());
     }
     let removal = remove_object(

@@ -13,6 +13,8 @@ use crate::ownership::{DIGEST, Holder, is_hook_leftover};
 use crate::record::Entry;
 use crate::selector::FieldPath;
 
+const LARGEST_VETTED_CRD: usize = 16 * 1024;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     None,
@@ -116,10 +118,10 @@ impl Inspector<'_> {
 
     /// Asks the server, in a dry run, whether it would take `change`, and whether that needs a replacement.
     pub async fn vet(&self, object: &Object, live: Option<&Value>, change: Change) -> Result<Change> {
-        // A new CRD is the first thing that a run sends, and checking a large one takes the server seconds.
-        let is_new_crd = object.key.is_crd() && live.is_none();
+        // CRDs are the first thing that a run sends, and checking a large one takes the server seconds.
+        let is_large_crd = || object.key.is_crd() && object.manifest.value.to_string().len() > LARGEST_VETTED_CRD;
         let is_open = matches!(change, Change::Create | Change::Update { .. });
-        if !is_open || is_new_crd || object.manifest.within("").has(Marks::UNKNOWN) {
+        if !is_open || is_large_crd() || object.manifest.within("").has(Marks::UNKNOWN) {
             return Ok(change);
         }
         let digest = digest::keyed(self.digest_key, &object.manifest.value);

@@ -52,12 +52,16 @@ impl Run {
         self.state().objects.entry(index).or_default().in_engine_state = true;
     }
 
-    /// Whether the revision has an object or a hook at `key`.
-    pub fn holds(&self, key: &Key) -> bool {
-        let (revision, state) = (&self.plan.revision, self.state());
+    /// Notes that the engine drops its resource for `key`. Returns whether the revision has an object or a hook there.
+    pub fn drop_from_engine_state(&self, key: &Key) -> bool {
+        let (revision, mut state) = (&self.plan.revision, self.state());
         let transformed = |index: usize| state.objects.get(&index).and_then(|object| object.transformed.as_deref());
-        let objects = revision.objects.iter().enumerate().map(|(index, planned)| transformed(index).unwrap_or(planned));
-        objects.chain(revision.hooks.iter().map(|hook| &hook.object)).any(|object| object.key == *key)
+        let mut objects = revision.objects.iter().enumerate();
+        let index = objects.position(|(index, planned)| transformed(index).unwrap_or(planned).key == *key);
+        if let Some(index) = index {
+            state.objects.entry(index).or_default().in_engine_state = false;
+        }
+        index.is_some() || revision.hooks.iter().any(|hook| hook.object.key == *key)
     }
 
     /// What [`Self::apply`] will do.
@@ -208,7 +212,7 @@ impl Run {
         for (index, state) in &states {
             let object = self.object(*index, state);
             let Some(entry) = record.inventory.get_mut(&object.key) else { continue };
-            entry.in_engine_state |= state.in_engine_state;
+            entry.in_engine_state = state.in_engine_state;
             let Some(watched) = state.watched.as_ref().filter(|watched| watched.is_ready()) else { continue };
             entry.unsettled = false;
             if object.key.runs() && watched.tracker.latest().as_ref().is_some_and(davit_readiness::has_run) {
