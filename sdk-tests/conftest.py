@@ -1,23 +1,35 @@
 """One cluster for the run; a namespace, a folder and an engine for each test."""
 
 import contextlib
+import itertools
 import os
 import re
 import secrets
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
 
 from harness import cluster
+from harness.archives import Archives
+from harness.certificates import Authority
 from harness.charts import Charts, Journal
+from harness.cli import Cli
 from harness.kube import Kube
 from harness.pulumi_tool import Pulumi
+from harness.registry import PROGRAM, Access, Registry
 from harness.terraform_tool import Terraform
 from harness.tool import DAVIT, Tool
+from harness.web import Repository
 
 ENGINES = ["pulumi", "terraform"]
 NEEDS_REAL_PODS = "needs real pods"
+NEEDS_REGISTRY = f"needs {PROGRAM}"
+LEFT_OUT = {
+    NEEDS_REAL_PODS: "left out on the simulated node; run as root for real pods",
+    NEEDS_REGISTRY: f"left out for want of a registry; install {PROGRAM}, or run as root",
+}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -45,9 +57,10 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
     skipped = terminalreporter.stats.get("skipped", [])
-    if left_out := sorted(report.nodeid for report in skipped if NEEDS_REAL_PODS in str(report.longrepr)):
-        terminalreporter.section("left out on the simulated node; run as root for real pods")
-        terminalreporter.line("\n".join(left_out))
+    for reason, title in LEFT_OUT.items():
+        if left_out := sorted(report.nodeid for report in skipped if reason in str(report.longrepr)):
+            terminalreporter.section(title)
+            terminalreporter.line("\n".join(left_out))
 
 
 @pytest.fixture(scope="session")
@@ -68,6 +81,17 @@ def kube(request: pytest.FixtureRequest, env: dict[str, str]) -> Iterator[Kube]:
     kube("create", "namespace", kube.namespace)
     yield kube
     kube("delete", "namespace", kube.namespace, "--wait=false", "--ignore-not-found")
+
+
+@pytest.fixture
+def cluster_wide(request: pytest.FixtureRequest, kube: Kube) -> Callable[[str, str], str]:
+    """Makes a unique name for a cluster-scoped object of some kind, which is deleted after the test."""
+
+    def reserve(kind: str, name: str) -> str:
+        request.addfinalizer(lambda: kube("delete", kind, kube.unique(name), "--wait=false", "--ignore-not-found"))
+        return kube.unique(name)
+
+    return reserve
 
 
 @pytest.fixture
@@ -97,3 +121,52 @@ def chart(tmp_path: Path) -> Charts:
 @pytest.fixture
 def journal(tmp_path: Path) -> Journal:
     return Journal(tmp_path / "journal")
+
+
+@pytest.fixture
+def cli(env: dict[str, str]) -> Cli:
+    return Cli(env)
+
+
+@pytest.fixture(scope="session")
+def archive(tmp_path_factory: pytest.TempPathFactory) -> Archives:
+    return Archives(tmp_path_factory.mktemp("archives"))
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory: pytest.TempPathFactory) -> Authority:
+    return Authority(tmp_path_factory.mktemp("authority"))
+
+
+@pytest.fixture
+def start_repository(request: pytest.FixtureRequest, tmp_path: Path, cli: Cli) -> Callable[..., Repository]:
+    serials = itertools.count(1)
+
+    def start(tls: Authority | None = None, mutual: bool = False) -> Repository:
+        repository = Repository(tmp_path / f"repository-{next(serials)}", cli, tls, mutual)
+        request.addfinalizer(repository.stop)
+        return repository
+
+    return start
+
+
+@pytest.fixture
+def repository(start_repository: Callable[..., Repository]) -> Repository:
+    """An empty chart repository over plain HTTP."""
+    return start_repository()
+
+
+@pytest.fixture
+def start_registry(
+    request: pytest.FixtureRequest, tmp_path: Path, cli: Cli, authority: Authority
+) -> Callable[..., Registry]:
+    if not shutil.which(PROGRAM):
+        pytest.skip(NEEDS_REGISTRY)
+    serials = itertools.count(1)
+
+    def start(access: Access = "open", tls: bool = False) -> Registry:
+        registry = Registry(tmp_path / f"registry-{next(serials)}", cli, authority, access, tls)
+        request.addfinalizer(registry.stop)
+        return registry
+
+    return start
