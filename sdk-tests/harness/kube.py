@@ -50,3 +50,31 @@ class Kube:
 
     def patch(self, name: str, patch: Object) -> None:
         self("patch", name, "--type=merge", "--patch", json.dumps(patch))
+
+    def names(self, kinds: str) -> set[str]:
+        """The names of the objects of some comma-separated kinds, without those that every namespace has."""
+        return {found["metadata"]["name"] for found in self.all(kinds)} - {"default", "kube-root-ca.crt"}
+
+    def release(self, name: str) -> None:
+        """Makes a `gated` object ready."""
+        self("label", name, "gate=open")
+
+    def is_deleting(self, name: str) -> bool:
+        return "deletionTimestamp" in (self.find(name) or {}).get("metadata", {})
+
+    def finalize(self, name: str) -> None:
+        """Does an operator's part in deleting a `finalized` object."""
+        self.patch(name, {"metadata": {"finalizers": None}})
+
+    def refusal(self, manifest: Object) -> str:
+        """Why the server would not create an object, or the empty string."""
+        try:
+            self("create", "--filename=-", "--dry-run=server", stdin=json.dumps(manifest))
+        except AssertionError as refused:
+            return str(refused)
+        return ""
+
+    def set_status(self, name: str, status: Object) -> None:
+        """Replaces the status, as a controller would."""
+        patch = [{"op": "add", "path": "/status", "value": status}]
+        self("patch", name, "--subresource=status", "--type=json", "--patch", json.dumps(patch))

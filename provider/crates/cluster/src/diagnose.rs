@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use davit_readiness::{crashes, current_replica_set, is_pod_ready, pod_trouble};
+use davit_readiness::{Verdict, crashes, current_replica_set, is_pod_ready, pod_node, pod_trouble};
 use futures::future::{join, join_all};
 use serde_json::Value;
 use tokio::time::timeout;
@@ -40,6 +40,10 @@ impl Tracker {
             }
             (state.current_pods(), subjects, state.missing.clone(), state.read_error.clone())
         };
+        let verdict = match tracked.progress.borrow().verdict.clone() {
+            Verdict::Waiting { status: text } | Verdict::Failed { reason: text } => text,
+            Verdict::Ready { .. } => String::new(),
+        };
         let runs_once = matches!(tracked.target.kind.as_str(), "Job" | "Pod");
         pods.retain(|pod| pod["status"]["phase"] != "Succeeded" && (runs_once || !is_pod_ready(pod)));
         // A crash that its pod has got over explains nothing, unless the pod is gone or the crashes go on.
@@ -59,14 +63,18 @@ impl Tracker {
             subjects.push(evidence.pod_uid.clone());
         }
         for (position, pod) in pods.iter().enumerate() {
-            let node = pod["spec"]["nodeName"].as_str().filter(|_| tracked.target.kind == "DaemonSet");
+            let node = pod_node(pod).filter(|_| tracked.target.kind == "DaemonSet");
             let place = node.map(|node| format!(" on node {node}")).unwrap_or_default();
-            lines.push(format!("pod {}{place}: {}", name_of(pod), pod_trouble(pod, &missing)));
-            match &evidence {
-                Some(evidence) if has_evidence(pod) => lines.extend(tracked.crash_log(evidence).await),
-                None if position == 0 => lines.extend(tracked.running_log(pod).await),
-                _ => {}
+            let log = match &evidence {
+                Some(evidence) if has_evidence(pod) => tracked.crash_log(evidence).await,
+                None if position == 0 => tracked.running_log(pod).await,
+                _ => Vec::new(),
+            };
+            let trouble = pod_trouble(pod, &missing);
+            if !log.is_empty() || !verdict.contains(&format!("{}{place} {trouble}", name_of(pod))) {
+                lines.push(format!("pod {}{place}: {trouble}", name_of(pod)));
             }
+            lines.extend(log);
             subjects.push(uid_of(pod).into());
         }
         match total - pods.len() {
@@ -74,10 +82,30 @@ impl Tracker {
             1 => lines.push("and 1 more pod".into()),
             more => lines.push(format!("and {more} more pods")),
         }
-        lines.extend(tracked.warnings(&subjects, &lines.join("\n")).await);
+        lines.extend(tracked.warnings(&subjects, &format!("{verdict}\n{}", lines.join("\n"))).await);
+        // Events can be late, dropped or forbidden, and the verdict does not tell why a pull fails.
+        if !lines.iter().any(|line| line.contains("Failed to pull image")) {
+            lines.extend(pods.iter().find_map(|pod| pull_error(pod)));
+        }
         lines.extend(read_error.map(|error| format!("the last read of it failed: {error}")));
+        if tracked.target.kind == "DaemonSet" && self.latest().is_some_and(|set| runs_on_other_nodes(&set)) {
+            lines.push("to pass without some nodes, set tolerateUnready in a waitFor rule".into());
+        }
         lines.join("\n")
     }
+}
+
+/// Whether a DaemonSet's current pod is available on some node but not on all, which points to the nodes.
+fn runs_on_other_nodes(set: &Value) -> bool {
+    let count = |field: &str| set["status"][field].as_i64().unwrap_or(0);
+    count("updatedNumberScheduled") > count("numberUnavailable") && count("numberUnavailable") > 0
+}
+
+fn pull_error(pod: &Value) -> Option<String> {
+    let statuses = ["initContainerStatuses", "containerStatuses"].into_iter().flat_map(|it| items(&pod["status"][it]));
+    let mut waits = statuses.map(|status| &status["state"]["waiting"]);
+    let failed = waits.find(|wait| matches!(text(&wait["reason"]), "ErrImagePull" | "ImagePullBackOff"))?;
+    failed["message"].as_str().map(abridged)
 }
 
 fn has_crashed(pod: &Value) -> bool {
@@ -135,14 +163,17 @@ impl Tracked {
     }
 }
 
-fn last_seen(event: &Value) -> &str {
+pub(crate) fn last_seen(event: &Value) -> &str {
     let times = [&event["series"]["lastObservedTime"], &event["lastTimestamp"], &event["eventTime"]];
     times.into_iter().find_map(Value::as_str).unwrap_or_default()
 }
 
+fn abridged(message: &str) -> String {
+    message.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST_EVENT).collect()
+}
+
 fn describe_event(event: &Value) -> String {
-    let message = text(&event["message"]).split_whitespace().collect::<Vec<_>>().join(" ");
-    let message: String = message.chars().take(LONGEST_EVENT).collect();
+    let message = abridged(text(&event["message"]));
     let subject = &event["involvedObject"];
     format!("event {} on {} {}: {message}", text(&event["reason"]), text(&subject["kind"]), text(&subject["name"]))
 }

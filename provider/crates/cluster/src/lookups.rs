@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use davit_readiness::{Binding, Source, awaited_mounts};
+use davit_readiness::{Binding, Source, awaited_mounts, is_pod_ready};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
+use crate::diagnose::last_seen;
 use crate::tracker::{Aim, State, Tracked};
 use crate::{Error, ObjectRef, lock, text, uid_of};
 
@@ -17,7 +18,7 @@ const REREAD: Duration = Duration::from_secs(15);
 /// The first such read comes sooner, since the state that the wait began with may be older than the watch.
 const FIRST_REREAD: Duration = Duration::from_secs(2);
 
-/// How often a missing mount or StorageClass is looked for, and a failed read repeated.
+/// How often a missing mount, a StorageClass or a refusal is looked for, and a failed read repeated.
 const LOOKUP: Duration = Duration::from_secs(2);
 
 /// How long a claim's events get to tell its binding mode when its class may not be read.
@@ -45,13 +46,22 @@ fn pending_claim(state: &State) -> Option<Arc<Value>> {
     (is_pending && matches!(state.binding, Binding::Unknown | Binding::NoSuchClass)).then(|| claim.clone())
 }
 
+/// The workload's uid, if none of its pods explains the wait and its kind tells of a refused pod only in events.
+fn short_of_pods(state: &State, pods: &[Arc<Value>]) -> Option<String> {
+    let workload = &state.sighting()?.object;
+    let is_silent = matches!(text(&workload["kind"]), "StatefulSet" | "DaemonSet" | "Job");
+    let is_unexplained = pods.is_empty() || (workload["kind"] != "Job" && pods.iter().all(|pod| is_pod_ready(pod)));
+    (is_silent && is_unexplained && state.context().pods.is_some()).then(|| uid_of(workload).to_owned())
+}
+
 impl Tracked {
     pub(crate) async fn run_lookups(self: Arc<Self>) {
         let mut mounts = Schedule { delay: LOOKUP, due: None };
         let mut class = Schedule { delay: Duration::ZERO, due: None };
+        let mut refusals = Schedule { delay: LOOKUP, due: None };
         let (mut wait_begun, mut last_read) = (None, None);
         loop {
-            let (read_at, sources, claim, recheck_at) = {
+            let (read_at, sources, claim, workload, recheck_at) = {
                 let mut state = lock(&self.state);
                 self.reassess(&mut state);
                 let is_aimed = state.aim != Aim::NotYet;
@@ -66,7 +76,11 @@ impl Tracked {
                 };
                 let pods = if is_waiting { state.current_pods() } else { Vec::new() };
                 let sources: BTreeSet<_> = pods.iter().flat_map(|pod| awaited_mounts(pod)).collect();
-                (read_at, sources, pending_claim(&state).filter(|_| is_waiting), state.recheck_at)
+                let workload = short_of_pods(&state, &pods).filter(|_| is_waiting);
+                if workload.is_none() {
+                    state.refusal = None;
+                }
+                (read_at, sources, pending_claim(&state).filter(|_| is_waiting), workload, state.recheck_at)
             };
             if read_at.is_some_and(|at| at <= Instant::now()) {
                 self.read().await;
@@ -79,8 +93,13 @@ impl Tracked {
             {
                 let binding = self.binding_of(&claim, wait_begun.map(|at| at.elapsed()).unwrap_or_default()).await;
                 lock(&self.state).binding = binding;
+            } else if refusals.fires(workload.is_some())
+                && let Some(uid) = workload
+            {
+                let refusal = latest_refusal(&self.events_of(&uid).await.unwrap_or_default());
+                lock(&self.state).refusal = refusal;
             } else {
-                match [read_at, recheck_at, mounts.due, class.due].into_iter().flatten().min() {
+                match [read_at, recheck_at, mounts.due, class.due, refusals.due].into_iter().flatten().min() {
                     Some(deadline) => drop(timeout_at(deadline, self.wake.notified()).await),
                     None => self.wake.notified().await,
                 }
@@ -142,6 +161,13 @@ impl Tracked {
             Err(_) => Binding::Unknown,
         }
     }
+}
+
+/// Why the controller's latest try to make a pod failed, if it did.
+fn latest_refusal(events: &[Value]) -> Option<String> {
+    let tries = events.iter().filter(|event| matches!(text(&event["reason"]), "FailedCreate" | "SuccessfulCreate"));
+    let latest = tries.max_by_key(|event| last_seen(event))?;
+    (latest["reason"] == "FailedCreate").then(|| text(&latest["message"]).into())
 }
 
 /// The volume controller says in an event whether it waits for a consumer.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use davit_readiness::{Binding, Context, Judge, Rule, Source, Verdict};
+use davit_readiness::{Binding, Blame, Context, Judge, Rule, Source, Verdict};
 use serde_json::Value;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
@@ -31,6 +31,8 @@ pub struct Progress {
     pub verdict: Verdict,
     /// Whether it is stuck in a way that a post hook might end.
     pub stalled: bool,
+    /// Whether it is likely to be what holds a release up.
+    pub blame: Blame,
 }
 
 /// Follows one object until it is dropped.
@@ -97,6 +99,7 @@ pub(crate) struct State {
     pub(crate) replica_sets: Vec<Arc<Value>>,
     pods: Option<Vec<Arc<Value>>>,
     pub(crate) missing: BTreeSet<Source>,
+    pub(crate) refusal: Option<String>,
     pub(crate) binding: Binding,
 }
 
@@ -140,6 +143,7 @@ impl State {
             pods: self.pods.as_ref().map(|pods| pods.iter().map(Arc::as_ref).collect()),
             replica_sets: self.replica_sets.iter().map(Arc::as_ref).collect(),
             missing: self.missing.clone(),
+            refusal: self.refusal.as_deref(),
             binding: self.binding,
             has_status_subresource: false,
         }
@@ -180,7 +184,11 @@ impl Cluster {
             options,
             state: Mutex::default(),
             logs: Logs::default(),
-            progress: watch::Sender::new(Progress { verdict: Verdict::waiting("not applied yet"), stalled: false }),
+            progress: watch::Sender::new(Progress {
+                verdict: Verdict::waiting("not applied yet"),
+                stalled: false,
+                blame: Blame::Unclear,
+            }),
             wake: Arc::default(),
             runtime: Handle::current(),
             stop: stop.clone(),
@@ -223,6 +231,12 @@ impl Tracker {
     /// The verdict, now and as it changes.
     pub fn progress(&self) -> watch::Receiver<Progress> {
         self.inner.progress.subscribe()
+    }
+
+    /// Whether the object's status has changed since the wait began.
+    pub fn has_heard(&self) -> bool {
+        let state = lock(&self.inner.state);
+        state.wait.as_ref().zip(state.sighting()).is_some_and(|(wait, seen)| wait.judge.has_heard(&seen.object))
     }
 
     /// The last state seen of the object, even if it has been deleted since.
@@ -278,7 +292,11 @@ impl Tracked {
             let assessment = wait.judge.assess_absent(wait.begun.elapsed());
             state.recheck_at = assessment.recheck_at.map(|offset| wait.begun + offset);
             state.wait = Some(wait);
-            return Progress { verdict: absent(&state.read_error), stalled: assessment.stalled };
+            return Progress {
+                verdict: absent(&state.read_error),
+                stalled: assessment.stalled,
+                blame: assessment.blame,
+            };
         };
         let mut wait = earlier.filter(|wait| wait.uid == uid_of(object)).unwrap_or_else(|| self.begin_wait(object));
         let mut assessment = if *is_deleted {
@@ -293,7 +311,7 @@ impl Tracked {
         }
         state.recheck_at = assessment.recheck_at.map(|offset| wait.begun + offset);
         state.wait = Some(wait);
-        Progress { verdict: assessment.verdict, stalled: assessment.stalled }
+        Progress { verdict: assessment.verdict, stalled: assessment.stalled, blame: assessment.blame }
     }
 
     fn start_pod_feeds(&self, state: &mut State) {

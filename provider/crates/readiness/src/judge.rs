@@ -26,6 +26,18 @@ const SETTLE: Duration = Duration::from_secs(2);
 /// The same after a restart, when a crash loop is likely.
 const SETTLE_AFTER_RESTART: Duration = Duration::from_secs(5);
 
+/// How likely an unready object is to be the cause of a failure, rather than one more that suffers from it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blame {
+    /// Its pods run or are on their way, and may be waiting for another object.
+    Bystander,
+    /// Nothing tells.
+    #[default]
+    Unclear,
+    /// A pod crashes or cannot start, or no pod has been made.
+    Culprit,
+}
+
 /// The outcome of one look at an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Assessment {
@@ -33,6 +45,8 @@ pub struct Assessment {
     pub verdict: Verdict,
     /// Whether it is stuck in a way that a post hook might end.
     pub stalled: bool,
+    /// Whether it is likely to be what holds a release up.
+    pub blame: Blame,
     /// When the outcome may change even if nothing else does, counted from the start of the wait.
     pub recheck_at: Option<Duration>,
 }
@@ -69,6 +83,18 @@ impl Case<'_> {
             self.recheck_at.set(Some(self.recheck_at.get().map_or(deadline, |earlier| earlier.min(deadline))));
         }
         self.now < deadline
+    }
+
+    fn blame(&self) -> Blame {
+        if !Family::of(self.object).runs_pods() {
+            return Blame::Unclear;
+        }
+        match self.laggards().first().map(|worst| worst.trouble.obstacle) {
+            Some(Obstacle::Running) => Blame::Bystander,
+            Some(Obstacle::InTransit) => Blame::Unclear,
+            None if !self.context.pods.as_ref().is_some_and(Vec::is_empty) => Blame::Unclear,
+            _ => Blame::Culprit,
+        }
     }
 
     fn verdict(&self) -> Verdict {
@@ -149,13 +175,19 @@ impl Judge {
                 false
             }
         };
-        Assessment { verdict, stalled, recheck_at: case.recheck_at.get() }
+        let blame = if verdict.is_ready() { Blame::Unclear } else { case.blame() };
+        Assessment { verdict, stalled, blame, recheck_at: case.recheck_at.get() }
+    }
+
+    /// Whether the object's status has changed since the wait began.
+    pub fn has_heard(&self, object: &Value) -> bool {
+        object["status"] != self.first["status"]
     }
 
     /// Judges an object that does not exist yet.
     pub fn assess_absent(&self, now: Duration) -> Assessment {
         let verdict = Verdict::waiting("waiting for it to exist");
-        Assessment { verdict, stalled: now >= STALL, recheck_at: (now < STALL).then_some(STALL) }
+        Assessment { verdict, stalled: now >= STALL, blame: Blame::Unclear, recheck_at: (now < STALL).then_some(STALL) }
     }
 
     /// Judges an object that has been deleted, from the last state seen. Only a finished Job or Pod can pass.
@@ -164,7 +196,7 @@ impl Judge {
             outcome if has_run(last) && !outcome.is_waiting() => outcome,
             _ => Verdict::failed("it was deleted during the wait"),
         };
-        Assessment { verdict, stalled: false, recheck_at: None }
+        Assessment { verdict, stalled: false, blame: Blame::Unclear, recheck_at: None }
     }
 }
 

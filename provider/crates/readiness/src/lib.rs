@@ -16,8 +16,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 pub use builtin::{has_readiness, owns_pods};
-pub use judge::{Assessment, Judge, has_run};
-pub use pod::{Crash, Source, awaited_mounts, crashes, is_pod_ready, pod_trouble};
+pub use judge::{Assessment, Blame, Judge, has_run};
+pub use pod::{Crash, Source, awaited_mounts, crashes, is_pod_ready, pod_node, pod_trouble};
 pub use test::{ParseTestError, Test};
 pub use workload::{current_replica_set, is_current_pod};
 
@@ -87,6 +87,8 @@ pub struct Context<'a> {
     pub replica_sets: Vec<&'a Value>,
     /// Secrets and ConfigMaps that the pods mount and that do not exist.
     pub missing: BTreeSet<Source>,
+    /// Why the workload's controller could not make its latest pod, from its events.
+    pub refusal: Option<&'a str>,
     /// When a claim's volume is bound.
     pub binding: Binding,
     /// Whether the object's kind has a `status` subresource.

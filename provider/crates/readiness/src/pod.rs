@@ -87,6 +87,14 @@ pub fn pod_trouble(pod: &Value, missing: &BTreeSet<Source>) -> String {
     trouble(pod, missing).phrase
 }
 
+/// The node that the pod runs on or, for a DaemonSet's pod that could not be scheduled, the one it was made for.
+pub fn pod_node(pod: &Value) -> Option<&str> {
+    let required = &pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+    let mut fields = items(&required["nodeSelectorTerms"]).iter().flat_map(|term| items(&term["matchFields"]));
+    let pinned = fields.find(|field| field["key"] == "metadata.name" && field["operator"] == "In");
+    pod["spec"]["nodeName"].as_str().or_else(|| pinned?["values"][0].as_str())
+}
+
 pub(crate) fn phase(pod: &Value) -> &str {
     text(&pod["status"]["phase"])
 }

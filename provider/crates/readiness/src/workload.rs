@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::fields::{
-    condition, count, explain, generation, group_and_kind, is_terminating, items, join, name, number, text,
+    condition, count, explain, generation, group_and_kind, is_terminating, items, join, name, number, one_line, text,
     true_condition,
 };
 use crate::judge::Case;
@@ -114,7 +114,7 @@ impl<'a> Case<'a> {
     fn waiting_for_pods(&self, headline: &str) -> Verdict {
         let laggards = self.laggards();
         let describe = |one: &Laggard| {
-            let place = match one.pod["spec"]["nodeName"].as_str() {
+            let place = match pod::pod_node(one.pod) {
                 Some(node) if self.object["kind"] == "DaemonSet" => format!(" on node {node}"),
                 _ => String::new(),
             };
@@ -126,7 +126,8 @@ impl<'a> Case<'a> {
             return Verdict::failed(format!("pod {}", describe(one)));
         }
         let refusal = true_condition(self.object, "ReplicaFailure").map(explain);
-        Verdict::waiting(join(headline, &refusal.or_else(|| laggards.first().map(describe)).unwrap_or_default()))
+        let cause = refusal.or_else(|| laggards.first().map(describe)).or_else(|| self.context.refusal.map(one_line));
+        Verdict::waiting(join(headline, &cause.unwrap_or_default()))
     }
 
     fn rollout(&self, counts: Rollout) -> Verdict {

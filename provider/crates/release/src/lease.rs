@@ -24,8 +24,8 @@ const RELEASE_PATIENCE: Duration = Duration::from_secs(3);
 pub struct Lease {
     cluster: Cluster,
     reference: ObjectRef,
-    uid: String,
-    _renewal: DropGuard,
+    /// The Lease's uid and its renewal. `None` for a user who may not make Leases.
+    hold: Option<(String, DropGuard)>,
 }
 
 impl Lease {
@@ -42,6 +42,11 @@ impl Lease {
         let held = loop {
             match cluster.create(&manifest(&reference, &holder), false).await {
                 Err(error) if error.is_already_exists() => {}
+                // Helm needs no such right, so roles that were written for it lack it.
+                Err(error) if error.is_forbidden() => {
+                    report.warning(format!("release {release} is not locked against other runs: {error}"));
+                    return Ok(Self { cluster: cluster.clone(), reference, hold: None });
+                }
                 created => break created.during(action)?,
             }
             let Some(lease) = cluster.get(&reference).await.during(action)? else { continue };
@@ -68,18 +73,21 @@ impl Lease {
         let stop = CancellationToken::new();
         let renewal = renew(cluster.clone(), reference.clone(), uid(&held).into(), lost);
         tokio::spawn(stop.clone().run_until_cancelled_owned(renewal));
-        Ok(Self { cluster: cluster.clone(), reference, uid: uid(&held).into(), _renewal: stop.drop_guard() })
+        Ok(Self { cluster: cluster.clone(), reference, hold: Some((uid(&held).into(), stop.drop_guard())) })
     }
 
     /// Who holds the release's Lease, if anyone does.
     pub async fn holder(cluster: &Cluster, release: &ReleaseId) -> Result<Option<String>> {
-        let lease = cluster.get(&reference(release)).await.during(|| format!("read the lock of release {release}"))?;
+        let lease = match cluster.get(&reference(release)).await {
+            Err(error) if error.is_forbidden() => None,
+            read => read.during(|| format!("read the lock of release {release}"))?,
+        };
         Ok(lease.map(|lease| text(&lease, "/spec/holderIdentity").to_owned()))
     }
 
     /// Gives the Lease up. If that fails it expires, so there is no error.
     pub async fn release(self) {
-        let Self { cluster, reference, uid, _renewal: renewal } = self;
+        let Self { cluster, reference, hold: Some((uid, renewal)) } = self else { return };
         drop(renewal);
         let delete = cluster.delete(&reference, Some(&uid), Propagation::Background);
         let _ = tokio::time::timeout(RELEASE_PATIENCE, delete).await;

@@ -22,6 +22,7 @@ struct Given {
     selector: Selector,
     api_version: Option<String>,
     rule: Rule,
+    tolerate_unready: Option<u32>,
     post_hooks: Option<PostHooks>,
 }
 
@@ -49,13 +50,19 @@ impl Rules {
         let mut skip = says_skip("davit.dev/skip-await")
             || says_skip("pulumi.com/skipAwait")
             || self.skipped.iter().any(|selector| selector.matches(&object.key));
+        let (mut success, mut failure) = (Vec::new(), Vec::new());
         for given in self.given.iter().filter(|given| given.selector.matches(&object.key)) {
-            if has_tests(&given.rule) {
-                (rule.success, rule.failure) = (given.rule.success.clone(), given.rule.failure.clone());
-                skip = false;
-            }
-            rule.tolerate_unready = rule.tolerate_unready.max(given.rule.tolerate_unready);
+            success.extend_from_slice(&given.rule.success);
+            failure.extend_from_slice(&given.rule.failure);
+            skip &= !has_tests(&given.rule);
+            rule.tolerate_unready = given.tolerate_unready.unwrap_or(rule.tolerate_unready);
             post_hooks = given.post_hooks.or(post_hooks);
+        }
+        // The inputs' tests add up, and replace only the annotated ones of the same sort.
+        for (annotated, given) in [(&mut rule.success, success), (&mut rule.failure, failure)] {
+            if !given.is_empty() {
+                *annotated = given;
+            }
         }
         let has_rule = has_tests(&rule) || davit_readiness::has_readiness(&object.key.group, &object.key.kind);
         // No object of a kind can be applied before its CRD is Established.
@@ -80,16 +87,23 @@ impl Given {
             tolerate_unready: given.tolerate_unready.unwrap_or_default(),
             ..Rule::default()
         };
-        Ok(Self { selector, api_version: given.api_version.clone(), rule, post_hooks: given.post_hooks })
+        Ok(Self {
+            selector,
+            api_version: given.api_version.clone(),
+            rule,
+            tolerate_unready: given.tolerate_unready,
+            post_hooks: given.post_hooks,
+        })
     }
 
     fn outside(&self, namespace: &str) -> Result<(ObjectRef, Rule)> {
         let Selector { kind, name, .. } = &self.selector;
-        let (Some(api_version), Some(name)) = (&self.api_version, name) else {
+        let (Some(api_version), Some(name)) = (&self.api_version, name.as_ref().filter(|name| !name.contains('*')))
+        else {
             let name = name.as_ref().map(|name| format!("/{name}")).unwrap_or_default();
             return Err(ErrorKind::Input.error(format_args!(
                 "waitFor: the chart holds no {kind}{name}. To wait for an object outside the chart, \
-                 give its apiVersion and name it as Kind/name"
+                 give its apiVersion and name it in full, as Kind/name"
             )));
         };
         let reference = ObjectRef {

@@ -1,11 +1,12 @@
 //! Waits for objects to turn ready, and explains those that do not.
 
+use std::cmp::Reverse;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use davit_cluster::{Cluster, ObjectRef, Progress, TrackOptions, Tracker};
-use davit_readiness::{Rule, Verdict};
+use davit_readiness::{Blame, Rule, Verdict};
 use davit_schema::PostHooks;
 use futures::future::join_all;
 use tokio::sync::watch;
@@ -17,7 +18,7 @@ use crate::object::Key;
 use crate::report::Report;
 
 /// How many objects one error explains in full.
-const MOST_DIAGNOSED: usize = 3;
+const MOST_DIAGNOSED: usize = 6;
 /// How many more it names.
 const MOST_NAMED: usize = 10;
 
@@ -83,6 +84,10 @@ impl Watched {
 
     pub fn is_stalled(&self) -> bool {
         self.progress.borrow().stalled
+    }
+
+    fn blame(&self) -> Blame {
+        self.progress.borrow().blame
     }
 
     /// Gives the object its full timeout from now.
@@ -160,14 +165,16 @@ impl Bell {
         });
     }
 
-    /// Judges anew the custom resources that passed in silence, as their operator may have only just started.
+    /// Judges anew the custom resources that passed in silence or on an old status, as their operator may have only just started.
     /// Returns whether there are any.
     pub fn recall_silent(&self, all: &[Arc<Watched>]) -> bool {
         let Some(last_start) = *self.0.borrow() else { return false };
         let early =
             all.iter().filter(|watched| watched.group == Group::CustomResources && watched.since() < last_start);
         let silent = early.filter_map(|watched| Some((watched, watched.tracker.latest()?)));
-        let silent: Vec<_> = silent.filter(|(_, live)| live["status"].get("conditions").is_none()).collect();
+        let silent: Vec<_> = silent
+            .filter(|(watched, live)| !watched.tracker.has_heard() || live["status"].get("conditions").is_none())
+            .collect();
         for (watched, live) in &silent {
             watched.tracker.applied(live);
             watched.restart_clock();
@@ -192,8 +199,10 @@ impl Bell {
             if !failed.is_empty() {
                 return Err(explain(&failed, timeout).await);
             }
-            let holding: Vec<&Watched> =
+            let mut holding: Vec<&Watched> =
                 unready.iter().map(|watched| &***watched).filter(|watched| holds(watched)).collect();
+            // Many objects may be waiting for one that is broken, and only the first few are explained.
+            holding.sort_by_cached_key(|watched| Reverse(watched.blame()));
             let Some(since) = holding.iter().map(|watched| watched.since()).max() else {
                 all.iter().for_each(|watched| watched.note(report));
                 return Ok(unready.into_iter().cloned().collect());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use davit_readiness::{Binding, Context, Judge, Rule, has_readiness};
+use davit_readiness::{Binding, Blame, Context, Judge, Rule, has_readiness};
 use serde_json::{Value, json};
 
 use crate::{conditions, judge, object, summary};
@@ -206,4 +206,22 @@ fn kinds_without_a_state_need_no_wait() {
     assert!(inert.iter().all(|(group, kind)| !has_readiness(group, kind)));
     let awaited = [("apps", "Deployment"), ("example.com", "ConfigMap"), ("gateway.networking.k8s.io", "Gateway")];
     assert!(awaited.iter().all(|(group, kind)| has_readiness(group, kind)));
+}
+
+#[test]
+fn broken_pods_and_missing_ones_take_the_blame_before_unready_ones() {
+    let job = object("batch/v1", "Job", json!({}), json!({}));
+    let blame =
+        |context: &Context| Judge::new(Rule::default(), false, &job).assess(&job, context, Duration::ZERO).blame;
+    assert_eq!(blame(&with_pods(&[blocked_pod("ErrImagePull")])), Blame::Culprit);
+    assert_eq!(blame(&with_pods(&[])), Blame::Culprit);
+    assert_eq!(blame(&Context::default()), Blame::Unclear);
+    assert_eq!(blame(&with_pods(&[running_pod("a", 0)])), Blame::Bystander);
+}
+
+#[test]
+fn a_workload_without_pods_says_why_they_were_refused() {
+    let context = Context { refusal: Some("exceeded quota"), ..with_pods(&[]) };
+    let job = object("batch/v1", "Job", json!({}), json!({}));
+    assert_eq!(judge(&job, &Rule::default(), &context, 0), "waiting: 0/1 completed: exceeded quota");
 }
