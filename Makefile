@@ -3,6 +3,7 @@
 #   make e2e TESTS='-k hooks' WORKERS=0    some end-to-end tests, one at a time
 #   make e2e DAVIT=target/release/davit    test a binary that is already built
 #   make bench CHARTS=folder               compare with Helm; also takes VALUES=folder and RUNS=3
+#   make bench-latency                     time from a last status change to the reported completion
 
 CARGO ?= cargo
 WORKERS ?= 6
@@ -19,7 +20,7 @@ BINARY := build
 endif
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e bench format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e bench bench-latency format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -37,7 +38,7 @@ lint: tools rust-tools
 	"$(TOOLS)/ruff" format --check --config $(PYTHON_CONFIG) sdk-tests examples bench
 	"$(TOOLS)/shellcheck" $(SCRIPTS)
 	cd sdk-tests && "$(TOOLS)/mypy"
-	"$(TOOLS)/mypy" --strict bench
+	MYPYPATH=sdk-tests "$(TOOLS)/mypy" --strict bench
 
 unit:
 	$(CARGO) test --workspace --locked
@@ -52,6 +53,11 @@ bench: tools
 	$(if $(BINARY),$(CARGO) build --release --locked --package davit)
 	"$(TOOLS)/python" bench/compare.py "$(CHARTS)" $(if $(VALUES),--values "$(VALUES)") --runs $(RUNS) \
 		--helm "$(TOOLS)/helm" --davit "$(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))"
+
+bench-latency: cluster-tools
+	$(if $(BINARY),$(CARGO) build --release --locked --package davit)
+	$(WITH_TOOLS) $(if $(BINARY),DAVIT="$(abspath $(dir $(DAVIT))../release/davit)") PYTHONPATH=sdk-tests \
+		"$(TOOLS)/python" bench/latency.py
 
 format: tools rust-tools
 	$(CARGO) fmt --all
