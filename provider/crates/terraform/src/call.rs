@@ -103,10 +103,13 @@ impl<'a> Call<'a> {
     /// The diagnostics of the call. `action` completes "Cannot ...".
     pub fn finish(self, action: &str, failure: Option<Failure>) -> Vec<Diagnostic> {
         let Said { warnings, notes } = std::mem::take(&mut *self.said.lock().unwrap_or_else(PoisonError::into_inner));
-        // The CLI folds warnings that share a summary, so each kind is one diagnostic.
+        // The CLI shows only the first of the warnings that share a summary. So each kind is one diagnostic, and
+        // names its action, lest those of a plan hide those of its apply.
         let lists = [("Warnings from davit", Vec::from_iter(warnings)), ("Notes from davit", notes)];
         let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
-        let warnings = lists.map(|(summary, lines)| diagnostics::warning(summary, preformatted(&lines.join("\n"))));
+        let warnings = lists.map(|(summary, lines)| {
+            diagnostics::warning(format!("{summary} ({action})"), preformatted(&lines.join("\n")))
+        });
         warnings
             .chain(
                 failure.map(|Failure(message)| diagnostics::error(format!("Cannot {action}"), preformatted(&message))),
