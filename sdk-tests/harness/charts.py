@@ -156,3 +156,13 @@ def crd(group: str, kind: str, **field_types: str) -> Object:
         "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
     }
     return manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=definition)
+
+
+def gated(target: Object) -> Object:
+    """An object that is ready only once `Kube.release` has been called for it."""
+    return annotated(target, {"davit.dev/wait-for": "jsonpath={.metadata.labels.gate}=open"})
+
+
+def finalized(target: Object) -> Object:
+    """An object whose deletion lasts until `Kube.finalize` is called for it."""
+    return target | {"metadata": target["metadata"] | {"finalizers": ["example.com/cleanup"]}}

@@ -100,7 +100,10 @@ impl Sender<'_> {
         let says = |phrase| refusal.to_string().contains(phrase);
         let lacks_right = refusal.is_forbidden() && (says("cannot patch") || says("cannot create") || says("RBAC"));
         // These depend on other objects, which the run may yet create or prune.
-        let depends_on_others = says("admission webhook") || says("exceeded quota") || says("already allocated");
+        let depends_on_others = says("admission webhook")
+            || says("ValidatingAdmissionPolicy")
+            || says("exceeded quota")
+            || says("already allocated");
         if is_removed_version(&refusal) {
             Ok(Trial::Refused(refusal))
         } else if refusal.is_premature() || refusal.is_not_found() || refusal.is_conflict() || lacks_right {
@@ -179,6 +182,20 @@ impl Sender<'_> {
                 Ok(applied) => return Ok(applied),
                 Err(refusal) => refusal,
             };
+            if let Some(old) = &live
+                && let Some(entries) = moved_from_dropped_version(old, &refusal, object.api_version())
+            {
+                if dry_run {
+                    return Ok(old.clone());
+                }
+                let metadata = json!({"resourceVersion": old["metadata"]["resourceVersion"], "managedFields": entries});
+                let moved = self.cluster.merge_patch(&object.reference(), &json!({"metadata": metadata})).await?;
+                if moved_from_dropped_version(&moved, &refusal, object.api_version()).is_some() {
+                    break refusal;
+                }
+                live = Some(moved);
+                continue;
+            }
             let Some(warnings) = refusal.api().and_then(|error| body::mend(&mut sent, &error.message)) else {
                 break refusal;
             };
@@ -217,6 +234,19 @@ struct Body {
     whole: Value,
     /// Fields to leave out of an apply, since their live value may move at any moment.
     yielded: Vec<String>,
+}
+
+/// The server refuses every apply while a field's manager is on record under a version that its CRD has dropped. Gives
+/// the managers with that version changed to `api_version`, if that is what `refusal` is about.
+fn moved_from_dropped_version(live: &Value, refusal: &Refusal, api_version: &str) -> Option<Vec<Value>> {
+    let (_, rest) = refusal.api()?.message.split_once("convert CR to an invalid group/version: ")?;
+    let dropped = rest.split_whitespace().next().filter(|dropped| *dropped != api_version)?;
+    let mut entries = live["metadata"]["managedFields"].as_array()?.clone();
+    let mut is_changed = false;
+    for entry in entries.iter_mut().filter(|entry| entry["apiVersion"] == dropped) {
+        (entry["apiVersion"], is_changed) = (api_version.into(), true);
+    }
+    is_changed.then_some(entries)
 }
 
 /// No wait brings back a version of one of Kubernetes' own kinds.

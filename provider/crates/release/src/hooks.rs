@@ -116,9 +116,21 @@ impl EventRunner<'_> {
                 sender.clear(object, live, propagation, Instant::now() + session.timeout).await?;
             }
         }
-        sender
-            .send(object, stamp, SendOptions { timeout: session.timeout, adopts: self.adopts, retries_failures: true })
-            .await
+        let options = SendOptions { timeout: session.timeout, adopts: self.adopts, retries_failures: true };
+        match self.amended(object) {
+            Some((amended, digest)) => sender.send(&amended, &digest, options).await,
+            None => sender.send(object, stamp, options).await,
+        }
+    }
+
+    /// A hook that follows the ordinary object of its name amends it. That keeps its digest, and so reads as applied.
+    fn amended(&self, hook: &Object) -> Option<(Object, String)> {
+        let follows = matches!(self.event, Event::PostInstall | Event::PostUpgrade | Event::Test | Event::PreDelete);
+        let ordinary = self.revision.objects.iter().find(|object| object.key == hook.key);
+        let mut amended = ordinary.filter(|_| follows && !hook.key.runs())?.clone();
+        overlay(&mut amended.manifest.value, &hook.manifest.value);
+        let digest = self.session.ledger.record().inventory.get(&hook.key)?.digest.clone();
+        Some((amended, digest))
     }
 
     /// Ends the event after its last hook, deleting those that ask for it.
@@ -170,6 +182,15 @@ impl EventRunner<'_> {
     /// Whether the chart also holds the hook's object as an ordinary one, which no hook policy may delete.
     fn is_ordinary(&self, key: &Key) -> bool {
         self.event != Event::PostDelete && self.revision.objects.iter().any(|object| object.key == *key)
+    }
+}
+
+fn overlay(base: &mut Value, top: &Value) {
+    match (base, top) {
+        (Value::Object(base), Value::Object(top)) => {
+            top.iter().for_each(|(name, value)| overlay(base.entry(name).or_insert(Value::Null), value));
+        }
+        (base, top) => *base = top.clone(),
     }
 }
 

@@ -65,7 +65,7 @@ impl Key {
 
     /// Whether deleting the object would delete data with it.
     pub fn holds_data(&self) -> bool {
-        self.is_crd() || ["PersistentVolumeClaim", "PersistentVolume", "Namespace"].iter().any(|kind| self.is("", kind))
+        Group::of(self) <= Group::Namespaces || self.is("", "PersistentVolumeClaim") || self.is("", "PersistentVolume")
     }
 
     pub fn at(&self, api_version: &str) -> ObjectRef {

@@ -171,6 +171,19 @@ mod tests {
     }
 
     #[test]
+    fn a_project_goes_before_what_lives_in_it_whatever_their_waves() {
+        let object = |api_version: &str, kind: &str, wave: &str| {
+            let metadata = json!({"name": "a", "annotations": {WAVE: wave}});
+            Object::new(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}).into(), "t.yaml")
+                .unwrap()
+        };
+        let mut objects = [object("v1", "ConfigMap", "-5"), object("project.openshift.io/v1", "Project", "5")];
+        assign_waves(&mut objects, &[String::new(), String::new()], &[]).unwrap();
+        let [settings, project] = objects.map(|object| (object.wave, object.group));
+        assert!(project < settings, "{project:?} is not before {settings:?}");
+    }
+
+    #[test]
     fn a_cycle_is_named_without_what_only_leads_to_it() {
         let error = waves(&[("a", "", needs("b")), ("b", "", needs("c")), ("c", "", needs("b"))], &[]).unwrap_err();
         assert!(error.message.ends_with("cycle: Service n/b -> Service n/c -> Service n/b"), "{error}");

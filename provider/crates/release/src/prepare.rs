@@ -147,6 +147,13 @@ async fn survey(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
             faults.push(claimant.holder(live).refusal(&hook.key));
         }
     }
+    // A hook of the same name writes over an object, which therefore has to be sent again.
+    let hooks: HashSet<_> = plan.due_hook_objects().into_iter().map(|hook| &hook.key).collect();
+    for (object, change) in plan.revision.objects.iter().zip(&mut changes) {
+        if *change == Change::None && hooks.contains(&object.key) && plan.live.contains_key(&object.key) {
+            *change = Change::Update { drift: Vec::new() };
+        }
+    }
     plan.changes = changes;
     together(faults)
 }

@@ -51,8 +51,8 @@ pub struct Run {
 struct State {
     /// By index into the revision's objects.
     objects: BTreeMap<usize, ObjectState>,
-    /// The mode under which post hooks were last let through, and whether an object was unready then.
-    post_hook_gate: Option<(PostHooks, bool)>,
+    /// The mode under which post hooks were last let through, and what the objects were doing then.
+    post_hook_gate: Option<(PostHooks, gates::Objects)>,
 }
 
 #[derive(Clone, Default)]

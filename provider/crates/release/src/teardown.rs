@@ -9,9 +9,11 @@ use crate::digest;
 use crate::error::{During, Result};
 use crate::helm::History;
 use crate::hooks::EventRunner;
+use crate::kinds::Group;
 use crate::object::{Key, ReleaseId, is_kept};
 use crate::ownership::{Claimant, Holder};
-use crate::record::{Entry, Settings, Status};
+use crate::phases::Slot;
+use crate::record::{Entry, Record, Settings, Status};
 use crate::remove::Remover;
 use crate::report::{Report, Scrubber};
 use crate::revision::{Revision, scrubber};
@@ -68,7 +70,9 @@ impl Teardown {
             self.run_hooks(Event::PreDelete, &report).await?;
             ledger.record().status = Status::Deleting;
             ledger.save().await?;
-            self.remove(|key, entry| entry.is_hook && key.runs(), &report).await
+            let record = ledger.record().clone();
+            self.remove(|key, entry| entry.is_hook && (key.runs() || needs_a_server(&record, key)), &report).await?;
+            self.empty_crds(&record, &report).await
         })
         .await
     }
@@ -124,18 +128,36 @@ impl Teardown {
     }
 
     async fn remove(&self, is_chosen: impl Fn(&Key, &Entry) -> bool, report: &Report) -> Result<()> {
-        let Session { cluster, claimant, ledger, timeout, .. } = &self.session;
-        let entries =
-            ledger.record().inventory.clone().into_iter().filter(|(key, entry)| is_chosen(key, entry)).collect();
+        let inventory = self.session.ledger.record().inventory.clone();
+        self.remover(report)
+            .remove_all(inventory.into_iter().filter(|(key, entry)| is_chosen(key, entry)).collect())
+            .await
+    }
+
+    /// Deletes what others made of the kinds that `deleteCrds` is about to remove, while their operator still runs.
+    async fn empty_crds(&self, record: &Record, report: &Report) -> Result<()> {
+        let has_own_turn = |key: &Key| record.inventory.get(key).is_some_and(|entry| !entry.keep);
+        let doomed = record.inventory.iter().filter(|(key, entry)| key.is_crd() && !entry.keep);
+        for (key, entry) in doomed.filter(|_| record.settings.delete_crds) {
+            self.remover(report).remove_instances(key, &entry.api_version, has_own_turn).await?;
+        }
+        Ok(())
+    }
+
+    fn remover<'a>(&'a self, report: &'a Report) -> Remover<'a> {
+        let Session { cluster, claimant, timeout, .. } = &self.session;
         let deletes_crds = self.stored.record().settings.delete_crds;
-        Remover { cluster, claimant, deletes_crds, timeout: *timeout, report }.remove_all(entries).await
+        Remover { cluster, claimant, deletes_crds, timeout: *timeout, report }
     }
 
     /// A chart may hold its own namespace. That goes last, as the record lives in it.
     async fn remove_own_namespace(&self) -> Result<()> {
         let Session { cluster, claimant, release, ledger, timeout, .. } = &self.session;
         let key = Key::new("v1", "Namespace", "", &release.namespace);
-        if ledger.record().inventory.get(&key).is_none_or(|entry| entry.is_hook || entry.keep) {
+        // An OpenShift Project is a view of its namespace.
+        let is_home = |held: &Key, entry: &Entry| entry.group == Group::Namespaces && held.name == key.name;
+        if !ledger.record().inventory.iter().any(|(held, entry)| is_home(held, entry) && !entry.is_hook && !entry.keep)
+        {
             return Ok(());
         }
         let (reference, action) = (key.at("v1"), || format!("delete {}", key.title()));
@@ -152,6 +174,19 @@ impl Teardown {
             self.session.abandon().await;
         }
         result.map_err(|error| self.scrubber.error(error))
+    }
+}
+
+/// Whether what a hook left at `key` may need one of the release's workloads, and so has to go before them: a custom
+/// resource for its finalizer, or a webhook that would refuse every delete once its server is gone.
+fn needs_a_server(record: &Record, key: &Key) -> bool {
+    let is_its_crd = |crd: &Key| crd.is_crd() && crd.name.split_once('.').is_some_and(|(_, group)| group == key.group);
+    match Group::of(key) {
+        Group::Webhooks => key.group == "admissionregistration.k8s.io",
+        Group::CustomResources => {
+            record.hooks_seen.contains(&Slot::Post.entry(key)) || record.inventory.keys().any(is_its_crd)
+        }
+        _ => false,
     }
 }
 
@@ -177,11 +212,13 @@ pub async fn remove_object(
     }
     let (cluster, timeout) = (&cluster.with_patience(settings.timeout()), settings.timeout());
     let remover = Remover { cluster, claimant: &claimant, deletes_crds: settings.delete_crds, timeout, report };
-    if let Some(record) =
-        record.as_ref().filter(|record| record.attempt.is_some() && key.is("", "PersistentVolumeClaim"))
-    {
+    if let Some(record) = record.as_ref().filter(|record| record.attempt.is_some()) {
         // The pod of a failed hook holds the claims that it mounted.
-        let hooks = record.inventory.iter().filter(|(key, entry)| entry.is_hook && key.runs());
+        let is_claim = key.is("", "PersistentVolumeClaim");
+        // After a failed install the engine holds no step that would call `Teardown::start`.
+        let is_server = record.deployed.is_none() && Group::of(key) == Group::Workloads;
+        let goes_first = |hook: &Key| (is_claim && hook.runs()) || (is_server && needs_a_server(record, hook));
+        let hooks = record.inventory.iter().filter(|(key, entry)| entry.is_hook && goes_first(key));
         remover.remove_all(hooks.map(|(key, entry)| (key.clone(), entry.clone())).collect()).await?;
     }
     remover.remove(key, api_version).await

@@ -21,6 +21,16 @@ use crate::revision::HookObject;
 use crate::session::Session;
 use crate::watch::{Watched, summary};
 
+/// How the release's objects stood when a hook was let through.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Objects {
+    Ready,
+    /// Some are unready, and the user has said not to wait for them.
+    NotAwaited,
+    /// Some are unready, and it is only a guess that they wait for the hook.
+    Stalled,
+}
+
 impl Run {
     /// Whether the hook still has to run, or did so in the attempt that this run resumes.
     pub fn is_hook_pending(&self, event: Event, index: usize) -> bool {
@@ -45,7 +55,9 @@ impl Run {
                 return Ok(());
             }
             let is_stalled = match event {
-                Event::PostInstall | Event::PostUpgrade => self.admit_post_hook(event, index, &report).await?,
+                Event::PostInstall | Event::PostUpgrade => {
+                    self.admit_post_hook(event, index, &report).await? == Objects::Stalled
+                }
                 Event::Test => self.await_ready(u32::MAX, |_| true, &report).await.map(|_| false)?,
                 _ => false,
             };
@@ -82,12 +94,12 @@ impl Run {
             let next = self.plan.phases.get(index + 1);
             let is_post = |next: &&Phase| matches!(next.work, Work::Hooks { slot: Slot::Post, .. });
             let mut hooks = next.filter(is_post).map(Phase::due_hooks).unwrap_or_default().into_iter();
-            let is_stalled = match hooks.find(|(event, hook)| self.is_hook_pending(*event, *hook)) {
+            let objects = match hooks.find(|(event, hook)| self.is_hook_pending(*event, *hook)) {
                 Some((event, hook)) => self.admit_post_hook(event, hook, &report).await?,
-                None => self.await_ready(wave, |_| true, &report).await.map(|_| false)?,
+                None => self.await_ready(wave, |_| true, &report).await.map(|_| Objects::Ready)?,
             };
             // Old pods may need the old objects for as long as the new pods are not ready.
-            if !is_stalled && !next.is_some_and(|next| matches!(next.work, Work::Objects { .. })) {
+            if objects == Objects::Ready && !next.is_some_and(|next| matches!(next.work, Work::Objects { .. })) {
                 self.prune(session, |_, _| true, &report).await?;
             }
             Ok(())
@@ -108,14 +120,14 @@ impl Run {
         result
     }
 
-    /// Waits until the post hook at `index` may start. Returns whether an object is still unready.
-    async fn admit_post_hook(&self, event: Event, index: usize, report: &Report) -> Result<bool> {
+    /// Waits until the post hook at `index` may start.
+    async fn admit_post_hook(&self, event: Event, index: usize, report: &Report) -> Result<Objects> {
         let own = self.post_hook_mode(event, index)?;
         let general = self.plan.spec.inputs.post_hooks.unwrap_or_default();
-        if let Some((mode, is_stalled)) = self.state().post_hook_gate
+        if let Some((mode, objects)) = self.state().post_hook_gate
             && mode == own.unwrap_or(general)
         {
-            return Ok(is_stalled);
+            return Ok(objects);
         }
         let mode = |watched: &Watched| own.or(watched.post_hooks).unwrap_or(general);
         let holds = |watched: &Watched| match mode(watched) {
@@ -124,24 +136,28 @@ impl Run {
             PostHooks::AfterApply => false,
         };
         let unready = self.await_ready(u32::MAX, holds, report).await?;
+        let mut objects = if unready.is_empty() { Objects::Ready } else { Objects::NotAwaited };
         if let Some(stalled) = unready.iter().find(|watched| mode(watched) == PostHooks::Auto) {
             report.info(format!(
                 "starting the {event} hooks, as the objects have stalled and may be waiting for them ({})",
                 summary(stalled)
             ));
+            objects = Objects::Stalled;
         }
-        self.state().post_hook_gate = Some((own.unwrap_or(general), !unready.is_empty()));
-        Ok(!unready.is_empty())
+        self.state().post_hook_gate = Some((own.unwrap_or(general), objects));
+        Ok(objects)
     }
 
-    /// The hook's own choice. An account or a ConfigMap goes with the Job that follows it.
+    /// The hook's own choice. An account or a ConfigMap hurries along with the Job that follows it, but does not wait
+    /// with it: the objects may need it too.
     fn post_hook_mode(&self, event: Event, index: usize) -> Result<Option<PostHooks>> {
         let revision = &self.plan.revision;
         for hook in revision.hooks_at(event).into_iter().skip_while(|other| *other != index) {
             let object = &revision.hooks[hook].object;
             let mode = self.plan.spec.rules.for_object(object)?.post_hooks;
             if mode.is_some() || object.group > Group::Config {
-                return Ok(mode);
+                let general = self.plan.spec.inputs.post_hooks.unwrap_or_default();
+                return Ok(mode.filter(|mode| hook == index || patience(*mode) <= patience(general)));
             }
         }
         Ok(None)
@@ -166,5 +182,13 @@ impl Run {
             return self.bell.wait(&all, &holds, timeout, report).await;
         }
         Ok(unready)
+    }
+}
+
+fn patience(mode: PostHooks) -> u8 {
+    match mode {
+        PostHooks::AfterApply => 0,
+        PostHooks::Auto => 1,
+        PostHooks::AfterReady => 2,
     }
 }
