@@ -35,10 +35,11 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 
 /// Answers of 500 that blame the object.
-const BAD_OBJECT: [&str; 7] = [
+const BAD_OBJECT: [&str; 8] = [
     "failed to create typed",
     "failed to create manager",
     "failed to convert",
+    "convert CR to an invalid group/version",
     "failed to prune fields",
     "request is too large",
     "larger than max",
