@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use davit_chart::Generated;
 use jiff::Timestamp;
 
 use crate::error::Result;
@@ -11,10 +10,11 @@ use crate::kinds::is_add_on;
 use crate::lookups::Query;
 use crate::plan::{Action, Purpose};
 use crate::record::Status;
-use crate::render::{Circumstances, Draft, Renderer};
+use crate::render::{Circumstances, Draft, Outcome, Renderer};
 use crate::revision::Revision;
 use crate::spec::{Spec, VALUES_INPUTS};
 use crate::store::Stored;
+use crate::takeover;
 
 /// Inputs without which no render says anything about the objects.
 const SHAPING_INPUTS: [&str; 6] = ["postRenderer", "valuesFiles", "kubeVersion", "apiVersions", "skipCrds", "order"];
@@ -48,7 +48,8 @@ impl Past {
                 Some((deployed, Action::Keep))
             }
             (Status::Pending | Status::Failed, Some(attempt), _)
-                if !self.has_helm_moved() || attempt.number > self.helm.last_number() =>
+                if !self.has_helm_moved()
+                    || attempt.number + u32::from(attempt.is_takeover) > self.helm.last_number() =>
             {
                 Some((attempt, Action::of(attempt)))
             }
@@ -65,11 +66,12 @@ impl Past {
         (deployed.map_or(0, |revision| revision.number).max(in_helm) + 1, !is_live)
     }
 
-    fn generated(&self, spec: &Spec) -> Generated {
+    /// The revision whose generated values live on, unless the user has asked for new ones.
+    fn heir(&self, spec: &Spec) -> Option<&Revision> {
         let is_current = |revision: &&Revision| {
             revision.regenerate == spec.inputs.regenerate && !spec.unknown.contains("regenerate")
         };
-        self.revisions().into_iter().find(is_current).map(|revision| revision.generated.clone()).unwrap_or_default()
+        self.revisions().into_iter().find(is_current)
     }
 
     /// What a preview shows when it cannot render: all that is there now, as possibly changing.
@@ -120,17 +122,28 @@ pub async fn decide(renderer: &Renderer<'_>, past: &Past, purpose: Purpose) -> R
     {
         return Ok((draft, action));
     }
-    let (number, is_install) = past.next();
+    let ((number, is_install), heir) = (past.next(), past.heir(spec));
     let circumstances = Circumstances {
         number,
         is_install,
         now: Timestamp::now(),
         capabilities: renderer.capabilities().await?,
-        generated: past.generated(spec),
+        generated: heir.map(|revision| revision.generated.clone()).unwrap_or_default(),
+        pins: heir.map(|revision| revision.pins.clone()).unwrap_or_default(),
+        is_takeover: false,
         lookups: BTreeMap::new(),
         pending: BTreeSet::new(),
     };
-    let outcome = renderer.render(&circumstances).await;
+    // What Helm generated is what is in use, whether it installed the release or has upgraded it by hand since.
+    let inherits = past.has_helm_moved() && (past.stored.is_none() || heir.is_some());
+    let outcome = match inherits {
+        true => Outcome {
+            draft: takeover::render(renderer, past, circumstances.clone()).await,
+            absent: BTreeSet::new(),
+            absent_apis: Vec::new(),
+        },
+        false => renderer.render(&circumstances).await,
+    };
     let mut draft = match outcome.draft {
         Ok(draft) => draft,
         Err(error) if purpose == Purpose::Apply => return Err(error),

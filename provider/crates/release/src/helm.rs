@@ -10,8 +10,11 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::error::{During, ErrorKind, Result};
-use crate::object::{ReleaseId, annotation, items, text};
+use crate::gather::Scopes;
+use crate::normalize::normalize;
+use crate::object::{Object, ReleaseId, annotation, items, text};
 use crate::ownership::OWNER;
+use crate::record::Record;
 use crate::report::Report;
 use crate::revision::Revision;
 use crate::source::Source;
@@ -115,12 +118,23 @@ impl History {
     }
 }
 
-/// The objects of one of Helm's releases, each with whether it is a hook.
-pub fn objects_of(release: &Value) -> Result<Vec<(Value, bool)>> {
-    let mut objects: Vec<_> =
-        davit_chart::parse_manifest(text(release, "/manifest"))?.into_iter().map(|object| (object, false)).collect();
-    for hook in items(release, "/hooks") {
-        objects.extend(davit_chart::parse_manifest(text(hook, "/manifest"))?.into_iter().map(|object| (object, true)));
+/// The objects of one of Helm's releases, as davit would hold them, each with whether it is a hook.
+pub async fn objects_in(
+    cluster: Option<&Cluster>,
+    record: Option<&Record>,
+    release: &ReleaseId,
+    helms: &Value,
+) -> Result<Vec<(Object, bool)>> {
+    let hooks = items(helms, "/hooks").iter().map(|hook| (text(hook, "/manifest"), true));
+    let (mut scopes, mut objects) = (Scopes::new(cluster, record, &[]), Vec::new());
+    for (manifests, is_hook) in [(text(helms, "/manifest"), false)].into_iter().chain(hooks).collect::<Vec<_>>() {
+        for object in davit_chart::parse_manifest(manifests)? {
+            let mut manifest = object.into();
+            normalize(&mut manifest);
+            scopes.place(&mut manifest, &release.namespace).await?;
+            // A hook that had only a `generateName` cannot be found again.
+            objects.extend(Object::new(manifest, "Helm's record").ok().map(|object| (object, is_hook)));
+        }
     }
     Ok(objects)
 }

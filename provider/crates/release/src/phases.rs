@@ -92,7 +92,7 @@ impl Phase {
 }
 
 pub fn lay_out(revision: &Revision, action: Action, spec: &Spec, record: Option<&Record>) -> Vec<Phase> {
-    let runs_hooks = action != Action::Keep && !Settings::of(spec).skips_hooks();
+    let runs_hooks = action != Action::Keep && !revision.is_takeover && !Settings::of(spec).skips_hooks();
     let hooks = |slot: Slot, may_run: bool| hook_phase(revision, slot, may_run, record);
     let (crds, objects): (Vec<_>, Vec<_>) =
         object_phases(revision).into_iter().partition(|phase| phase.name == Group::Crds.name());

@@ -12,6 +12,7 @@ use crate::digest;
 use crate::error::{During, ErrorKind, Result};
 use crate::gather::{Scopes, gather};
 use crate::helm::{self, Rendering};
+use crate::inherit::{Pin, apply_pins};
 use crate::lookups::{Lookups, Query};
 use crate::object::ReleaseId;
 use crate::record::Record;
@@ -27,6 +28,8 @@ pub struct Circumstances {
     pub now: Timestamp,
     pub capabilities: Capabilities,
     pub generated: Generated,
+    pub pins: Vec<Pin>,
+    pub is_takeover: bool,
     pub lookups: BTreeMap<String, Marked>,
     /// Objects whose `lookup` is to read as unknown.
     pub pending: BTreeSet<Query>,
@@ -41,6 +44,8 @@ impl Circumstances {
             now: revision.now,
             capabilities: revision.capabilities.clone(),
             generated: revision.generated.clone(),
+            pins: revision.pins.clone(),
+            is_takeover: revision.is_takeover,
             lookups: revision.lookups.clone(),
             pending: BTreeSet::new(),
         }
@@ -78,8 +83,10 @@ impl Renderer<'_> {
     pub fn source_digest(&self) -> String {
         let inputs = &self.spec.inputs;
         let skips_crds = inputs.skip_crds == Some(true);
+        // Only a revision runs hooks, so asking for tests starts one.
+        let runs_tests = inputs.run_tests == Some(true);
         let api_versions = inputs.api_versions.as_deref().unwrap_or_default();
-        let facts = (&inputs.trigger, &inputs.regenerate, &inputs.kube_version, api_versions, skips_crds);
+        let facts = (&inputs.trigger, &inputs.regenerate, &inputs.kube_version, api_versions, skips_crds, runs_tests);
         digest::keyed(self.digest_key, &(self.source.chart.digest(), facts))
     }
 
@@ -117,7 +124,8 @@ impl Renderer<'_> {
         lookups: &Arc<Lookups>,
         absent_apis: &mut Vec<String>,
     ) -> Result<Draft> {
-        let Circumstances { number, is_install, now, capabilities, generated, .. } = circumstances.clone();
+        let Circumstances { number, is_install, now, capabilities, generated, pins, is_takeover, .. } =
+            circumstances.clone();
         let ReleaseId { name, namespace } = self.release.clone();
         let release = Release { name, namespace, revision: number, is_install };
         let (source, lookup, given) = (self.source.clone(), lookups.clone(), circumstances.clone());
@@ -153,7 +161,10 @@ impl Renderer<'_> {
             hooks: manifests.iter().filter_map(helm::hook_entry).collect(),
         };
         let scopes = Scopes::new(self.cluster, self.record, &manifests);
-        let gathered = gather(manifests, scopes, self.spec, &self.release.namespace).await?;
+        let mut gathered = gather(manifests, scopes, self.spec, &self.release.namespace).await?;
+        let hooks = gathered.hooks.iter_mut().map(|hook| &mut hook.object);
+        let pins =
+            apply_pins(&mut gathered.objects.iter_mut().chain(hooks).collect::<Vec<_>>(), &pins, self.digest_key);
         let mut revision = Revision {
             number,
             is_install,
@@ -163,6 +174,8 @@ impl Renderer<'_> {
             regenerate: self.spec.inputs.regenerate.clone(),
             capabilities,
             generated: with_unused(&rendered.generated, &generated),
+            pins,
+            is_takeover,
             lookups: lookups.answers(),
             chart_name: chart.name().into(),
             chart_version: chart.version().into(),

@@ -6,6 +6,7 @@ use davit_chart::{Capabilities, DeletePolicy, Event, Generated, Hook};
 use davit_marks::Marked;
 use serde::{Deserialize, Serialize};
 
+use crate::inherit::Pin;
 use crate::kinds::Group;
 use crate::object::{Key, Object};
 use crate::report::Scrubber;
@@ -15,6 +16,9 @@ use crate::report::Scrubber;
 pub struct Revision {
     pub number: u32,
     pub is_install: bool,
+    /// Whether Helm deployed this revision, and davit only takes it over. Its hooks have run.
+    #[serde(default)]
+    pub is_takeover: bool,
     /// What `now` gives.
     pub now: jiff::Timestamp,
     /// Of the chart's files and the inputs that are not values.
@@ -24,6 +28,8 @@ pub struct Revision {
     pub regenerate: Option<String>,
     pub capabilities: Capabilities,
     pub generated: Generated,
+    #[serde(default)]
+    pub pins: Vec<Pin>,
     /// The answer that each `lookup` got.
     pub lookups: BTreeMap<String, Marked>,
     pub chart_name: String,

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use davit_chart::{Chart, ValuesLayer};
 use davit_schema::ChartInputs;
 use davit_source::{Auth, Request};
+use serde_json::Value;
 
 use crate::error::{ErrorKind, Result};
 use crate::report::Report;
+use crate::sensitive::secrets_of;
 use crate::spec::Spec;
 
 pub struct Source {
@@ -25,10 +27,14 @@ impl Source {
         let mut values = Vec::new();
         for name in spec.inputs.values_files.iter().flatten() {
             let unreadable = |error| ErrorKind::Source.error(format_args!("valuesFiles: cannot read {name}: {error}"));
-            values.push(ValuesLayer::File {
-                bytes: tokio::fs::read(name).await.map_err(unreadable)?,
-                name: name.clone(),
-            });
+            let bytes = tokio::fs::read(name).await.map_err(unreadable)?;
+            // A file that does not parse is the renderer's to report.
+            let text = davit_yaml::decode(&bytes).ok().filter(|_| spec.hides_by_name);
+            let documents = text.and_then(|text| davit_yaml::to_json_documents(&text).ok()).unwrap_or_default();
+            values.push(ValuesLayer::File { bytes, name: name.clone() });
+            values.extend(
+                documents.into_iter().filter(Value::is_object).map(|document| ValuesLayer::Typed(secrets_of(document))),
+            );
         }
         values.extend(spec.values.iter().cloned().map(ValuesLayer::Typed));
         Ok(Arc::new(Self { chart, values }))

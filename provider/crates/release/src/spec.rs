@@ -13,6 +13,7 @@ use crate::object::{Key, ReleaseId};
 use crate::report::Scrubber;
 use crate::rules::Rules;
 use crate::selector::{FieldPath, Selector};
+use crate::sensitive::mark_by_name;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// Helm's limit, which leaves room for suffixes in a label value.
@@ -34,6 +35,7 @@ pub struct Spec {
     pub(crate) rules: Rules,
     pub(crate) ignored: Vec<(Selector, FieldPath)>,
     pub(crate) scrubber: Scrubber,
+    pub(crate) hides_by_name: bool,
 }
 
 impl Spec {
@@ -47,6 +49,15 @@ impl Spec {
         }
         let scrubber = Scrubber::new([], [&given]);
         Self::read(given, scrubber.clone()).map_err(|problem| scrubber.error(ErrorKind::Input.error(problem)))
+    }
+
+    /// [`Self::parse`] for an engine that does not say which values are secret: their keys have to.
+    pub fn parse_hiding_by_name(mut given: Marked) -> Result<Self> {
+        if let Some(mut values) = given.remove("values") {
+            mark_by_name(&mut values);
+            given.insert("values", values);
+        }
+        Ok(Self { hides_by_name: true, ..Self::parse(given)? })
     }
 
     fn read(mut given: Marked, scrubber: Scrubber) -> Result<Self, String> {
@@ -79,7 +90,7 @@ impl Spec {
                 ignored.push(rule.map_err(|problem| format!("ignoreFields: {problem}"))?);
             }
         }
-        Ok(Self { rules: Rules::parse(&inputs)?, inputs, values, unknown, ignored, scrubber })
+        Ok(Self { rules: Rules::parse(&inputs)?, inputs, values, unknown, ignored, scrubber, hides_by_name: false })
     }
 
     /// The release that the inputs name. An unknown part has a stand-in.

@@ -50,7 +50,7 @@ pub struct Generated {
 pub struct Entry {
     /// The template function that made it.
     pub function: String,
-    /// A digest of the arguments, salted with the parts.
+    /// A digest of the arguments, salted with the parts. Empty for a value that has yet to meet its call.
     pub args: String,
     /// The value, or a certificate and its key.
     pub parts: Vec<String>,
@@ -59,6 +59,13 @@ pub struct Entry {
     /// Digests of the names of the object and list item that hold the value. They decide between entries of one label.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub owners: Vec<String>,
+}
+
+impl Entry {
+    /// Takes on the value that this call gave when another tool rendered the chart.
+    pub fn inherit(&mut self, value: &str) {
+        (self.parts, self.args) = (vec![value.into()], String::new());
+    }
 }
 
 /// The life of a certificate.
@@ -197,10 +204,10 @@ pub(crate) fn replay_or_make<const N: usize>(
 
     let arguments = key::encode_arguments(call.args());
     let digest = |parts: &[String]| key::digest(parts.iter().map(String::as_bytes).chain([&arguments[..]]));
-    let earlier = take(&|entry| is_same_kind(entry) && entry.args == digest(&entry.parts));
+    let earlier = take(&|entry| is_same_kind(entry) && (entry.args.is_empty() || entry.args == digest(&entry.parts)));
     let clock = store.replay.clock.unwrap_or_else(|| call.host().now());
     let entry = match earlier.filter(|entry| !entry.expiry.is_some_and(|expiry| expiry.is_due(clock))) {
-        Some(entry) => Entry { owners, ..entry },
+        Some(entry) => Entry { owners, args: digest(&entry.parts), ..entry },
         None => {
             let Made { parts, expiry } = make(clock)?;
             store.replay.fresh = true;

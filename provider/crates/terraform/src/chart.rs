@@ -23,7 +23,7 @@ pub fn spec(config: &Block, state: Option<&Block>) -> Result<Spec, Failure> {
     if let Some(state) = state.filter(|state| inputs.value["namespace"].is_null() && !state.is_unknown("namespace")) {
         inputs.insert("namespace", state.get("namespace")?);
     }
-    Ok(Spec::parse(inputs)?)
+    Ok(Spec::parse_hiding_by_name(inputs)?)
 }
 
 /// `is_replacing` says that this is the create half of a replacement, planned while the old release still stands.

@@ -8,7 +8,6 @@ use tokio::time::{Instant, sleep};
 use super::Run;
 use crate::digest;
 use crate::error::{During, ErrorKind, Result};
-use crate::gather::Scopes;
 use crate::helm;
 use crate::object::{Key, Object};
 use crate::phases::Work;
@@ -117,14 +116,8 @@ impl Run {
         if !plan.past.has_helm_moved() {
             return Ok(objects);
         }
-        let mut scopes = Scopes::new(Some(&self.cluster), plan.record(), &[]);
         for release in plan.past.helm.releases()? {
-            for (object, is_hook) in helm::objects_of(&release)? {
-                let mut manifest = object.into();
-                scopes.place(&mut manifest, &plan.release.namespace).await?;
-                // A hook that had only a `generateName` cannot be found again.
-                objects.extend(Object::new(manifest, "Helm's record").ok().map(|object| (object, is_hook)));
-            }
+            objects.extend(helm::objects_in(Some(&self.cluster), plan.record(), &plan.release, &release).await?);
         }
         Ok(objects)
     }

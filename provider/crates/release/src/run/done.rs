@@ -158,8 +158,8 @@ impl Run {
 
     async fn commit(&self, session: &Session, report: &Report) -> Result<()> {
         let (plan, Session { cluster, release, claimant, ledger, .. }) = (&self.plan, session);
-        let mut in_helm = false;
-        if let Some(rendering) = &plan.rendering {
+        let mut in_helm = plan.revision.is_takeover;
+        if let Some(rendering) = plan.rendering.as_ref().filter(|_| !in_helm) {
             let payload = helm::describe(release, &plan.revision, rendering);
             in_helm = plan.past.helm.append(cluster, release, &claimant.owner, payload, report).await?;
         }
