@@ -1,6 +1,8 @@
 """A change shows when something that the chart sets has changed, and only then."""
 
-from harness.charts import config_map, hook, job
+import json
+
+from harness.charts import config_map, deployment, hook, job, manifest, secret, service
 from harness.process import eventually
 
 # The server drops, fills in or respells much of this.
@@ -37,6 +39,10 @@ spec:
           image: local/busybox:1
           env: [{name: EMPTY, value: ""}]
           resources: {limits: {cpu: 0.5, memory: 1024Mi}, requests: {}}
+        - name: side
+          image: local/busybox:1
+          resources: {limits: {cpu: 1000m}, requests: {cpu: 1}}
+          readinessProbe: {tcpSocket: {port: 80}, initialDelaySeconds: 0}
   volumeClaimTemplates:
     - metadata: {name: data, creationTimestamp: null}
       spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}}}
@@ -104,3 +110,77 @@ def test_a_job_that_its_ttl_removed_is_no_change(tool, chart, kube):
     eventually(lambda: not kube.find("job/vanishing"), "the Job to be collected")
 
     assert tool.settled()
+
+
+def test_what_controllers_fill_in_is_no_change_and_outlives_an_upgrade(terraform, chart, kube, cluster_wide):
+    webhooks = cluster_wide("validatingwebhookconfiguration", "injected")
+    role, part = cluster_wide("clusterrole", "aggregate"), cluster_wide("clusterrole", "part")
+    webhook = {
+        "name": "idle.example.com",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "clientConfig": {"caBundle": "", "service": {"name": "web", "namespace": kube.namespace}},
+    }
+    rule = {"apiGroups": ["example.com"], "resources": ["widgets"], "verbs": ["get"]}
+    aggregation = {"clusterRoleSelectors": [{"matchLabels": {"part-of": role}}]}
+    rbac = "rbac.authorization.k8s.io/v1"
+    objects = [
+        manifest("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", webhooks, webhooks=[webhook]),
+        manifest(rbac, "ClusterRole", role, aggregationRule=aggregation, rules=[]),
+        secret("certificate", key=""),
+        config_map("leader", holder=""),
+        deployment("web", replicas=2, paused=True),
+    ]
+    for target in objects:
+        target["metadata"]["labels"] = {"round": "{{ .Values.round }}"}
+    app = chart(*objects)
+    terraform.up(app, {"round": "one"})
+
+    kube.create(manifest(rbac, "ClusterRole", part, rules=[rule]))
+    kube("label", "clusterrole", part, f"part-of={role}")
+    injection = {"webhooks": [{"name": webhook["name"], "clientConfig": {"caBundle": "Y2E="}}]}
+    kube("patch", "validatingwebhookconfiguration", webhooks, "--patch", json.dumps(injection))
+    kube.patch("secret/certificate", {"stringData": {"key": "issued"}})
+    kube("patch", "configmap/leader", "--field-manager=elector", '--patch={"data": {"holder": "a"}}')
+    kube("patch", "deployment/web", "--field-manager=scaler", "--subresource=scale", '--patch={"spec":{"replicas":6}}')
+    eventually(lambda: kube.get(f"clusterrole/{role}")["rules"], "the rules to be aggregated")
+    assert terraform.settled()
+    terraform.up(app, {"round": "two"})
+
+    assert kube.get(f"validatingwebhookconfiguration/{webhooks}")["webhooks"][0]["clientConfig"]["caBundle"] == "Y2E="
+    assert kube.get(f"clusterrole/{role}")["rules"] == [rule]
+    assert kube.secret("certificate") == {"key": "issued"}
+    assert kube.get("configmap/leader")["data"] == {"holder": "a"}
+    assert kube.get("deployment/web")["spec"]["replicas"] == 6
+    assert terraform.settled()
+
+
+def test_hand_edits_that_a_merge_cannot_undo_are_repaired_unless_ignored(terraform, chart, kube):
+    app = chart(
+        service("web", 80),
+        deployment("web", replicas=0, paused=True),
+        manifest("networking.k8s.io/v1", "NetworkPolicy", "deny", spec={"podSelector": {}}),
+        config_map("settings", tuned="1", mode="{{ .Values.mode }}"),
+    )
+    ignored = {"ConfigMap/settings": ["data.tuned"]}
+    terraform.up(app, {"mode": "fast"}, ignoreFields=ignored)
+    address = kube.get("service/web")["spec"]["clusterIP"]
+    kube.patch("service/web", {"spec": {"ports": [{"port": 81}], "selector": {"extra": "label"}}})
+    kube.patch("networkpolicy/deny", {"spec": {"podSelector": {"matchLabels": {"only": "these"}}}})
+    kube("scale", "deployment/web", "--replicas=3")
+    kube.patch("configmap/settings", {"data": {"tuned": "2"}})
+
+    changed = terraform.plan().changed_fields()
+    assert {key.split("/")[0] for key in changed} == {"Service", "Deployment.apps", "NetworkPolicy.networking.k8s.io"}
+    assert changed[f"Deployment.apps/{kube.namespace}/web"] == ["spec.replicas"]
+    terraform.apply_saved()
+
+    repaired = kube.get("service/web")["spec"]
+    assert [port["port"] for port in repaired["ports"]] == [80]
+    assert (repaired["selector"], repaired["clusterIP"]) == ({"app": "web"}, address)
+    assert kube.get("deployment/web")["spec"]["replicas"] == 0
+    assert kube.get("networkpolicy/deny")["spec"]["podSelector"] == {}
+
+    terraform.up(app, {"mode": "slow"}, ignoreFields=ignored)
+    assert kube.get("configmap/settings")["data"] == {"tuned": "2", "mode": "slow"}
+    assert terraform.settled()

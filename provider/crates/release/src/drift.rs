@@ -152,7 +152,20 @@ impl Walk {
             return;
         }
         let below = if in_atom { sets.to_vec() } else { descend(sets, &format!("f:{name}")) };
+        let known = self.found.len();
         self.step(name, wanted, live, &below, in_atom);
+        // A selector or a list of rules is one value, so what a person adds inside it changes what the chart set.
+        let is_taken_whole = |(manager, set): &Owned| manager.is_person() && is_blank(set);
+        let is_composite = wanted.is_object() || wanted.is_array();
+        if !in_atom
+            && is_composite
+            && self.found.len() == known
+            && !below.is_empty()
+            && below.iter().all(is_taken_whole)
+        {
+            let managers = below.iter().map(|(manager, _)| (*manager).clone()).collect();
+            self.found.push(Difference { pointer: child(&self.pointer, name), live: live.cloned(), managers });
+        }
     }
 
     fn step(&mut self, step: &str, wanted: &Value, live: Option<&Value>, sets: &[Owned], in_atom: bool) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use davit_cluster::Cluster;
-use davit_marks::Marked;
+use davit_marks::{Marked, Marks};
 use davit_schema::ChartOutputs;
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ use crate::ownership::holds_object_of;
 use crate::plan::outputs;
 use crate::prepare::read_all;
 use crate::record::Entry;
-use crate::revision::Revision;
+use crate::revision::{Revision, scrubber};
 use crate::selector::{FieldPath, path_text};
 use crate::store::Stored;
 
@@ -77,7 +77,17 @@ impl Observer {
         let mut resources = BTreeMap::new();
         for (key, (revision, object)) in versions {
             let (last, ignored) = (LastApply::of(record.inventory.get(key)), record.settings.ignored_fields(key));
-            let shown = match sight(&self.cluster, object, live.get(key), &last, &record.digest_key, &ignored).await {
+            let shown = match sight(
+                &self.cluster,
+                object,
+                live.get(key),
+                &last,
+                &record.digest_key,
+                &ignored,
+                &revisions,
+            )
+            .await
+            {
                 Sighting::Gone => continue,
                 Sighting::Unchanged => revision.show(object, &object.manifest),
                 Sighting::Drifted { seen, .. } => revision.show(object, &seen),
@@ -100,7 +110,8 @@ impl Observer {
         };
         let (last, ignored) =
             (LastApply::of(record.inventory.get(&object.key)), record.settings.ignored_fields(&object.key));
-        Ok(sight(&self.cluster, object, live.as_ref(), &last, &record.digest_key, &ignored).await)
+        let revisions: Vec<_> = self.stored.iter().flat_map(Stored::revisions).collect();
+        Ok(sight(&self.cluster, object, live.as_ref(), &last, &record.digest_key, &ignored, &revisions).await)
     }
 }
 
@@ -111,6 +122,7 @@ pub(crate) async fn sight(
     last: &LastApply,
     digest_key: &str,
     ignored: &[FieldPath],
+    revisions: &[&Revision],
 ) -> Sighting {
     let Some(live) = live else {
         let has_run = last.finished.as_ref() == Some(&run_digest(digest_key, object));
@@ -126,7 +138,14 @@ pub(crate) async fn sight(
         return Sighting::Unchanged;
     }
     let paths = drift.iter().map(|difference| path_text(&object.manifest.value, &difference.pointer)).collect();
-    let mut seen = drift::overlay(&object.manifest, &drift);
+    // A hand edit may have moved a secret to a field that the chart leaves readable.
+    let (mut marked, scrubber) = (object.manifest.clone(), scrubber(revisions, std::slice::from_ref(&object.manifest)));
+    for difference in
+        drift.iter().filter(|difference| difference.live.as_ref().is_some_and(|live| scrubber.finds_in(live)))
+    {
+        marked.mark(difference.pointer.as_str(), Marks::SECRET);
+    }
+    let mut seen = drift::overlay(&marked, &drift);
     crate::normalize::hide_secret_data(&mut seen);
     Sighting::Drifted { seen, paths }
 }

@@ -84,6 +84,12 @@ impl Scrubber {
         found.fold(text.to_owned(), |text, secret| text.replace(secret.as_str(), "[secret]"))
     }
 
+    /// Whether `value` quotes a secret.
+    pub fn finds_in(&self, value: &Value) -> bool {
+        let text = value.to_string();
+        self.0.iter().any(|secret| text.contains(secret.as_str()))
+    }
+
     pub fn error(&self, error: Error) -> Error {
         Error { message: self.text(&error.message), ..error }
     }

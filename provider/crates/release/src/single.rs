@@ -134,7 +134,10 @@ impl Single {
     pub async fn look(&self) -> Result<(Sighting, Option<Value>)> {
         let live = inspect::read(&self.cluster, &self.object).await?;
         let last = self.receipt.last_apply();
-        Ok((sight(&self.cluster, &self.object, live.as_ref(), &last, &self.receipt.owner, &self.ignored).await, live))
+        Ok((
+            sight(&self.cluster, &self.object, live.as_ref(), &last, &self.receipt.owner, &self.ignored, &[]).await,
+            live,
+        ))
     }
 
     pub async fn delete(&self, stop: &CancellationToken, report: &Report) -> Result<()> {
