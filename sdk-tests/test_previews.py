@@ -126,6 +126,25 @@ def test_only_an_immutable_field_leads_to_a_replacement(engine, request, chart, 
     assert tool.settled()
 
 
+def test_a_scaled_workload_keeps_its_size_when_it_is_rewritten_or_replaced(terraform, chart, kube):
+    def version(word, strategy):
+        return chart(
+            deployment("rewritten", paused=True, strategy=strategy),
+            stateful_set("replaced", serviceName=word, replicas=1, template=unschedulable),
+        )
+
+    unschedulable = stateful_set("replaced")["spec"]["template"]
+    unschedulable["spec"]["nodeSelector"] = {"example.com/absent": "true"}
+    terraform.up(version("one", {}), skipAwait=["*"])
+    for name in ("deployment/rewritten", "statefulset/replaced"):
+        kube("patch", name, "--field-manager=scaler", "--subresource=scale", '--patch={"spec": {"replicas": 4}}')
+
+    terraform.up(version("two", {"type": "Recreate"}), skipAwait=["*"]).says("will be replaced")
+
+    assert [found["spec"]["replicas"] for found in kube.all("deployments,statefulsets")] == [4, 4]
+    assert terraform.settled()
+
+
 def test_a_preview_reports_refusals_but_not_what_the_run_will_mend(terraform, chart, kube):
     def version(mode="ReadWriteOnce", port=80, word="one"):
         claim = manifest("v1", "PersistentVolumeClaim", "data", spec=claim_spec(mode=mode))

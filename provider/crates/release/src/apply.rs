@@ -156,12 +156,31 @@ impl Sender<'_> {
                 body.yielded.push(difference.pointer);
             }
         }
+        self.keep_unnamed_replicas(object, live, &mut body).await;
         if object.key.is_crd() {
             for version in body::keep_stored_versions(&mut body.whole, live) {
                 self.report.warning(format!("version {version} stays, as objects are stored in it"));
             }
         }
         body
+    }
+
+    /// A chart leaves `replicas` out for an autoscaler's sake. Written whole or made anew, the workload would drop to one.
+    async fn keep_unnamed_replicas(&self, object: &Object, live: &Value, body: &mut Body) {
+        let Some(count) = live.pointer("/spec/replicas").filter(|count| **count != 1) else { return };
+        let spec = body.whole.get_mut("spec").and_then(Value::as_object_mut);
+        let Some(spec) = spec.filter(|spec| object.group == Group::Workloads && !spec.contains_key("replicas")) else {
+            return;
+        };
+        let owners = managers::field_sets(live);
+        let is_ours =
+            owners.iter().any(|(manager, set)| manager.is_installer() && set["f:spec"]["f:replicas"].is_object());
+        if !is_ours {
+            body.yielded.push("/spec/replicas".into());
+        }
+        if !is_ours || inspect::is_autoscaled(self.cluster, object, live).await {
+            spec.insert("replicas".into(), count.clone());
+        }
     }
 
     /// Server-side apply, or a plain write where apply cannot express the object.
@@ -176,7 +195,10 @@ impl Sender<'_> {
             live = Some(self.cluster.merge_patch(&object.reference(), &json!({"metadata": metadata})).await?);
         }
         let mut sent = body.whole.clone();
-        body.yielded.iter().for_each(|pointer| drop(davit_marks::remove(&mut sent, pointer)));
+        // A replacement has no live value to fall back on.
+        if live.is_some() {
+            body.yielded.iter().for_each(|pointer| drop(davit_marks::remove(&mut sent, pointer)));
+        }
         let refusal = loop {
             let refusal = match cluster.apply(&sent, dry_run).await {
                 Ok(applied) => return Ok(applied),

@@ -147,19 +147,21 @@ pub async fn read(cluster: &Cluster, object: &Object) -> Result<Option<Value>> {
 }
 
 pub async fn tolerance(cluster: &Cluster, object: &Object, live: &Value, ignored: &[FieldPath]) -> Tolerance {
-    let (key, wanted) = (&object.key, object.manifest.value.pointer("/spec/replicas"));
-    let mut autoscaled = false;
-    if wanted.is_some() && wanted != live.pointer("/spec/replicas") && was_scaled(live) {
-        // Without the right to list autoscalers, the managers of the field still tell.
-        let scalers = cluster.list("autoscaling/v2", "HorizontalPodAutoscaler", Some(&key.namespace), None).await;
-        let targets = |scaler: &Value| {
-            text(scaler, "/spec/scaleTargetRef/kind") == key.kind
-                && text(scaler, "/spec/scaleTargetRef/name") == key.name
-        };
-        // An autoscaler does nothing for a workload at zero.
-        autoscaled = live["spec"]["replicas"] != 0 && scalers.unwrap_or_default().iter().any(targets);
-    }
-    Tolerance { ignored: ignored.to_vec(), autoscaled }
+    let wanted = object.manifest.value.pointer("/spec/replicas");
+    let is_rescaled = wanted.is_some() && wanted != live.pointer("/spec/replicas") && was_scaled(live);
+    Tolerance { ignored: ignored.to_vec(), autoscaled: is_rescaled && is_autoscaled(cluster, object, live).await }
+}
+
+/// Whether a HorizontalPodAutoscaler drives the object.
+pub async fn is_autoscaled(cluster: &Cluster, object: &Object, live: &Value) -> bool {
+    let key = &object.key;
+    // Without the right to list autoscalers, the managers of the field still tell.
+    let scalers = cluster.list("autoscaling/v2", "HorizontalPodAutoscaler", Some(&key.namespace), None).await;
+    let targets = |scaler: &Value| {
+        text(scaler, "/spec/scaleTargetRef/kind") == key.kind && text(scaler, "/spec/scaleTargetRef/name") == key.name
+    };
+    // An autoscaler does nothing for a workload at zero.
+    live["spec"]["replicas"] != 0 && scalers.unwrap_or_default().iter().any(targets)
 }
 
 fn was_scaled(live: &Value) -> bool {
