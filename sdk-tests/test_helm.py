@@ -65,3 +65,19 @@ def test_a_release_moves_in_from_helm_unchanged_and_back_out(tool, cli, chart, k
 
     cli.helm("uninstall", "rel", namespace)
     assert not any(kube.find(name) for name in names)
+
+
+def test_an_imported_release_is_taken_over_by_the_next_apply(terraform, cli, chart, kube):
+    app = chart(config_map("settings", password="{{ randAlphaNum 8 }}"))
+    cli.helm("install", "rel", app, f"--namespace={kube.namespace}")
+    before = kube.get("configmap/settings")
+    terraform.declare(app)
+
+    terraform.run(*terraform.command("import", "davit_chart.rel", f"{kube.namespace}/rel")).succeeded()
+    terraform.up()
+
+    after = kube.get("configmap/settings")
+    assert (after["metadata"]["uid"], after["data"]) == (before["metadata"]["uid"], before["data"])
+    assert terraform.settled()
+    terraform.destroy()
+    assert not kube.find("configmap/settings")

@@ -63,6 +63,8 @@ pub struct ChartInputs {
     pub ignore_fields: Option<BTreeMap<String, Vec<String>>>,
     /// Takes over a release or objects that Helm or another owner holds.
     pub adopt: Option<bool>,
+    /// Restores the last good revision after a failed upgrade. The run still fails.
+    pub rollback_on_failure: Option<bool>,
     /// A new string renews all generated passwords, keys and certificates.
     pub regenerate: Option<String>,
     /// A new string starts a revision, so that upgrade hooks run again.

@@ -26,6 +26,8 @@ pub struct Past {
     pub helm: History,
     /// Whether everything but davit's record is gone, as after `helm uninstall`.
     pub is_uninstalled: bool,
+    /// Whether the run that brought the owner token never let go of the release, so that no state holds the token.
+    pub is_owner_lost: bool,
 }
 
 impl Past {

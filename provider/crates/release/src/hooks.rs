@@ -5,7 +5,7 @@ use std::sync::Arc;
 use davit_chart::{DeletePolicy, Event};
 use davit_cluster::{Propagation, TrackOptions};
 use davit_readiness::Rule;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::apply::SendOptions;
@@ -18,6 +18,9 @@ use crate::report::Report;
 use crate::revision::{HookObject, Revision};
 use crate::session::Session;
 use crate::watch::Watched;
+
+/// A hook gets its TTL only once its outcome is written down. A killed run could not otherwise tell whether it had run.
+const TTL: &str = "/spec/ttlSecondsAfterFinished";
 
 pub struct EventRunner<'a> {
     pub session: &'a Session,
@@ -71,17 +74,25 @@ impl EventRunner<'_> {
             Some(live) if annotation(&live, DIGEST) == Some(&stamp) && is_alive(&live) => live,
             live => self.start(hook, live, &stamp, report).await?,
         };
+        let mut outcome = Ok(());
         if let Some(watched) = watched {
             watched.tracker.applied(&applied);
             watched.restart_clock();
-            watched.wait(session.timeout, None, report).await?;
+            outcome = watched.wait(session.timeout, None, report).await.map(drop);
             watched.tracker.finish_logs().await;
         }
-        if object.key.runs() {
+        if object.key.runs() && outcome.is_ok() {
             session.ledger.record().progress.finish(*event, &object.key);
             session.ledger.save().await?;
         }
-        Ok(())
+        if let Some(seconds) = object.manifest.value.pointer(TTL).filter(|_| object.key.runs()) {
+            // A Job that misses its TTL goes with the next run or the destroy.
+            let _ = session
+                .cluster
+                .merge_patch(&object.reference(), &json!({"spec": {"ttlSecondsAfterFinished": seconds}}))
+                .await;
+        }
+        outcome
     }
 
     /// Lists the hook's object before it exists, so that a destroy finds it whatever happens next.
@@ -119,7 +130,13 @@ impl EventRunner<'_> {
         let options = SendOptions { timeout: session.timeout, adopts: self.adopts, retries_failures: true };
         match self.amended(object) {
             Some((amended, digest)) => sender.send(&amended, &digest, options).await,
-            None => sender.send(object, stamp, options).await,
+            None => {
+                let mut held = object.clone();
+                if object.key.runs() {
+                    held.manifest.remove_at(TTL);
+                }
+                sender.send(&held, stamp, options).await
+            }
         }
     }
 

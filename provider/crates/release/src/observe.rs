@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::digest;
 use crate::drift::{self, Difference};
 use crate::error::Result;
+use crate::helm::History;
 use crate::inspect::{self, LastApply, run_digest};
 use crate::object::{Key, Object, ReleaseId};
 use crate::ownership::holds_object_of;
@@ -51,6 +52,11 @@ pub struct Observer {
 impl Observer {
     pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<Self> {
         Ok(Self { cluster: cluster.clone(), stored: Stored::read(cluster, release).await? })
+    }
+
+    /// Whether davit or Helm has a record of the release.
+    pub async fn is_recorded(&self, release: &ReleaseId) -> Result<bool> {
+        Ok(self.stored.is_some() || History::read(&self.cluster, release).await?.exists())
     }
 
     /// The stored versions of the object at `key`, the later one first.

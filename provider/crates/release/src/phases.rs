@@ -105,7 +105,19 @@ pub fn lay_out(revision: &Revision, action: Action, spec: &Spec, record: Option<
         .collect()
 }
 
-pub fn object_phases(revision: &Revision) -> Vec<Phase> {
+/// The phases that bring `revision` back, between its rollback hooks.
+pub fn lay_out_rollback(revision: &Revision, spec: &Spec) -> Vec<Phase> {
+    let hooks = |slot: Slot, event: Event| {
+        let steps: Vec<_> =
+            revision.hooks_at(event).into_iter().map(|index| HookStep { index, is_due: true }).collect();
+        let is_due = !steps.is_empty() && !Settings::of(spec).skips_hooks();
+        is_due.then(|| Phase { name: event.to_string(), work: Work::Hooks { steps, slot, event } })
+    };
+    let (pre, post) = (hooks(Slot::Pre, Event::PreRollback), hooks(Slot::Post, Event::PostRollback));
+    pre.into_iter().chain(object_phases(revision)).chain(post).collect()
+}
+
+fn object_phases(revision: &Revision) -> Vec<Phase> {
     let mut groups: BTreeMap<(u32, Group), Vec<usize>> = BTreeMap::new();
     for (index, object) in revision.objects.iter().enumerate() {
         groups.entry((object.wave, object.group)).or_default().push(index);

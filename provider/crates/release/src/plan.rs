@@ -16,7 +16,7 @@ use crate::inspect::Change;
 use crate::object::{Key, ReleaseId, items, text};
 use crate::ownership::holds_object_of;
 use crate::phases::{Phase, Slot, Work};
-use crate::record::{Record, Settings};
+use crate::record::{Record, Settings, Status};
 use crate::report::Scrubber;
 use crate::revision::Revision;
 use crate::spec::Spec;
@@ -79,6 +79,9 @@ impl Plan {
         let refusal = match self.record() {
             _ if self.spec.adopts() || self.spec.unknown.contains("adopt") => return Ok(()),
             Some(record) if Some(record.owner.as_str()) == owner || !record.has_been_live() => return Ok(()),
+            Some(record) if self.past.is_owner_lost && owner.is_none() && record.status == Status::Deployed => {
+                return Ok(());
+            }
             Some(_) => format!(
                 "release {release} is deployed and belongs to another resource or stack. If this resource was renamed, \
                  give its old name under `aliases` (Pulumi 3.217 or later) or in a `moved` block (Terraform). \

@@ -13,6 +13,7 @@ use crate::doubts::{self, Doubts};
 use crate::error::{Error, Result};
 use crate::helm::History;
 use crate::inspect::{self, Change, Inspector, LastApply};
+use crate::lease::Lease;
 use crate::object::{Key, Object, ReleaseId, is_kept, text};
 use crate::ownership::Claimant;
 use crate::phases::{Phase, lay_out};
@@ -112,7 +113,9 @@ pub(crate) async fn recall(cluster: Option<&Cluster>, release: &ReleaseId) -> Re
             deployed.objects.iter().filter(|object| !object.key.is_crd() && !is_kept(&object.manifest.value));
         is_uninstalled = read_all(cluster, removable.collect()).await?.is_empty();
     }
-    Ok(Past { stored, helm, is_uninstalled })
+    let is_owner_new = stored.as_ref().is_some_and(|stored| stored.record().is_owner_new);
+    let is_owner_lost = is_owner_new && Lease::holder(cluster, release).await?.is_some();
+    Ok(Past { stored, helm, is_uninstalled, is_owner_lost })
 }
 
 /// Those of `objects` that exist.
@@ -127,7 +130,7 @@ async fn read_one(cluster: &Cluster, object: &Object) -> Result<Option<(Key, Val
 }
 
 /// Finds what happens to each object, and fails for those that belong to someone else.
-async fn survey(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
+pub(crate) async fn survey(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
     let hooks = plan.due_hook_objects();
     plan.live = read_all(cluster, plan.revision.objects.iter().chain(hooks).collect()).await?;
     let (claimant, silent) = (plan.claimant(), Report::silent());

@@ -19,6 +19,9 @@ pub const FORMAT: u32 = 1;
 pub struct Record {
     pub format: u32,
     pub owner: String,
+    /// Whether the last run brought the owner token, which an engine may store only once that run has ended.
+    #[serde(default)]
+    pub is_owner_new: bool,
     /// Keys the digests that objects carry.
     pub digest_key: String,
     /// Differs on each write, and starts with the id of the run that wrote.
@@ -156,6 +159,7 @@ impl Record {
         Self {
             format: FORMAT,
             owner: String::new(),
+            is_owner_new: false,
             digest_key,
             write: String::new(),
             status: Status::Pending,

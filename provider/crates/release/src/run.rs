@@ -4,6 +4,7 @@ mod begin;
 mod done;
 mod gates;
 mod objects;
+mod rollback;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -38,7 +39,9 @@ pub struct Run {
     cluster: Cluster,
     pruning: Pruning,
     owner: OnceLock<String>,
-    session: OnceCell<Session>,
+    session: OnceCell<Arc<Session>>,
+    /// The engine's word to stop. `stop` also follows a failed step.
+    interrupt: CancellationToken,
     stop: CancellationToken,
     /// Set by the first step that fails.
     failure: OnceCell<Error>,
@@ -74,6 +77,7 @@ impl Run {
             pruning,
             owner: OnceLock::new(),
             session: OnceCell::new(),
+            interrupt: stop.clone(),
             stop: stop.child_token(),
             failure: OnceCell::new(),
             pruned_workloads: OnceCell::new(),
@@ -93,7 +97,7 @@ impl Run {
 
     /// Whether this run holds the release and has yet to finish.
     pub fn is_open(&self) -> bool {
-        self.session.get().is_some_and(Session::is_open)
+        self.session.get().is_some_and(|session| session.is_open())
     }
 
     /// Whether this run has written to the cluster.
@@ -123,7 +127,7 @@ impl Run {
         if self.plan.action == Action::Keep {
             return self.open(report).await;
         }
-        self.session.get().ok_or_else(|| {
+        self.session.get().map(Arc::as_ref).ok_or_else(|| {
             ErrorKind::Input.error(format_args!(
                 "release {} has a new revision, whose steps cannot run alone: its hooks and checks would be skipped. \
                  Target the whole chart",
@@ -144,8 +148,9 @@ impl Run {
             Ok(value) => return Ok(value),
             Err(error) => self.plan.scrubber.error(error),
         };
-        self.failure.get_or_init(|| self.give_up(error.clone())).await;
-        Err(error)
+        let first = self.failure.get_or_init(|| self.give_up(error.clone())).await;
+        // The first failure has the outcome of a rollback added to it.
+        Err(if first.message.starts_with(&error.message) { first.clone() } else { error })
     }
 
     async fn give_up(&self, error: Error) -> Error {
@@ -156,6 +161,7 @@ impl Run {
                 record.status = Status::Failed;
             }
         }
+        let error = self.plan.scrubber.error(self.roll_back(error).await);
         self.close().await;
         error
     }

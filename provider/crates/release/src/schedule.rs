@@ -22,11 +22,16 @@ impl Run {
         if self.plan.action != Action::Keep || self.plan.changes_record(self.owner()) {
             self.begin(report).await?;
         }
+        self.execute_phases(report).await?;
+        self.done(report).await
+    }
+
+    pub(crate) async fn execute_phases(&self, report: &Report) -> Result<()> {
         for (index, phase) in self.plan.phases.iter().enumerate() {
             self.execute_phase(phase, report).await?;
             self.pass(index, report).await?;
         }
-        self.done(report).await
+        Ok(())
     }
 
     async fn execute_phase(&self, phase: &Phase, report: &Report) -> Result<()> {

@@ -12,6 +12,7 @@ use crate::lease::Lease;
 use crate::object::{Object, ReleaseId};
 use crate::observe::{Observer, Sighting};
 use crate::prepare::CONCURRENCY;
+use crate::record::Status;
 use crate::report::Report;
 use crate::revision::scrubber;
 use crate::rules::Rules;
@@ -38,7 +39,9 @@ impl Summary {
         let observer = Observer::read(cluster, release).await?;
         let Some(stored) = &observer.stored else { return Ok(None) };
         let (record, revisions) = (stored.record(), stored.revisions());
-        let objects = revisions.first().map_or(&[][..], |revision| &revision.objects);
+        // After a rollback the attempt is still stored, but none of it is live.
+        let latest = if record.status == Status::Deployed { revisions.last() } else { revisions.first() };
+        let objects = latest.map_or(&[][..], |revision| &revision.objects);
         let conditions: Vec<_> = objects.iter().map(|object| condition(cluster, &observer, object)).collect();
         let conditions: Vec<String> = stream::iter(conditions).buffered(CONCURRENCY).try_collect().await?;
         let scrubber = scrubber(&revisions, &[]);
@@ -49,8 +52,7 @@ impl Summary {
             status: record.status.name(),
             deployed: stored.deployed.as_ref().map(|revision| revision.number),
             attempt: stored.attempt.as_ref().map(|revision| revision.number),
-            chart: revisions
-                .first()
+            chart: latest
                 .map(|revision| format!("{} {}", revision.chart_name, revision.chart_version))
                 .unwrap_or_default(),
             locked_by: Lease::holder(cluster, release).await?,

@@ -76,7 +76,8 @@ impl Fetcher {
         let in_context = |error: Error| error.during(&format!("chart {origin}"));
         // What came over a connection that nobody vouched for must not serve a run that asks for a safe one.
         let is_unchecked = remote.auth.insecure || remote.auth.plain_http;
-        let pin = remote.pin().map_err(in_context)?.map(|pin| if is_unchecked { format!("unchecked {pin}") } else { pin });
+        let pin =
+            remote.pin().map_err(in_context)?.map(|pin| if is_unchecked { format!("unchecked {pin}") } else { pin });
         if let Some(pin) = &pin
             && let Some(package) = self.cache.pinned(pin).await
             && let Ok((chart, _)) = self.open(&origin, package, &remote).await

@@ -143,8 +143,11 @@ impl Http {
                 return Ok(Answer { url, status, headers, body });
             };
             let next = url.join(&String::from_utf8_lossy(location.as_bytes())).ok();
-            let next = next.filter(|next| next.scheme() == "https" || (next.scheme() == "http" && url.scheme() == "http"));
-            url = next.ok_or_else(|| Fault::lasting(&url, "it redirects to something other than an HTTP URL, or from HTTPS to HTTP"))?;
+            let next =
+                next.filter(|next| next.scheme() == "https" || (next.scheme() == "http" && url.scheme() == "http"));
+            url = next.ok_or_else(|| {
+                Fault::lasting(&url, "it redirects to something other than an HTTP URL, or from HTTPS to HTTP")
+            })?;
             address::take_login(&mut url);
         }
         Err(Fault::lasting(&call.url, &format!("it redirects more than {MAX_REDIRECTS} times")))

@@ -8,6 +8,7 @@ use davit_release::{
 use davit_schema::ChartOutputs;
 use serde_json::{Value, json};
 
+use crate::arrival::is_imported;
 use crate::block::Block;
 use crate::call::{Call, Failure, Planned};
 
@@ -26,6 +27,13 @@ pub fn spec(config: &Block, state: Option<&Block>) -> Result<Spec, Failure> {
     Ok(Spec::parse_hiding_by_name(inputs)?)
 }
 
+fn adopting(mut spec: Spec, prior: Option<&Block>) -> Spec {
+    if prior.is_some_and(is_imported) {
+        spec.inputs.adopt = Some(true);
+    }
+    spec
+}
+
 /// `is_replacing` says that this is the create half of a replacement, planned while the old release still stands.
 pub async fn plan(
     call: &Call<'_>,
@@ -34,7 +42,7 @@ pub async fn plan(
     config: &Block,
     is_replacing: bool,
 ) -> Result<Planned, Failure> {
-    let (spec, mut state) = (spec(config, prior)?, proposed);
+    let (spec, mut state) = (adopting(spec(config, prior)?, prior), proposed);
     state.set("sensitive_values_wo", &Marked::default())?;
     let differs = |name: &&str| prior.is_some_and(|prior| state.get(name).ok() != prior.get(name).ok());
     let replaced: Vec<_> = ["name", "namespace"].into_iter().filter(differs).collect();
@@ -132,7 +140,7 @@ fn promise(call: &Call<'_>, state: &mut Block, plan: &Plan, forecast: Forecast) 
 }
 
 pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, config: &Block) -> Result<Block, Failure> {
-    let (cluster, spec) = (call.cluster().await?, spec(config, Some(&state))?);
+    let (cluster, spec) = (call.cluster().await?, adopting(spec(config, Some(&state))?, prior));
     let owner = prior.map(|prior| string(prior, "owner")).transpose()?;
     let plan =
         call.interruptible(async { Ok(prepare(Some(cluster), spec, Purpose::Apply, &call.report).await?) }).await?;
@@ -174,14 +182,19 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
 /// `None` if nothing is left of the release.
 pub async fn read(call: &Call<'_>, mut state: Block) -> Result<Option<Block>, Failure> {
     let (cluster, release) = (call.cluster().await?, release(&state)?);
-    let Some(found) = Observer::read(cluster, &release).await?.look_at_all().await? else {
+    let observer = Observer::read(cluster, &release).await?;
+    let (found, owner) = (observer.look_at_all().await?, string(&state, "owner")?);
+    if is_imported(&state) && found.as_ref().is_none_or(|found| found.owner != owner) {
+        return Ok(observer.is_recorded(&release).await?.then_some(state));
+    }
+    let Some(found) = found else {
         // With objects but no record the resource stays, so that the plan can refuse to start afresh.
         let resources = state.get("resources")?.value;
         let objects = resources.as_object().into_iter().flat_map(|objects| objects.values());
         let objects: Vec<Value> = objects.filter_map(|object| serde_json::from_str(object.as_str()?).ok()).collect();
-        return Ok(is_any_live(cluster, &objects, &string(&state, "owner")?).await?.then_some(state));
+        return Ok(is_any_live(cluster, &objects, &owner).await?.then_some(state));
     };
-    if found.owner != string(&state, "owner")? {
+    if found.owner != owner {
         call.report.warning(format!("release {release} has been taken over by another resource"));
         return Ok(Some(state));
     }
@@ -194,6 +207,9 @@ pub async fn destroy(call: &Call<'_>, state: &Block) -> Result<(), Failure> {
     let (cluster, release, owner) = (call.cluster().await?, release(state)?, string(state, "owner")?);
     match Teardown::open(cluster, &release, Some(&owner), call.stop(), &call.report).await? {
         Some(teardown) => Ok(teardown.execute(&call.report).await?),
+        None if is_imported(state) => Err(Failure(format!(
+            "release {release} has not been taken over yet; apply first, or remove it from the state"
+        ))),
         None => Ok(()),
     }
 }

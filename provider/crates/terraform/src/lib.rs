@@ -1,5 +1,6 @@
 //! The Terraform and OpenTofu provider: a thin adapter between plugin protocol 6 and the release engine.
 
+mod arrival;
 mod block;
 mod call;
 mod chart;

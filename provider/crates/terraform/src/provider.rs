@@ -12,7 +12,7 @@ use crate::diagnostics::attribute_path;
 use crate::proto::provider_server::Provider as Service;
 use crate::proto::*;
 use crate::schema::to_proto;
-use crate::{chart, manifests, object};
+use crate::{arrival, chart, manifests, object};
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -20,7 +20,7 @@ const MANIFESTS: &str = "davit_manifests";
 /// The CLI plans a replacement twice: from the prior state, then from none but with the first plan's private data.
 const HAS_PRIOR: &[u8] = br#"{"has_prior":true}"#;
 const CAPABILITIES: ServerCapabilities =
-    ServerCapabilities { plan_destroy: false, get_provider_schema_optional: true, move_resource_state: false };
+    ServerCapabilities { plan_destroy: false, get_provider_schema_optional: true, move_resource_state: true };
 
 #[derive(Clone, Copy)]
 enum Type {
@@ -77,6 +77,13 @@ fn settle<T: Default>(call: Call<'_>, action: &str, result: Result<T, Failure>) 
 
 fn check_inputs(schema: &'static Schema, config: &Option<DynamicValue>) -> Result<(), Failure> {
     Ok(Spec::parse(required(schema, config)?.inputs()?).map(drop)?)
+}
+
+fn only_for_charts(type_name: &str) -> Result<(), Failure> {
+    match Type::named(type_name)? {
+        Type::Chart => Ok(()),
+        Type::Object => Err(Failure("declare the davit_object with `adopt = true` instead".into())),
+    }
 }
 
 fn upgrade(request: &UpgradeResourceStateRequest) -> Result<Option<Block>, Failure> {
@@ -242,17 +249,30 @@ impl Service for Provider {
 
     async fn import_resource_state(
         &self,
-        _: Request<ImportResourceStateRequest>,
+        request: Request<ImportResourceStateRequest>,
     ) -> Answer<ImportResourceStateResponse> {
-        let refusal = Failure("declare the resource with `adopt = true` instead".into());
-        let diagnostics = Call::new(&self.0).finish("import", Some(refusal));
-        Ok(Response::new(ImportResourceStateResponse { imported_resources: Vec::new(), diagnostics }))
+        let ImportResourceStateRequest { type_name, id } = request.into_inner();
+        let state = only_for_charts(&type_name).and_then(|()| arrival::import(&id));
+        let imported =
+            state.map(|state| vec![ImportedResource { type_name, state: encoded(Some(state)), private: Vec::new() }]);
+        let (imported_resources, diagnostics) = settle(Call::new(&self.0), "import", imported);
+        Ok(Response::new(ImportResourceStateResponse { imported_resources, diagnostics }))
     }
 
-    async fn move_resource_state(&self, _: Request<MoveResourceStateRequest>) -> Answer<MoveResourceStateResponse> {
-        let refusal = Failure("declare the resource with `adopt = true` instead".into());
-        let diagnostics = Call::new(&self.0).finish("move", Some(refusal));
-        Ok(Response::new(MoveResourceStateResponse { diagnostics, ..Default::default() }))
+    async fn move_resource_state(
+        &self,
+        request: Request<MoveResourceStateRequest>,
+    ) -> Answer<MoveResourceStateResponse> {
+        let request = request.into_inner();
+        let source = request.source_state.unwrap_or_default().json;
+        let state = only_for_charts(&request.target_type_name)
+            .and_then(|()| arrival::move_from(&request.source_type_name, &source));
+        let (state, diagnostics) = settle(Call::new(&self.0), "move", state.map(Some));
+        Ok(Response::new(MoveResourceStateResponse {
+            target_state: encoded(state),
+            diagnostics,
+            target_private: Vec::new(),
+        }))
     }
 
     async fn read_data_source(&self, request: Request<ReadDataSourceRequest>) -> Answer<ReadDataSourceResponse> {

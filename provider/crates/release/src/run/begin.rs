@@ -1,5 +1,6 @@
 //! The first step: takes the release, and writes down all that the run may do before doing any of it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
@@ -27,7 +28,7 @@ impl Run {
     }
 
     pub(super) async fn open(&self, report: &Report) -> Result<&Session> {
-        self.session.get_or_try_init(|| self.open_once(report)).await
+        self.session.get_or_try_init(async || self.open_once(report).await.map(Arc::new)).await.map(Arc::as_ref)
     }
 
     async fn open_once(&self, report: &Report) -> Result<Session> {
@@ -66,7 +67,8 @@ impl Run {
         let inherited = self.objects_from_helm().await?;
         {
             let mut record = ledger.record();
-            if record.owner != session.claimant.owner {
+            record.is_owner_new = record.owner != session.claimant.owner;
+            if record.is_owner_new {
                 record.owner = session.claimant.owner.clone();
                 record.inventory.values_mut().for_each(|entry| entry.in_engine_state = false);
             }

@@ -1,0 +1,102 @@
+//! Restores the deployed revision after an upgrade has failed. The run still fails.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+
+use super::{Pruning, Run};
+use crate::decide::Past;
+use crate::error::{Error, ErrorKind, Result};
+use crate::inspect::Change;
+use crate::phases::lay_out_rollback;
+use crate::plan::{Action, Plan};
+use crate::prepare::survey;
+use crate::record::{Progress, Status};
+use crate::report::Report;
+use crate::revision::Revision;
+use crate::session::Session;
+
+impl Run {
+    /// Rolls back if the inputs ask for it, and adds the outcome to `error`.
+    ///
+    /// The future is boxed because a rollback is itself a run, whose steps can fail.
+    pub(super) fn roll_back(&self, error: Error) -> BoxFuture<'_, Error> {
+        Box::pin(async move {
+            let is_wanted =
+                self.plan.spec.inputs.rollback_on_failure == Some(true) && self.plan.action == Action::Upgrade;
+            // An interrupted run is resumed, and one that has lost its record has no right to go on.
+            let is_possible = self.is_open() && !matches!(error.kind, ErrorKind::Stopped | ErrorKind::Record);
+            let Some(session) = self.session.get().filter(|_| is_wanted && is_possible) else { return error };
+            let outcome = match self.plan.past.stored.as_ref().and_then(|stored| stored.deployed.as_ref()) {
+                _ if session.ledger.record().status != Status::Failed => return error,
+                None => "Nothing was rolled back, as davit has deployed no earlier revision".into(),
+                Some(deployed) => match self.restore(session, deployed).await {
+                    Ok(()) => format!("Rolled back to revision {}", deployed.number),
+                    Err(second) => format!("The rollback to revision {} failed too: {second}", deployed.number),
+                },
+            };
+            error.kind.error(format_args!("{error}\n{outcome}"))
+        })
+    }
+
+    async fn restore(&self, session: &Arc<Session>, deployed: &Revision) -> Result<()> {
+        let report = Report::silent();
+        self.note_finished(session);
+        // From here on a rerun cannot resume the attempt, as what its hooks did may have been undone.
+        session.ledger.record().progress = Progress { id: crate::digest::token()?, ..Progress::default() };
+        session.ledger.save().await?;
+
+        // An engine deletes nothing in a run that has failed.
+        let pruning = if self.pruning == Pruning::Engine { Pruning::Engine } else { Pruning::Ours };
+        let run = Run::new(self.plan_rollback(session, deployed).await?, &self.cluster, pruning, &self.interrupt);
+        run.set_owner(&session.claimant.owner);
+        run.session.get_or_init(async || Arc::clone(session)).await;
+        run.execute_phases(&report).await?;
+        run.await_ready(u32::MAX, |_| true, &report).await?;
+        run.prune(session, |_, _| true, &report).await?;
+        run.note_finished(session);
+        // The attempt stays stored, and with it the values that it generated.
+        session.ledger.record().status = Status::Deployed;
+        session.ledger.save().await
+    }
+
+    async fn plan_rollback(&self, session: &Session, deployed: &Revision) -> Result<Plan> {
+        let (failed, mut spec, mut stored) = (&self.plan, self.plan.spec.clone(), self.plan.past.stored.clone());
+        spec.inputs.rollback_on_failure = None;
+        if let Some(stored) = &mut stored {
+            (stored.head.record, stored.attempt) = (session.ledger.record().clone(), None);
+        }
+        let mut plan = Plan {
+            release: failed.release.clone(),
+            phases: lay_out_rollback(deployed, &spec),
+            spec,
+            action: Action::Upgrade,
+            revision: Revision { is_install: false, ..deployed.clone() },
+            is_shape_unknown: false,
+            changes: Vec::new(),
+            digest_key: failed.digest_key.clone(),
+            scrubber: failed.scrubber.clone(),
+            past: Past { stored, ..Past::default() },
+            doubts: Default::default(),
+            rendering: None,
+            live: Default::default(),
+            outside: Vec::new(),
+        };
+        survey(&self.cluster, &mut plan).await?;
+        let record = session.ledger.record();
+        for (object, change) in plan.revision.objects.iter().zip(&mut plan.changes) {
+            if record.inventory.get(&object.key).is_some_and(|entry| entry.transformed) {
+                return Err(ErrorKind::Input.error(format_args!(
+                    "{} is transformed, and the record has only the chart's version of it",
+                    object.key.title()
+                )));
+            }
+            // Objects may already be stored with a CRD's new fields, which the old schema would drop.
+            if object.key.is_crd() && *change != Change::Create {
+                *change = Change::Foreign;
+            }
+        }
+        drop(record);
+        Ok(plan)
+    }
+}
