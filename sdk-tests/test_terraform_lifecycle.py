@@ -3,7 +3,7 @@
 import platform
 import shutil
 
-from harness.charts import annotated, IMAGE, annotated, config_map, hook, job
+from harness.charts import IMAGE, annotated, config_map, hook, job
 from harness.terraform_plan import CHART
 from harness.terraform_tool import SOURCE
 from harness.tool import DAVIT, ROOT, VERSION
