@@ -12,7 +12,8 @@ RUNS ?= 3
 
 TOOLS := $(CURDIR)/.tools/env/bin
 PYTHON_CONFIG := sdk-tests/pyproject.toml
-SCRIPTS := .ci/run examples/demo sdk-tests/setup sdk-tests/cluster/cluster
+PYTHON_FILES := sdk-tests examples bench provider/crates/template/tests/tables/record.py
+SCRIPTS := .ci/run examples/demo sdk-tests/setup sdk-tests/cluster/cluster provider/crates/chart/tests/golden/record
 
 ifndef DAVIT
 DAVIT := $(or $(CARGO_TARGET_DIR),target)/debug/davit
@@ -34,8 +35,8 @@ test: lint unit e2e
 lint: tools rust-tools
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
-	"$(TOOLS)/ruff" check --config $(PYTHON_CONFIG) sdk-tests examples bench
-	"$(TOOLS)/ruff" format --check --config $(PYTHON_CONFIG) sdk-tests examples bench
+	"$(TOOLS)/ruff" check --config $(PYTHON_CONFIG) $(PYTHON_FILES)
+	"$(TOOLS)/ruff" format --check --config $(PYTHON_CONFIG) $(PYTHON_FILES)
 	"$(TOOLS)/shellcheck" $(SCRIPTS)
 	cd sdk-tests && "$(TOOLS)/mypy"
 	MYPYPATH=sdk-tests "$(TOOLS)/mypy" --strict bench
@@ -61,7 +62,7 @@ bench-latency: cluster-tools
 
 format: tools rust-tools
 	$(CARGO) fmt --all
-	"$(TOOLS)/ruff" format --config $(PYTHON_CONFIG) sdk-tests examples bench
+	"$(TOOLS)/ruff" format --config $(PYTHON_CONFIG) $(PYTHON_FILES)
 
 schema:
 	DAVIT_WRITE_SCHEMA=1 $(CARGO) test --package davit-schema

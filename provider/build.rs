@@ -1,0 +1,11 @@
+//! Link options for the released binary.
+
+fn main() {
+    let is = |name: &str, value: &str| std::env::var(name).is_ok_and(|found| found == value);
+    // A position-independent binary has some 50,000 relocations to apply at each start, which takes a good part of the
+    // time that a typical chart takes to render. The heap, the stack and the libraries are still placed at random.
+    if is("PROFILE", "release") && is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
+    println!("cargo::rerun-if-changed=build.rs");
+}
