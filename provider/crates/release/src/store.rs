@@ -248,3 +248,6 @@ fn damaged(release: &ReleaseId, problem: &str) -> Error {
         head_name(release)
     ))
 }
+
+#[cfg(test)]
+mod tests;
