@@ -50,7 +50,7 @@ mod version;
 
 pub use capabilities::Capabilities;
 pub use chart::Chart;
-pub use davit_template::generated::Generated;
+pub use davit_template::generated::{Entry as GeneratedEntry, Generated};
 pub use error::Error;
 pub use hook::{DeletePolicy, Event, Hook};
 pub use manifest::{Manifest, parse_manifest};

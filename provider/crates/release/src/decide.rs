@@ -64,8 +64,10 @@ impl Past {
         let deployed =
             self.stored.as_ref().and_then(|stored| stored.deployed.as_ref()).filter(|_| !self.is_uninstalled);
         let in_helm = if self.has_helm_moved() || !self.helm.exists() { self.helm.last_number() } else { 0 };
-        let is_live = deployed.is_some() || (self.has_helm_moved() && self.helm.has_deployed());
-        (deployed.map_or(0, |revision| revision.number).max(in_helm) + 1, !is_live)
+        let attempt = self.stored.as_ref().and_then(|stored| stored.attempt.as_ref()).filter(|_| !self.is_uninstalled);
+        let was_adopting = attempt.is_some_and(|attempt| attempt.is_takeover || !attempt.is_install);
+        let is_live = deployed.is_some() || was_adopting || (self.has_helm_moved() && self.helm.has_deployed());
+        (deployed.map_or(u32::from(was_adopting), |revision| revision.number).max(in_helm) + 1, !is_live)
     }
 
     /// The revision whose generated values live on, unless the user has asked for new ones.
@@ -146,7 +148,9 @@ pub async fn decide(renderer: &Renderer<'_>, past: &Past, purpose: Purpose) -> R
         },
         false => renderer.render(&circumstances).await,
     };
+    let is_unrecorded = !inherits && past.stored.is_none() && (spec.adopts() || spec.unknown.contains("adopt"));
     let mut draft = match outcome.draft {
+        Ok(draft) if is_unrecorded && spec.is_release_known() => takeover::render_unrecorded(renderer, draft).await?,
         Ok(draft) => draft,
         Err(error) if purpose == Purpose::Apply => return Err(error),
         Err(error) => {

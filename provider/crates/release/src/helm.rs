@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::error::{During, ErrorKind, Result};
 use crate::gather::Scopes;
 use crate::normalize::normalize;
-use crate::object::{Object, ReleaseId, annotation, items, text};
+use crate::object::{Key, Object, ReleaseId, annotation, items, text};
 use crate::ownership::OWNER;
 use crate::record::Record;
 use crate::report::Report;
@@ -23,6 +23,8 @@ use crate::store::{delete_secrets, pack, payload, unpack};
 /// As many revisions as Helm keeps by default.
 const HISTORY: u32 = 10;
 const LARGEST_SECRET: usize = 1024 * 1024;
+/// Without this field in a record, Helm 4 upgrades client-side and meets no conflict with davit's field manager.
+const APPLY_METHOD: &str = "apply_method";
 
 /// The revisions in Helm's records that no later one has superseded, oldest first.
 #[derive(Clone, Default)]
@@ -60,8 +62,27 @@ impl History {
         self.0.iter().filter(|secret| status(secret) != "uninstalled").map(decode).collect()
     }
 
-    /// Adds `revision` as the deployed one. `payload` is from [`describe`].
-    pub async fn append(
+    /// Makes Helm's records show `revision` as the deployed one, and tells whether they do.
+    pub async fn note(
+        &self,
+        cluster: &Cluster,
+        release: &ReleaseId,
+        owner: &str,
+        (revision, rendering): (&Revision, Option<&Rendering>),
+        report: &Report,
+    ) -> Result<bool> {
+        if let Some(secret) = self.0.last().filter(|_| revision.is_takeover && self.exists()) {
+            let standing = decode(secret)?;
+            if standing.get(APPLY_METHOD).is_some() {
+                rewrite(cluster, secret, standing, "deployed").await?;
+            }
+            return Ok(true);
+        }
+        let Some(rendering) = rendering else { return Ok(false) };
+        self.append(cluster, release, owner, describe(release, revision, rendering), report).await
+    }
+
+    async fn append(
         &self,
         cluster: &Cluster,
         release: &ReleaseId,
@@ -97,13 +118,8 @@ impl History {
             report
                 .warning("the release is too large for Helm's own record, so `helm list` will not show this revision");
         }
-        for (secret, mut earlier) in earlier.into_iter().filter(|(secret, _)| status(secret) != "failed") {
-            earlier["info"]["status"] = "superseded".into();
-            let data = STANDARD.encode(STANDARD.encode(pack(&earlier)));
-            let patch = json!({"metadata": {"labels": {"status": "superseded"}}, "data": {"release": data}});
-            if let Some(reference) = ObjectRef::of(secret) {
-                cluster.merge_patch(&reference, &patch).await.during(action)?;
-            }
+        for (secret, earlier) in earlier.into_iter().filter(|(secret, _)| status(secret) != "failed") {
+            rewrite(cluster, secret, earlier, "superseded").await?;
         }
         if number > HISTORY {
             let recent: Vec<_> = (number - HISTORY + 1..=number).map(|number| number.to_string()).collect();
@@ -116,6 +132,20 @@ impl History {
     pub async fn erase(cluster: &Cluster, release: &ReleaseId) -> Result<()> {
         delete_secrets(cluster, release, &selector(release)).await
     }
+}
+
+/// Stores a release of Helm's again, with another status.
+async fn rewrite(cluster: &Cluster, secret: &Value, mut release: Value, status: &str) -> Result<()> {
+    release["info"]["status"] = status.into();
+    davit_marks::remove(&mut release, &format!("/{APPLY_METHOD}"));
+    let data = STANDARD.encode(STANDARD.encode(pack(&release)));
+    let patch = json!({"metadata": {"labels": {"status": status}}, "data": {"release": data}});
+    let Some(reference) = ObjectRef::of(secret) else { return Ok(()) };
+    cluster
+        .merge_patch(&reference, &patch)
+        .await
+        .map(drop)
+        .during(|| format!("update Helm's record {}", reference.name))
 }
 
 /// The objects of one of Helm's releases, as davit would hold them, each with whether it is a hook.
@@ -162,9 +192,9 @@ pub fn hook_entry(manifest: &Manifest) -> Option<Value> {
 }
 
 /// Helm's JSON for a deployed revision.
-///
-/// It names no `apply_method`, so Helm 4 upgrades client-side and meets no conflict with davit's field manager.
-pub fn describe(release: &ReleaseId, revision: &Revision, rendering: &Rendering) -> Value {
+fn describe(release: &ReleaseId, revision: &Revision, rendering: &Rendering) -> Value {
+    let mut hooks = rendering.hooks.clone();
+    hooks.iter_mut().for_each(|hook| hook["manifest"] = with_pins(text(hook, "/manifest"), revision).into());
     let description = if revision.is_install { "Install complete" } else { "Upgrade complete" };
     json!({
         "name": release.name,
@@ -173,9 +203,31 @@ pub fn describe(release: &ReleaseId, revision: &Revision, rendering: &Rendering)
         "info": {"last_deployed": Timestamp::now(), "description": description, "status": "deployed", "notes": revision.notes.value},
         "chart": rendering.source.chart.helm_record(),
         "config": rendering.values,
-        "manifest": rendering.manifest,
-        "hooks": rendering.hooks,
+        "manifest": with_pins(&rendering.manifest, revision),
+        "hooks": hooks,
     })
+}
+
+/// Rendered text, with the objects that have pinned fields as they were sent. A `helm rollback` applies this text.
+fn with_pins(manifests: &str, revision: &Revision) -> String {
+    const SEPARATOR: &str = "\n---\n";
+    let is_pinned = |object: &&Object| revision.pins.iter().any(|pin| pin.key == object.key);
+    let pinned: Vec<_> = revision.objects_and_hooks().filter(is_pinned).collect();
+    if pinned.is_empty() {
+        return manifests.into();
+    }
+    let as_sent = |document: &str| {
+        let [rendered] = &davit_chart::parse_manifest(document).ok()?[..] else { return None };
+        let key = Key::of(rendered);
+        let is_it = |object: &&&Object| {
+            let namespace = if key.namespace.is_empty() { &object.key.namespace } else { &key.namespace };
+            object.key == Key { namespace: namespace.clone(), ..key.clone() }
+        };
+        let heading = document.split_inclusive('\n').take_while(|line| line.starts_with(['#', '-']));
+        Some(format!("{}{:#}\n", heading.collect::<String>(), pinned.iter().find(is_it)?.manifest.value))
+    };
+    let documents = manifests.split(SEPARATOR).map(|document| as_sent(document).unwrap_or_else(|| document.into()));
+    documents.collect::<Vec<_>>().join(SEPARATOR)
 }
 
 fn selector(release: &ReleaseId) -> String {

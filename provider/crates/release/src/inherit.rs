@@ -1,14 +1,14 @@
-//! Carries the passwords and certificates of a release that Helm installed over to davit's first render of it.
+//! Carries the passwords and certificates of a release that another tool installed over to davit's first render of it.
 //!
 //! A generated value that shows in a field, plain or in base64, is read back from the live object and replayed from
 //! then on. What cannot be read back (a hash, a certificate whose authority's key is gone) is pinned: the field keeps
 //! its live value for as long as the chart renders it the same.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use davit_chart::Generated;
+use davit_chart::{Generated, GeneratedEntry as Entry};
 use davit_marks::Marks;
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
@@ -23,22 +23,22 @@ const SHORTEST_VALUE: usize = 4;
 /// A field that keeps the value with which the release was taken over.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pin {
-    key: Key,
+    pub key: Key,
     pointer: String,
     /// The digest of what the chart rendered there at the time.
     rendered: String,
     value: Value,
 }
 
-/// The fields that derive from chance or the clock and are otherwise in `live`: (object, pointer, rendered, live).
-fn differing<'a>(
+/// The fields that derive from chance or the clock and are also in `live`: (object, pointer, rendered, live).
+fn chance_fields<'a>(
     objects: &'a [Object],
     live: &'a HashMap<Key, Value>,
 ) -> impl Iterator<Item = (&'a Object, &'a str, &'a Value, &'a Value)> {
     objects.iter().flat_map(move |object| {
         object.manifest.outermost(Marks::GENERATED | Marks::VOLATILE).filter_map(move |pointer| {
             let (ours, theirs) = (object.manifest.value.pointer(pointer)?, live.get(&object.key)?.pointer(pointer)?);
-            (ours != theirs && is_same_place(&object.manifest.value, live.get(&object.key)?, pointer))
+            is_same_place(&object.manifest.value, live.get(&object.key)?, pointer)
                 .then_some((object, pointer, ours, theirs))
         })
     })
@@ -51,38 +51,103 @@ fn is_same_place(ours: &Value, theirs: &Value, pointer: &str) -> bool {
     pointer.match_indices('/').map(|(end, _)| end).filter(is_item).all(|end| name(ours, end) == name(theirs, end))
 }
 
-/// `generated`, with the values that can be read back from `live` in place of its own.
-///
-/// Certificates are dated back by `age`, so that they are renewed before the live ones that stand in for them end.
-pub fn recover(
-    generated: &Generated,
-    objects: &[Object],
-    live: &HashMap<Key, Value>,
-    age: SignedDuration,
-) -> Generated {
-    let mut entries = generated.entries().clone();
-    let singles = entries.values().filter_map(|entry| match &entry.parts[..] {
-        [value] if value.len() >= SHORTEST_VALUE => Some(value.as_str()),
-        _ => None,
-    });
-    let (values, mut found): (Vec<_>, BTreeMap<String, String>) = (singles.collect(), BTreeMap::new());
-    for (_, _, ours, theirs) in differing(objects, live) {
-        let mut texts = ours.as_str().zip(theirs.as_str()).map(|(ours, theirs)| (ours.to_owned(), theirs.to_owned()));
-        while let Some((ours, theirs)) = texts {
-            for (value, old) in align(&ours, &theirs, &values).unwrap_or_default() {
-                found.entry(value.into()).or_insert_with(|| old.into());
+/// What another tool generated in place of some of our values.
+#[derive(Default)]
+pub struct Recovered(BTreeMap<String, String>);
+
+impl Recovered {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// `generated`, with these values in place of its own.
+    pub fn put_into(&self, generated: &Generated) -> Generated {
+        let mut entries = generated.entries().clone();
+        for entry in entries.values_mut() {
+            if let Some(old) = single(entry).and_then(|value| self.0.get(value)) {
+                entry.inherit(old);
             }
-            texts = decoded(&ours).zip(decoded(&theirs)).filter(|_| !ours.is_empty());
+        }
+        entries.into()
+    }
+
+    /// The entries of `generated` that hold one of these values.
+    pub fn only(&self, generated: &Generated) -> Generated {
+        let mut entries = generated.entries().clone();
+        entries.retain(|_, entry| entry.parts.len() == 1 && self.0.values().any(|old| *old == entry.parts[0]));
+        entries.into()
+    }
+}
+
+fn single(entry: &Entry) -> Option<&str> {
+    match &entry.parts[..] {
+        [value] if value.len() >= SHORTEST_VALUE => Some(value),
+        _ => None,
+    }
+}
+
+/// Each way in which a generated value may show, with that value. Charts often change the case of a random text.
+fn spellings(generated: &Generated, respell: fn(&str) -> String) -> BTreeMap<String, &str> {
+    generated.entries().values().filter_map(single).map(|value| (respell(value), value)).collect()
+}
+
+const CASES: [fn(&str) -> String; 3] = [str::to_owned, str::to_lowercase, str::to_uppercase];
+
+/// Reads generated values back from the fields of `live`.
+pub fn read_values(generated: &Generated, objects: &[Object], live: &HashMap<Key, Value>) -> Recovered {
+    let mut texts = Vec::new();
+    for (_, _, ours, theirs) in chance_fields(objects, live) {
+        let mut pair = ours.as_str().zip(theirs.as_str()).map(|(ours, theirs)| (ours.to_owned(), theirs.to_owned()));
+        while let Some((ours, theirs)) = pair.filter(|(ours, _)| !ours.is_empty()) {
+            pair = decoded(&ours).zip(decoded(&theirs));
+            texts.push((ours, theirs));
         }
     }
-    for entry in entries.values_mut() {
-        if let Some(old) = found.get(&entry.parts[0]).filter(|_| entry.parts.len() == 1) {
-            entry.inherit(old);
+    // The less text there is around a value, the surer is its reading.
+    texts.sort_by_key(|(ours, _)| ours.len());
+    let mut found = BTreeMap::new();
+    for read in [align, align_loosely] {
+        for spellings in CASES.map(|case| spellings(generated, case)) {
+            let values: Vec<_> = spellings.keys().map(String::as_str).collect();
+            for (value, old) in texts.iter().filter_map(|(ours, theirs)| read(ours, theirs, &values)).flatten() {
+                found.entry(spellings[value].into()).or_insert_with(|| old.into());
+            }
         }
-        if let Some(expiry) = &mut entry.expiry {
-            let earlier = |time: jiff::Timestamp| time.checked_sub(age).unwrap_or(time);
-            (expiry.issued, expiry.expires) = (earlier(expiry.issued), earlier(expiry.expires));
+    }
+    Recovered(found)
+}
+
+/// Reads generated values back from the names of `recorded` objects, where just one of them fits a random name.
+pub fn read_names(generated: &Generated, objects: &[Object], recorded: &[(Object, bool)]) -> Recovered {
+    let ours: HashSet<_> = objects.iter().map(|object| &object.key).collect();
+    let unmatched = || recorded.iter().map(|(object, _)| &object.key).filter(|key| !ours.contains(key));
+    let mut found = BTreeMap::new();
+    for spellings in CASES.map(|case| spellings(generated, case)) {
+        let values: Vec<_> = spellings.keys().map(String::as_str).collect();
+        for Object { key, .. } in objects.iter().filter(|object| object.identity_marks().has(Marks::GENERATED)) {
+            let is_alike = |old: &&Key| {
+                old.is(&key.group, &key.kind) && old.namespace == key.namespace && old.name.len() == key.name.len()
+            };
+            let readings = unmatched().filter(is_alike).filter_map(|old| align(&key.name, &old.name, &values));
+            let readings: Vec<_> = readings.collect();
+            let [reading] = &readings[..] else { continue };
+            for (value, old) in reading {
+                // Two of our names may fit the same old one.
+                if !found.values().any(|taken| taken == old) {
+                    found.entry(spellings[*value].to_owned()).or_insert_with(|| (*old).to_owned());
+                }
+            }
         }
+    }
+    Recovered(found)
+}
+
+/// Dates certificates back by `age`, so that they are renewed before the live ones that stand in for them end.
+pub fn aged(generated: &Generated, age: SignedDuration) -> Generated {
+    let mut entries = generated.entries().clone();
+    for expiry in entries.values_mut().filter_map(|entry| entry.expiry.as_mut()) {
+        let earlier = |time: jiff::Timestamp| time.checked_sub(age).unwrap_or(time);
+        (expiry.issued, expiry.expires) = (earlier(expiry.issued), earlier(expiry.expires));
     }
     entries.into()
 }
@@ -110,6 +175,21 @@ fn align<'a>(mut ours: &str, mut theirs: &'a str, values: &[&'a str]) -> Option<
     Some(pairs)
 }
 
+/// For texts that differ in more than their `values`: finds each by the start of its line, its length and what ends it.
+fn align_loosely<'a>(ours: &str, theirs: &'a str, values: &[&'a str]) -> Option<Vec<(&'a str, &'a str)>> {
+    let find = |value: &'a str| {
+        let (before, after) = ours.lines().find_map(|line| line.split_once(value))?;
+        let is_end = |rest: &&str| rest.chars().next() == after.chars().next();
+        let readings = theirs.lines().filter_map(|line| {
+            let (old, rest) = line.strip_prefix(before)?.split_at_checked(value.len())?;
+            is_end(&rest).then_some(old)
+        });
+        let readings: BTreeSet<_> = readings.collect();
+        readings.first().filter(|_| readings.len() == 1 && !before.trim().is_empty()).map(|old| (value, *old))
+    };
+    Some(values.iter().copied().filter_map(find).collect())
+}
+
 /// Pins for the fields that still differ from `live`.
 pub fn pins(objects: &[Object], live: &HashMap<Key, Value>, digest_key: &str) -> Vec<Pin> {
     let pin = |(object, pointer, ours, theirs): (&Object, &str, &Value, &Value)| Pin {
@@ -118,7 +198,7 @@ pub fn pins(objects: &[Object], live: &HashMap<Key, Value>, digest_key: &str) ->
         rendered: digest::keyed(digest_key, ours),
         value: theirs.clone(),
     };
-    differing(objects, live).map(pin).collect()
+    chance_fields(objects, live).filter(|(_, _, ours, theirs)| ours != theirs).map(pin).collect()
 }
 
 /// Writes the pins that still hold into `objects`, and returns those.
@@ -148,7 +228,21 @@ pub fn apply_pins(objects: &mut [&mut Object], pins: &[Pin], digest_key: &str) -
 }
 
 impl Pin {
-    fn is_pem(&self) -> bool {
+    pub fn title(&self) -> String {
+        format!("{} of {}", self.pointer, self.key.title())
+    }
+
+    /// What `objects` hold in this pin's place.
+    pub fn field_in<'a>(&self, objects: &'a [Object]) -> Option<&'a Value> {
+        objects.iter().find(|object| object.key == self.key)?.manifest.value.pointer(&self.pointer)
+    }
+
+    /// Whether this is a checksum or the like, which is there only to restart pods when it changes.
+    pub fn is_restart_trigger(&self) -> bool {
+        self.pointer.contains("/template/metadata/annotations/")
+    }
+
+    pub fn is_pem(&self) -> bool {
         let text = self.value.as_str().unwrap_or_default();
         decoded(text).as_deref().unwrap_or(text).contains("-----BEGIN ")
     }
@@ -175,6 +269,15 @@ mod tests {
         let found = align("db://USER:PASS@host", "db://bob:s3:cret@host", &["PASS", "USER"]);
         assert_eq!(found, Some(vec![("USER", "bob"), ("PASS", "s3:cret")]));
         assert_eq!(align("db://PASS@host", "other://x@host", &["PASS"]), None);
+    }
+
+    #[test]
+    fn a_value_is_found_although_the_text_around_it_has_changed() {
+        let read = |ours, theirs| align_loosely(ours, theirs, &["PASS"]).unwrap();
+        assert_eq!(read("db://app:PASS@new", "db://app:word@old"), [("PASS", "word")]);
+        assert_eq!(read("size = 2\nkey = PASS\n", "key = word\nsize = 1\n"), [("PASS", "word")]);
+        assert_eq!(read("key = PASS", "key = longer"), []);
+        assert_eq!(read("key = PASS", "key = word\nkey = else"), []);
     }
 
     #[test]

@@ -87,7 +87,10 @@ impl Inspector<'_> {
             return Ok(Change::Replace { reason: "it failed, and runs again".into() });
         }
         let digest = digest::keyed(self.digest_key, &object.manifest.value);
-        let is_sent = last.digest == digest && annotation(live, DIGEST) == Some(&digest);
+        // A `helm upgrade` by hand may have added fields, which go only with another apply.
+        let is_in_revision = self.retries_failures && self.sender.claimant.release.is_some();
+        let has_helms_fields = is_in_revision && crate::managers::taken_over(live).is_some();
+        let is_sent = last.digest == digest && annotation(live, DIGEST) == Some(&digest) && !has_helms_fields;
         let is_leaving = live["metadata"].get("deletionTimestamp").is_some();
         let mut drift = Vec::new();
         if last.digest == digest {

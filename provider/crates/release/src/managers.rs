@@ -22,8 +22,12 @@ impl Manager {
 
     /// Whether this is davit, or a tool that installs charts and whose fields davit takes over.
     pub fn is_installer(&self) -> bool {
-        let tools = ["helm", "terraform-provider-helm", "pulumi-kubernetes", "pulumi-resource-kubernetes"];
-        self.name == FIELD_MANAGER || tools.iter().any(|tool| self.name.starts_with(tool))
+        let tools = ["helm", "terraform-provider-helm"];
+        self.name == FIELD_MANAGER || self.is_pulumi() || tools.iter().any(|tool| self.name.starts_with(tool))
+    }
+
+    fn is_pulumi(&self) -> bool {
+        ["pulumi-kubernetes", "pulumi-resource-kubernetes"].iter().any(|tool| self.name.starts_with(tool))
     }
 
     fn of(entry: &Value) -> Self {
@@ -35,23 +39,40 @@ pub fn field_sets(live: &Value) -> Vec<(Manager, &Value)> {
     items(live, "/metadata/managedFields").iter().map(|entry| (Manager::of(entry), &entry["fieldsV1"])).collect()
 }
 
+/// Whether pulumi-kubernetes made the object.
+pub fn is_pulumis(live: &Value) -> bool {
+    field_sets(live).iter().any(|(manager, _)| manager.is_pulumi())
+}
+
 /// New `managedFields` in which davit's apply owns what earlier installers wrote, or `None` if there is nothing to move.
 ///
 /// Apply removes a field that the chart dropped only when no other manager holds it.
 pub fn taken_over(live: &Value) -> Option<Value> {
     let entries = items(live, "/metadata/managedFields");
     let is_ours = |entry: &Value| entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply";
-    let is_inherited = |entry: &Value| {
+    let is_installers = |entry: &Value| {
         // Programs that embed Helm write under their own name, but stamp the same annotation.
         let stamped = &entry["fieldsV1"]["f:metadata"]["f:annotations"]["f:meta.helm.sh/release-name"];
         text(entry, "/subresource").is_empty() && (Manager::of(entry).is_installer() || stamped.is_object())
     };
+    // pulumi-kubernetes applies each resource under a name of its own, also a `Patch` of another's object. A patch
+    // keeps its fields, and is told from the object's maker by having fewer.
+    let may_be_patch = |entry: &Value| text(entry, "/manager").starts_with("pulumi-kubernetes-");
+    let installers = entries.iter().filter(|entry| is_installers(entry));
+    let maker = installers.max_by_key(|entry| (is_ours(entry), count(&entry["fieldsV1"])));
+    let is_inherited = |entry: &Value| is_installers(entry) && (!may_be_patch(entry) || Some(entry) == maker);
     let (inherited, mut kept): (Vec<Value>, Vec<Value>) = entries.iter().cloned().partition(is_inherited);
     if inherited.iter().all(is_ours) {
         return None;
     }
     let mut fields = json!({});
     inherited.iter().for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
+    // An apply of `stringData` is on record under that name, but the server stores it as `data`.
+    if live["kind"] == "Secret"
+        && let Some(plain) = fields.as_object_mut().and_then(|fields| fields.remove("f:stringData"))
+    {
+        unite(&mut fields, &json!({"f:data": plain}));
+    }
     kept.push(json!({
         "manager": FIELD_MANAGER,
         "operation": "Apply",
@@ -61,6 +82,10 @@ pub fn taken_over(live: &Value) -> Option<Value> {
         "fieldsV1": fields,
     }));
     Some(kept.into())
+}
+
+fn count(set: &Value) -> usize {
+    set.as_object().into_iter().flatten().map(|(_, below)| 1 + count(below)).sum()
 }
 
 fn unite(into: &mut Value, set: &Value) {

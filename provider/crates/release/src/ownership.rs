@@ -53,9 +53,7 @@ impl Claimant {
 
     /// An object that names our release is ours, whatever its token: the record says who owns the release.
     pub fn holder(&self, live: &Value) -> Holder {
-        let named = annotation(live, RELEASE_NAME).zip(annotation(live, RELEASE_NAMESPACE));
-        let named = named.map(|(name, namespace)| ReleaseId { namespace: namespace.into(), name: name.into() });
-        match (named, annotation(live, OWNER)) {
+        match (named_release(live), annotation(live, OWNER)) {
             (_, Some(owner)) if owner == self.owner => Holder::Us,
             (Some(named), _) if Some(&named) == self.release.as_ref() => Holder::Us,
             (Some(named), _) => Holder::Other(format!("release {named}")),
@@ -64,6 +62,15 @@ impl Claimant {
             (None, None) => Holder::Nobody,
         }
     }
+}
+
+fn named_release(live: &Value) -> Option<ReleaseId> {
+    let (name, namespace) = annotation(live, RELEASE_NAME).zip(annotation(live, RELEASE_NAMESPACE))?;
+    Some(ReleaseId { namespace: namespace.into(), name: name.into() })
+}
+
+pub fn names_release(live: &Value, release: &ReleaseId) -> bool {
+    named_release(live).as_ref() == Some(release)
 }
 
 /// What is cluster-scoped does not count: it outlives a deleted namespace, and holds no password.

@@ -131,7 +131,8 @@ impl Plan {
 
     /// Whether the release is running, under whichever owner.
     pub fn is_live(&self) -> bool {
-        self.past.helm.exists() || self.record().is_some_and(Record::has_been_live)
+        let is_adopted = self.revision.is_takeover || !self.revision.is_install;
+        is_adopted || self.past.helm.exists() || self.record().is_some_and(Record::has_been_live)
     }
 
     pub fn shown_notes(&self) -> String {

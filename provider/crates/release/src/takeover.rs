@@ -1,47 +1,151 @@
-//! The first render of a release that Helm, or a davit whose record is lost, has left running.
+//! The first render of a release that Helm, another installer, or a davit whose record is lost has left running.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use jiff::Timestamp;
+use davit_cluster::Cluster;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::decide::Past;
+use crate::drift::{self, Tolerance};
 use crate::error::Result;
 use crate::helm;
-use crate::inherit;
+use crate::inherit::{self, Pin};
+use crate::kinds::Group;
+use crate::managers;
 use crate::object::{Key, Object, text};
+use crate::ownership::names_release;
 use crate::prepare::read_all;
 use crate::render::{Circumstances, Draft, Renderer};
+
+/// Moves every part of a date, from the year to the second.
+const ANOTHER_TIME: SignedDuration = SignedDuration::from_secs(((400 * 24 + 1) * 60 + 1) * 60 + 1);
+/// How many fields a warning lists.
+const MOST_LISTED: usize = 10;
+
+/// What is known of the release that runs.
+struct Predecessor<'a> {
+    renderer: &'a Renderer<'a>,
+    /// When its certificates were made.
+    deployed: Timestamp,
+    /// The objects in Helm's record, each with whether it is a hook.
+    recorded: Vec<(Object, bool)>,
+}
 
 /// Renders `next` with the generated values that are live. If Helm's last revision already is this one, it is taken
 /// over as it stands: under its own number, and with no hook run.
 pub async fn render(renderer: &Renderer<'_>, past: &Past, next: Circumstances) -> Result<Draft> {
     let last = past.helm.releases()?.pop().unwrap_or_default();
-    let deployed = text(&last, "/info/last_deployed").parse().unwrap_or(next.now);
+    let predecessor = Predecessor {
+        renderer,
+        deployed: text(&last, "/info/last_deployed").parse().unwrap_or(next.now),
+        recorded: helm::objects_in(renderer.cluster, renderer.record, renderer.release, &last).await?,
+    };
     if text(&last, "/info/status") == "deployed" && !renderer.spec.has_unknowns() {
         let number = past.helm.last_number();
         let standing = Circumstances { number, is_install: number == 1, ..next.clone() };
-        if let Ok(mut draft) = inheriting(renderer, standing, deployed).await
-            && is_same(&draft, &helm::objects_in(renderer.cluster, renderer.record, renderer.release, &last).await?)
+        if let Ok(mut draft) = predecessor.bequeath(standing).await
+            && is_same(&draft, &predecessor.recorded)
         {
             draft.revision.is_takeover = true;
             return Ok(draft);
         }
     }
-    inheriting(renderer, next, deployed).await
+    predecessor.bequeath(next).await.map(warn_of_pins)
 }
 
-async fn inheriting(renderer: &Renderer<'_>, circumstances: Circumstances, deployed: Timestamp) -> Result<Draft> {
-    let first = renderer.render(&circumstances).await.draft?;
-    let Some(cluster) = renderer.cluster else { return Ok(first) };
-    let all = |draft: &Draft| draft.revision.objects_and_hooks().cloned().collect::<Vec<_>>();
-    let objects = all(&first);
-    let live = read_all(cluster, objects.iter().filter(|object| !object.manifest.marks.is_empty()).collect()).await?;
-    let generated =
-        inherit::recover(&first.revision.generated, &objects, &live, circumstances.now.duration_since(deployed));
-    let second = renderer.render(&Circumstances { generated, pins: Vec::new(), ..circumstances }).await.draft?;
-    let pins = inherit::pins(&all(&second), &live, renderer.digest_key);
-    renderer.render(&Circumstances { pins, ..Circumstances::of(&second.revision) }).await.draft
+/// The same for objects that no record describes, such as those of a pulumi-kubernetes `Chart`. `install` is the render
+/// of a first install.
+pub async fn render_unrecorded(renderer: &Renderer<'_>, install: Draft) -> Result<Draft> {
+    let Some(cluster) = renderer.cluster else { return Ok(install) };
+    let live = read_all(cluster, install.revision.objects.iter().collect()).await?;
+    if live.keys().all(Key::is_crd) {
+        return Ok(install);
+    }
+    let first = Circumstances::of(&install.revision);
+    let created = live.values().filter_map(|live| text(live, "/metadata/creationTimestamp").parse().ok());
+    let predecessor = Predecessor { renderer, deployed: created.min().unwrap_or(first.now), recorded: Vec::new() };
+    let mut draft = predecessor.bequeath(first.clone()).await?;
+    if !is_running(renderer, &install.revision.objects, &live) {
+        return Ok(warn_of_pins(draft));
+    }
+    if !renderer.spec.has_unknowns() && is_applied(cluster, &draft.revision.objects, &live).await {
+        draft.revision.is_takeover = true;
+        return Ok(draft);
+    }
+    predecessor.bequeath(Circumstances { number: 2, is_install: false, ..first }).await.map(warn_of_pins)
+}
+
+impl Predecessor<'_> {
+    /// A render that has the predecessor's generated values.
+    async fn bequeath(&self, circumstances: Circumstances) -> Result<Draft> {
+        let render = async |circumstances| self.renderer.render(&circumstances).await.draft;
+        let mut draft = render(circumstances.clone()).await?;
+        let Some(cluster) = self.renderer.cluster else { return Ok(draft) };
+        let with = |generated| Circumstances { generated, pins: Vec::new(), ..circumstances.clone() };
+
+        let names = inherit::read_names(&draft.revision.generated, &all(&draft), &self.recorded);
+        if !names.is_empty() || !draft.revision.pins.is_empty() {
+            draft = render(with(names.put_into(&draft.revision.generated))).await?;
+        }
+        let objects = all(&draft);
+        let marked = objects.iter().filter(|object| !object.manifest.marks.is_empty());
+        let live = read_all(cluster, marked.collect()).await?;
+        let values = inherit::read_values(&draft.revision.generated, &objects, &live);
+        let age = circumstances.now.duration_since(self.deployed);
+        draft = render(with(inherit::aged(&values.put_into(&draft.revision.generated), age))).await?;
+
+        let objects = all(&draft);
+        let mut pins = inherit::pins(&objects, &live, self.renderer.digest_key);
+        // A field that comes out the same with other luck and at another time differs because the inputs do.
+        let is_plain = |pin: &Pin| !pin.is_pem() && !pin.is_restart_trigger();
+        if pins.iter().any(is_plain) {
+            let now = circumstances.now.checked_add(ANOTHER_TIME).unwrap_or_default();
+            if let Ok(other) = render(Circumstances { now, ..with(values.only(&draft.revision.generated)) }).await {
+                let others = all(&other);
+                pins.retain(|pin| !is_plain(pin) || pin.field_in(&objects) != pin.field_in(&others));
+            }
+        }
+        let pinned = render(Circumstances { pins: pins.clone(), ..Circumstances::of(&draft.revision) }).await?;
+        if !pins.iter().any(Pin::is_restart_trigger) || !changes_configuration(cluster, &pinned).await? {
+            return Ok(pinned);
+        }
+        // Pods have to see the new configuration, and a kept checksum would hide it from them.
+        pins.retain(|pin| !pin.is_restart_trigger());
+        render(Circumstances { pins, ..Circumstances::of(&draft.revision) }).await
+    }
+}
+
+fn all(draft: &Draft) -> Vec<Object> {
+    draft.revision.objects_and_hooks().cloned().collect()
+}
+
+/// Whether the draft has other data for a ConfigMap or Secret that exists.
+async fn changes_configuration(cluster: &Cluster, draft: &Draft) -> Result<bool> {
+    let is_configuration = |object: &&Object| object.key.is("", "ConfigMap") || object.key.is("", "Secret");
+    let objects: Vec<_> = draft.revision.objects.iter().filter(is_configuration).collect();
+    let live = read_all(cluster, objects.clone()).await?;
+    let is_data = |pointer: &str| pointer.starts_with("/data") || pointer.starts_with("/binaryData");
+    Ok(objects.into_iter().any(|object| {
+        let differences = live.get(&object.key).map(|live| differences(object, live));
+        differences.into_iter().flatten().any(|(pointer, _)| is_data(&pointer))
+    }))
+}
+
+/// In a release that changes as it moves in, a pin may hold back a part of the change.
+fn warn_of_pins(mut draft: Draft) -> Draft {
+    let is_secret_name =
+        |pin: &Pin| draft.revision.objects_and_hooks().any(|it| it.key == pin.key && !it.identity_marks().is_empty());
+    let pins = draft.revision.pins.iter().filter(|pin| !pin.is_restart_trigger() && !is_secret_name(pin));
+    let fields: Vec<_> = pins.take(MOST_LISTED).map(Pin::title).collect();
+    if !fields.is_empty() {
+        draft.warnings.push(format!(
+            "these fields hold generated values that cannot be read back, so they stay as they are live: {}. \
+             A new `regenerate` renews all generated values",
+            fields.join(", ")
+        ));
+    }
+    draft
 }
 
 /// Whether the draft's objects are those of Helm's manifest, which leaves out `crds/`.
@@ -52,4 +156,38 @@ fn is_same(draft: &Draft, helms: &[(Object, bool)]) -> bool {
         helms.remove(&object.key).map_or(object.key.is_crd(), |helms| *helms == object.manifest.value)
     };
     draft.revision.objects.iter().all(is_there) && helms.is_empty()
+}
+
+/// Whether the live objects are an installation of the chart, and not just a few that stand in the way of one.
+fn is_running(renderer: &Renderer<'_>, objects: &[Object], live: &HashMap<Key, Value>) -> bool {
+    let is_installed = |live: &Value| names_release(live, renderer.release) || managers::is_pulumis(live);
+    let installed: HashSet<_> = live.iter().filter(|(_, live)| is_installed(live)).map(|(key, _)| key).collect();
+    let lasting = || objects.iter().filter(|object| !object.key.is_crd() && !object.key.runs());
+    lasting().any(|object| object.group == Group::Workloads && installed.contains(&object.key))
+        || (!installed.is_empty() && lasting().all(|object| installed.contains(&object.key)))
+}
+
+/// Whether applying `objects` would change none of the fields that they set.
+async fn is_applied(cluster: &Cluster, objects: &[Object], live: &HashMap<Key, Value>) -> bool {
+    for object in objects.iter().filter(|object| !object.key.is_crd()) {
+        let Some(live) = live.get(&object.key) else { return false };
+        let found = differences(object, live);
+        if found.is_empty() {
+            continue;
+        }
+        // The server may only spell them otherwise.
+        let Ok(applied) = cluster.apply(&object.manifest.value, true).await else { return false };
+        let respelt = differences(object, &applied);
+        if !found.iter().all(|difference| respelt.contains(difference)) {
+            return false;
+        }
+    }
+    true
+}
+
+/// The fields of `object` that `live` has otherwise, with their live values, but for those that controllers set.
+fn differences(object: &Object, live: &Value) -> Vec<(String, Option<Value>)> {
+    let manifest = &object.manifest.value;
+    let found = drift::differences(manifest, live).into_iter();
+    found.filter(|it| !Tolerance::default().yields(manifest, it)).map(|it| (it.pointer, it.live)).collect()
 }

@@ -9,7 +9,6 @@ use davit_schema::ChartOutputs;
 use super::{Pruning, Run};
 use crate::drift::Difference;
 use crate::error::{During, ErrorKind, Result};
-use crate::helm;
 use crate::kinds::Group;
 use crate::lookups::{Query, fingerprint};
 use crate::object::Key;
@@ -158,11 +157,8 @@ impl Run {
 
     async fn commit(&self, session: &Session, report: &Report) -> Result<()> {
         let (plan, Session { cluster, release, claimant, ledger, .. }) = (&self.plan, session);
-        let mut in_helm = plan.revision.is_takeover;
-        if let Some(rendering) = plan.rendering.as_ref().filter(|_| !in_helm) {
-            let payload = helm::describe(release, &plan.revision, rendering);
-            in_helm = plan.past.helm.append(cluster, release, &claimant.owner, payload, report).await?;
-        }
+        let deployed = (&plan.revision, plan.rendering.as_ref());
+        let in_helm = plan.past.helm.note(cluster, release, &claimant.owner, deployed, report).await?;
         let mut answers = BTreeMap::new();
         for (id, query) in plan.revision.lookups.keys().filter_map(|id| Some((id, Query::from_id(id)?))) {
             answers.extend(query.ask(cluster).await.ok().map(|answer| (id.clone(), answer)));
