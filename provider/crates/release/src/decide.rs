@@ -26,11 +26,16 @@ pub struct Past {
     pub helm: History,
     /// Whether everything but davit's record is gone, as after `helm uninstall`.
     pub is_uninstalled: bool,
-    /// Whether the run that brought the owner token never let go of the release, so that no state holds the token.
-    pub is_owner_lost: bool,
+    /// Whether the release's Lease exists: a run is going, or the last one never let go.
+    pub is_locked: bool,
 }
 
 impl Past {
+    /// Whether the run that brought the owner token has not let go of the release, so that no state holds the token.
+    pub fn is_owner_lost(&self) -> bool {
+        self.is_locked && self.stored.as_ref().is_some_and(|stored| stored.record().is_owner_new)
+    }
+
     /// Whether Helm's latest revision is one that the record does not account for.
     pub fn has_helm_moved(&self) -> bool {
         let Some(stored) = &self.stored else { return self.helm.exists() };

@@ -1,11 +1,12 @@
 //! Runs the hooks of one event, for an install, an upgrade or a destroy alike.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use davit_chart::{DeletePolicy, Event};
 use davit_cluster::{Propagation, TrackOptions};
 use davit_readiness::Rule;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::apply::SendOptions;
@@ -17,10 +18,8 @@ use crate::ownership::{DIGEST, Holder, is_hook_leftover};
 use crate::report::Report;
 use crate::revision::{HookObject, Revision};
 use crate::session::Session;
+use crate::ttl;
 use crate::watch::Watched;
-
-/// A hook gets its TTL only once its outcome is written down. A killed run could not otherwise tell whether it had run.
-const TTL: &str = "/spec/ttlSecondsAfterFinished";
 
 pub struct EventRunner<'a> {
     pub session: &'a Session,
@@ -80,18 +79,17 @@ impl EventRunner<'_> {
             watched.restart_clock();
             outcome = watched.wait(session.timeout, None, report).await.map(drop);
             watched.tracker.finish_logs().await;
+            if outcome.is_err() && !watched.has_failed() {
+                // Time that ran out while the cluster was out of reach says nothing about the hook.
+                inspect::read(&session.cluster.with_patience(Duration::ZERO), object).await?;
+            }
         }
         if object.key.runs() && outcome.is_ok() {
             session.ledger.record().progress.finish(*event, &object.key);
             session.ledger.save().await?;
         }
-        if let Some(seconds) = object.manifest.value.pointer(TTL).filter(|_| object.key.runs()) {
-            // A Job that misses its TTL goes with the next run or the destroy.
-            let _ = session
-                .cluster
-                .merge_patch(&object.reference(), &json!({"spec": {"ttlSecondsAfterFinished": seconds}}))
-                .await;
-        }
+        // The outcome is the news. The end of the event makes up for a TTL that is missed here.
+        let _ = ttl::grant(&session.cluster, object).await;
         outcome
     }
 
@@ -130,13 +128,7 @@ impl EventRunner<'_> {
         let options = SendOptions { timeout: session.timeout, adopts: self.adopts, retries_failures: true };
         match self.amended(object) {
             Some((amended, digest)) => sender.send(&amended, &digest, options).await,
-            None => {
-                let mut held = object.clone();
-                if object.key.runs() {
-                    held.manifest.remove_at(TTL);
-                }
-                sender.send(&held, stamp, options).await
-            }
+            None => sender.send(ttl::withheld(object).as_ref().unwrap_or(object), stamp, options).await,
         }
     }
 
@@ -157,8 +149,21 @@ impl EventRunner<'_> {
             return Ok(());
         }
         self.delete_succeeded(&hooks).await?;
+        self.grant_missed_ttls(&hooks).await?;
         ledger.record().progress.events.insert(self.event);
         ledger.save().await
+    }
+
+    /// A run may have ended between recording a hook's outcome and giving it its TTL.
+    async fn grant_missed_ttls(&self, indices: &[usize]) -> Result<()> {
+        let Session { cluster, claimant, .. } = self.session;
+        let is_missed = |live: Value| claimant.holder(&live) == Holder::Us && live.pointer(ttl::POINTER).is_none();
+        for object in indices.iter().map(|index| &self.revision.hooks[*index].object) {
+            if ttl::of(object).is_some() && inspect::read(cluster, object).await?.is_some_and(is_missed) {
+                ttl::grant(cluster, object).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Cleans up after the hook at `index` has failed, and says that it was a hook that did.

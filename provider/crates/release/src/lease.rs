@@ -26,11 +26,13 @@ pub struct Lease {
     reference: ObjectRef,
     /// The Lease's uid and its renewal. `None` for a user who may not make Leases.
     hold: Option<(String, DropGuard)>,
+    /// Whether it was taken from a holder that had let it expire.
+    pub(crate) follows_dead_run: bool,
 }
 
 impl Lease {
     /// Takes the Lease, waiting out a dead holder and refusing to wait for a live one. Cancels `lost` if it is lost.
-    pub async fn acquire(
+    pub(crate) async fn acquire(
         cluster: &Cluster,
         release: &ReleaseId,
         lost: CancellationToken,
@@ -39,13 +41,14 @@ impl Lease {
         let (reference, holder) = (reference(release), identity()?);
         let action = || format!("lock release {release}");
         let mut watched: Option<(Value, Instant)> = None;
+        let mut follows_dead_run = false;
         let held = loop {
             match cluster.create(&manifest(&reference, &holder), false).await {
                 Err(error) if error.is_already_exists() => {}
                 // Helm needs no such right, so roles that were written for it lack it.
                 Err(error) if error.is_forbidden() => {
                     report.warning(format!("release {release} is not locked against other runs: {error}"));
-                    return Ok(Self { cluster: cluster.clone(), reference, hold: None });
+                    return Ok(Self { cluster: cluster.clone(), reference, hold: None, follows_dead_run });
                 }
                 created => break created.during(action)?,
             }
@@ -65,6 +68,7 @@ impl Lease {
                 Timestamp::now().duration_since(renewed).as_secs_f64() > (DURATION + CLOCK_SKEW).as_secs_f64();
             if is_long_dead || since.elapsed() > DURATION {
                 cluster.delete(&reference, Some(uid(&lease)), Propagation::Background).await.during(action)?;
+                follows_dead_run = true;
             } else {
                 report.status(format!("waiting for the lock of {other} to expire"));
                 sleep(Duration::from_millis(500)).await;
@@ -73,11 +77,16 @@ impl Lease {
         let stop = CancellationToken::new();
         let renewal = renew(cluster.clone(), reference.clone(), uid(&held).into(), lost);
         tokio::spawn(stop.clone().run_until_cancelled_owned(renewal));
-        Ok(Self { cluster: cluster.clone(), reference, hold: Some((uid(&held).into(), stop.drop_guard())) })
+        Ok(Self {
+            cluster: cluster.clone(),
+            reference,
+            hold: Some((uid(&held).into(), stop.drop_guard())),
+            follows_dead_run,
+        })
     }
 
     /// Who holds the release's Lease, if anyone does.
-    pub async fn holder(cluster: &Cluster, release: &ReleaseId) -> Result<Option<String>> {
+    pub(crate) async fn holder(cluster: &Cluster, release: &ReleaseId) -> Result<Option<String>> {
         let lease = match cluster.get(&reference(release)).await {
             Err(error) if error.is_forbidden() => None,
             read => read.during(|| format!("read the lock of release {release}"))?,
@@ -85,9 +94,17 @@ impl Lease {
         Ok(lease.map(|lease| text(&lease, "/spec/holderIdentity").to_owned()))
     }
 
+    /// Has the cluster collect the Lease once the Secret `owner` is gone, should this run not live to release it.
+    pub(crate) async fn tie_to(cluster: &Cluster, release: &ReleaseId, owner: &Value) {
+        let metadata = &owner["metadata"];
+        let owners = json!([{"apiVersion": "v1", "kind": "Secret", "name": metadata["name"], "uid": metadata["uid"]}]);
+        // A Lease that stays does no harm, and some users may not have one.
+        let _ = cluster.merge_patch(&reference(release), &json!({"metadata": {"ownerReferences": owners}})).await;
+    }
+
     /// Gives the Lease up. If that fails it expires, so there is no error.
     pub async fn release(self) {
-        let Self { cluster, reference, hold: Some((uid, renewal)) } = self else { return };
+        let Self { cluster, reference, hold: Some((uid, renewal)), .. } = self else { return };
         drop(renewal);
         let delete = cluster.delete(&reference, Some(&uid), Propagation::Background);
         let _ = tokio::time::timeout(RELEASE_PATIENCE, delete).await;

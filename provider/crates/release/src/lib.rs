@@ -48,6 +48,7 @@ mod store;
 mod summary;
 mod takeover;
 mod teardown;
+mod ttl;
 mod view;
 mod watch;
 
@@ -59,6 +60,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use expand::{Expansion, expand};
 pub use inspect::Change;
 pub use kinds::Group;
+pub use lease::Lease;
 pub use normalize::{hide_secret_data, normalize};
 pub use object::{Key, Object, ReleaseId, text};
 pub use observe::{Observation, Observer, Sighting, is_any_live};

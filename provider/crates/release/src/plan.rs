@@ -73,13 +73,19 @@ impl Plan {
         self.past.stored.as_ref().map(|stored| stored.record())
     }
 
+    /// Whether this run carries on with the stored attempt, and so with the progress of its hooks.
+    pub(crate) fn resumes_attempt(&self) -> bool {
+        let attempt = self.past.stored.as_ref().and_then(|stored| stored.attempt.as_ref());
+        attempt.is_some_and(|attempt| (attempt.now, &attempt.digest) == (self.revision.now, &self.revision.digest))
+    }
+
     /// Refuses a release that is not `owner`'s to change. A resource that is being created has no owner token yet.
     pub fn admit(&self, owner: Option<&str>) -> Result<()> {
         let release = &self.release;
         let refusal = match self.record() {
             _ if self.spec.adopts() || self.spec.unknown.contains("adopt") => return Ok(()),
             Some(record) if Some(record.owner.as_str()) == owner || !record.has_been_live() => return Ok(()),
-            Some(record) if self.past.is_owner_lost && owner.is_none() && record.status == Status::Deployed => {
+            Some(record) if self.past.is_owner_lost() && owner.is_none() && record.status == Status::Deployed => {
                 return Ok(());
             }
             Some(_) => format!(
@@ -101,10 +107,13 @@ impl Plan {
         Err(ErrorKind::Ownership.error(refusal))
     }
 
-    /// Whether the record must be written although there is no new revision.
+    /// Whether the record must be written although there is no new revision. That includes tidying up after a run that
+    /// was stopped in its last steps, which has left its Lease behind.
     pub fn changes_record(&self, owner: Option<&str>) -> bool {
-        self.record()
-            .is_none_or(|record| Some(record.owner.as_str()) != owner || record.settings != Settings::of(&self.spec))
+        self.past.is_locked
+            || self.record().is_none_or(|record| {
+                Some(record.owner.as_str()) != owner || record.settings != Settings::of(&self.spec)
+            })
     }
 
     /// The API version under which the object at `key` was last planned.

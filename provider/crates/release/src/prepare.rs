@@ -102,7 +102,11 @@ async fn draw_up(
 
 pub(crate) async fn recall(cluster: Option<&Cluster>, release: &ReleaseId) -> Result<Past> {
     let Some(cluster) = cluster else { return Ok(Past::default()) };
-    let (stored, helm) = tokio::try_join!(Stored::read(cluster, release), History::read(cluster, release))?;
+    let (stored, helm, holder) = tokio::try_join!(
+        Stored::read(cluster, release),
+        History::read(cluster, release),
+        Lease::holder(cluster, release)
+    )?;
     let mut is_uninstalled = false;
     if let Some(Stored { head, deployed: Some(deployed), .. }) = &stored
         && head.record.status == Status::Deployed
@@ -113,9 +117,7 @@ pub(crate) async fn recall(cluster: Option<&Cluster>, release: &ReleaseId) -> Re
             deployed.objects.iter().filter(|object| !object.key.is_crd() && !is_kept(&object.manifest.value));
         is_uninstalled = read_all(cluster, removable.collect()).await?.is_empty();
     }
-    let is_owner_new = stored.as_ref().is_some_and(|stored| stored.record().is_owner_new);
-    let is_owner_lost = is_owner_new && Lease::holder(cluster, release).await?.is_some();
-    Ok(Past { stored, helm, is_uninstalled, is_owner_lost })
+    Ok(Past { stored, helm, is_uninstalled, is_locked: holder.is_some() })
 }
 
 /// Those of `objects` that exist.

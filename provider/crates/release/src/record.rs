@@ -136,6 +136,9 @@ pub struct Progress {
     pub hooks: BTreeSet<String>,
     /// Events whose hooks have all run and been cleaned up.
     pub events: BTreeSet<Event>,
+    /// Whether a destroy has come to its post-delete hooks. A hook's Job that exists from then on is one of those.
+    #[serde(default)]
+    pub is_emptied: bool,
 }
 
 impl Progress {

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::objects::Awaited;
 use crate::error::{Error, ErrorKind, Result};
+use crate::lease::Lease;
 use crate::object::Object;
 use crate::plan::{Action, Plan};
 use crate::record::Status;
@@ -38,6 +39,7 @@ pub struct Run {
     pub plan: Plan,
     cluster: Cluster,
     pruning: Pruning,
+    keeps_lease: bool,
     owner: OnceLock<String>,
     session: OnceCell<Arc<Session>>,
     /// The engine's word to stop. `stop` also follows a failed step.
@@ -65,6 +67,8 @@ struct ObjectState {
     in_engine_state: bool,
     /// Whether the cluster is known to hold what is wanted.
     is_current: bool,
+    /// Whether it is a Job that has yet to get its TTL.
+    lacks_ttl: bool,
     watched: Option<Arc<Watched>>,
 }
 
@@ -75,6 +79,7 @@ impl Run {
             cluster: cluster.with_patience(plan.spec.timeout()),
             plan,
             pruning,
+            keeps_lease: false,
             owner: OnceLock::new(),
             session: OnceCell::new(),
             interrupt: stop.clone(),
@@ -112,10 +117,34 @@ impl Run {
 
     /// Lets go of a release that the engine will take no further in this run.
     pub async fn close(&self) {
-        if let Some(session) = self.session.get() {
-            self.note_finished(session);
-            session.abandon().await;
+        let Some(session) = self.session.get() else { return };
+        let writes = async {
+            self.settle_jobs(session).await?;
+            session.ledger.save().await
+        };
+        session.write_last(writes).await;
+        let lease = session.take_lease();
+        if let Some(lease) = lease.filter(|_| !self.has_loose_ends(session)) {
+            lease.release().await;
         }
+    }
+
+    /// Whether the record says that all is done although the run was cut short. Its Lease then has to stay, as the only
+    /// sign that old revisions are left to delete and that no state may hold the owner token.
+    fn has_loose_ends(&self, session: &Session) -> bool {
+        let record = session.ledger.record();
+        let is_mere_repair = self.plan.action == Action::Keep && !record.is_owner_new && !self.plan.past.is_locked;
+        record.status == Status::Deployed && record.attempt.is_none() && !is_mere_repair
+    }
+
+    /// Has [`Self::done`] keep the Lease for [`Self::take_lease`], for an engine that stores the owner token only after.
+    pub fn keep_lease(&mut self) {
+        self.keeps_lease = true;
+    }
+
+    /// The Lease that a finished run has kept.
+    pub fn take_lease(&self) -> Option<Lease> {
+        self.session.get()?.take_lease()
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

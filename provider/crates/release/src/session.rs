@@ -25,6 +25,8 @@ pub struct Session {
     pub digest_key: String,
     pub timeout: Duration,
     pub ledger: Ledger,
+    /// Whether the run before this one let its Lease expire.
+    pub follows_dead_run: bool,
     lease: Mutex<Option<Lease>>,
     lost: CancellationToken,
 }
@@ -42,7 +44,7 @@ impl Session {
     ) -> Result<Self> {
         let (cluster, lost) = (cluster.with_patience(timeout), CancellationToken::new());
         let ledger = Ledger::new(cluster.clone(), release.clone(), head, digest_key)?;
-        let lease = Some(Lease::acquire(&cluster, release, lost.clone(), report).await?).into();
+        let lease = Lease::acquire(&cluster, release, lost.clone(), report).await?;
         let claimant = Claimant { owner: owner.into(), release: Some(release.clone()) };
         Ok(Self {
             cluster,
@@ -51,7 +53,8 @@ impl Session {
             digest_key: digest_key.into(),
             timeout,
             ledger,
-            lease,
+            follows_dead_run: lease.follows_dead_run,
+            lease: Some(lease).into(),
             lost,
         })
     }
@@ -71,20 +74,29 @@ impl Session {
         self.lease.lock().unwrap_or_else(PoisonError::into_inner).is_some()
     }
 
+    /// Ends the session, and leaves it to the caller to release the Lease or to let it expire.
+    pub fn take_lease(&self) -> Option<Lease> {
+        self.lease.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+
     /// Gives up the Lease.
     pub async fn close(&self) {
-        let lease = self.lease.lock().unwrap_or_else(PoisonError::into_inner).take();
-        if let Some(lease) = lease {
+        if let Some(lease) = self.take_lease() {
             lease.release().await;
         }
     }
 
     /// Saves what it can and gives up the Lease. The record was written ahead, so a failure here loses nothing.
     pub async fn abandon(&self) {
-        if self.is_open() && !self.lost.is_cancelled() {
-            let _ = tokio::time::timeout(LAST_WRITE_PATIENCE, self.ledger.save()).await;
-        }
+        self.write_last(self.ledger.save()).await;
         self.close().await;
+    }
+
+    /// Gives the last writes of a run that has failed a short while, if it still holds the release.
+    pub async fn write_last(&self, writes: impl Future<Output = Result<()>>) {
+        if self.is_open() && !self.lost.is_cancelled() {
+            let _ = tokio::time::timeout(LAST_WRITE_PATIENCE, writes).await;
+        }
     }
 }
 

@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 
 use crate::digest;
 use crate::error::{During, Error, ErrorKind, Result};
-use crate::object::{Key, ReleaseId, text};
+use crate::lease::Lease;
+use crate::object::{Key, ReleaseId, text, uid};
 use crate::record::{Content, FORMAT, Record};
 use crate::revision::Revision;
 
@@ -172,12 +173,24 @@ impl Ledger {
         self.delete_revisions(&kept).await
     }
 
-    /// Deletes the whole record. The head goes first, so that an interruption never leaves it pointing nowhere.
-    pub async fn erase(&self) -> Result<()> {
-        let head = secret_reference(&self.release, &head_name(&self.release));
-        let deleted = self.cluster.delete(&head, None, Propagation::Background).await;
-        deleted.during(|| format!("delete the record of release {}", self.release))?;
-        self.delete_revisions(&[]).await
+    /// Deletes every revision. The head lets go of them first, so that an interruption never leaves it pointing nowhere.
+    pub async fn erase_revisions(&self) -> Result<()> {
+        {
+            let mut record = self.record();
+            (record.deployed, record.attempt) = (None, None);
+        }
+        self.save().await?;
+        self.collect().await
+    }
+
+    /// Deletes the head, and with it the Lease. Nothing may be left to do, as no later run would know of it.
+    pub async fn erase_head(&self) -> Result<()> {
+        let (cluster, release, name) = (&self.cluster, &self.release, head_name(&self.release));
+        let Some(head) = read_secret(cluster, release, &name).await? else { return Ok(()) };
+        Lease::tie_to(cluster, release, &head).await;
+        let deleted =
+            cluster.delete(&secret_reference(release, &name), Some(uid(&head)), Propagation::Background).await;
+        deleted.during(|| format!("delete the record of release {release}"))
     }
 
     async fn delete_revisions(&self, kept: &[String]) -> Result<()> {

@@ -1,12 +1,14 @@
 //! Uninstalls a release from its record alone: no chart and no registry.
 
+use std::time::Duration;
+
 use davit_chart::Event;
 use davit_cluster::{Cluster, Propagation};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::digest;
-use crate::error::{During, Result};
+use crate::error::{During, ErrorKind, Result};
 use crate::helm::History;
 use crate::hooks::EventRunner;
 use crate::kinds::Group;
@@ -71,6 +73,9 @@ impl Teardown {
             ledger.record().status = Status::Deleting;
             ledger.save().await?;
             let record = ledger.record().clone();
+            if record.progress.is_emptied {
+                return Ok(());
+            }
             self.remove(|key, entry| entry.is_hook && (key.runs() || needs_a_server(&record, key)), &report).await?;
             self.empty_crds(&record, &report).await
         })
@@ -84,19 +89,28 @@ impl Teardown {
         let (Session { cluster, release, ledger, .. }, report) = (&self.session, self.scrubber.report(report));
         self.guarded(async {
             ledger.record().status = Status::Deleting;
-            self.remove(
-                |key, entry| if entry.is_hook { key.runs() } else { !(engine_deletes && entry.in_engine_state) },
-                &report,
-            )
-            .await?;
+            let was_emptied = ledger.record().progress.is_emptied;
+            let is_due = |key: &Key, entry: &Entry| match entry.is_hook {
+                true => key.runs() && !was_emptied,
+                false => !(engine_deletes && entry.in_engine_state),
+            };
+            self.remove(is_due, &report).await?;
+            if !was_emptied && self.revision().is_some_and(|revision| !revision.hooks_at(Event::PostDelete).is_empty())
+            {
+                ledger.record().progress.is_emptied = true;
+                ledger.save().await?;
+            }
             self.run_hooks(Event::PostDelete, &report).await?;
             self.remove(|_, entry| entry.is_hook, &report).await?;
             History::erase(cluster, release).await?;
-            ledger.erase().await
+            ledger.erase_revisions().await
         })
         .await?;
+        // Either of these takes the Lease with it, which is no loss of the lock.
+        let erase = async { if self.remove_own_namespace().await? { Ok(()) } else { ledger.erase_head().await } };
+        let erased = unless_stopped(&self.stop, erase).await;
         self.session.close().await;
-        self.remove_own_namespace().await
+        erased
     }
 
     /// The whole destroy, for an engine that holds no objects of its own.
@@ -117,14 +131,20 @@ impl Teardown {
 
     async fn run_hooks(&self, event: Event, report: &Report) -> Result<()> {
         let Some(revision) = self.revision().filter(|_| !self.skips_hooks) else { return Ok(()) };
-        let ran = EventRunner { session: &self.session, revision, event, adopts: false }.run_all(report).await;
-        ran.map_err(|error| {
-            // The next destroy may come long after this one, so it starts the event afresh.
-            let mut record = self.session.ledger.record();
-            record.progress.forget(event);
-            record.progress.id = digest::token().unwrap_or_default();
-            error.kind.error(format_args!("{error}\nTo destroy without hooks, set DAVIT_SKIP_HOOKS=1"))
-        })
+        let runner = EventRunner { session: &self.session, revision, event, adopts: false };
+        let Err(error) = runner.run_all(report).await else { return Ok(()) };
+        let Session { cluster, release, ledger, .. } = &self.session;
+        // An outage is an interruption, from which the next destroy carries on.
+        if error.kind == ErrorKind::Cluster
+            && Head::read(&cluster.with_patience(Duration::ZERO), release).await.is_err()
+        {
+            return Err(error);
+        }
+        // The next destroy may come long after a hook has failed, so it starts the event afresh.
+        let mut record = ledger.record();
+        record.progress.forget(event);
+        record.progress.id = digest::token().unwrap_or_default();
+        Err(error.kind.error(format_args!("{error}\nTo destroy without hooks, set DAVIT_SKIP_HOOKS=1")))
     }
 
     async fn remove(&self, is_chosen: impl Fn(&Key, &Entry) -> bool, report: &Report) -> Result<()> {
@@ -150,22 +170,22 @@ impl Teardown {
         Remover { cluster, claimant, deletes_crds, timeout: *timeout, report }
     }
 
-    /// A chart may hold its own namespace. That goes last, as the record lives in it.
-    async fn remove_own_namespace(&self) -> Result<()> {
+    /// A chart may hold its own namespace. That goes last, and takes the record with it. Returns whether it did.
+    async fn remove_own_namespace(&self) -> Result<bool> {
         let Session { cluster, claimant, release, ledger, timeout, .. } = &self.session;
         let key = Key::new("v1", "Namespace", "", &release.namespace);
         // An OpenShift Project is a view of its namespace.
         let is_home = |held: &Key, entry: &Entry| entry.group == Group::Namespaces && held.name == key.name;
         if !ledger.record().inventory.iter().any(|(held, entry)| is_home(held, entry) && !entry.is_hook && !entry.keep)
         {
-            return Ok(());
+            return Ok(false);
         }
         let (reference, action) = (key.at("v1"), || format!("delete {}", key.title()));
         let is_ours = |live: &Value| claimant.holder(live) == Holder::Us && !is_kept(live);
-        let Some(live) = cluster.get(&reference).await.during(action)?.filter(is_ours) else { return Ok(()) };
+        let Some(live) = cluster.get(&reference).await.during(action)?.filter(is_ours) else { return Ok(false) };
         let uid = crate::object::uid(&live);
         cluster.delete(&reference, Some(uid), Propagation::Background).await.during(action)?;
-        cluster.wait_gone(&reference, uid, *timeout).await.during(action)
+        cluster.wait_gone(&reference, uid, *timeout).await.during(action).map(|()| true)
     }
 
     async fn guarded(&self, work: impl Future<Output = Result<()>>) -> Result<()> {

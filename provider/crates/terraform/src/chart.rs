@@ -146,7 +146,10 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
         call.interruptible(async { Ok(prepare(Some(cluster), spec, Purpose::Apply, &call.report).await?) }).await?;
     plan.admit(owner.as_deref())?;
     let owner = owner.map_or_else(digest::token, Ok)?;
-    let run = Run::new(plan, cluster, Pruning::Ours, call.stop());
+    let mut run = Run::new(plan, cluster, Pruning::Ours, call.stop());
+    if prior.is_none() {
+        run.keep_lease();
+    }
     run.set_owner(&owner);
     let (plan, outputs) = (&run.plan, run.execute(&call.report).await);
     let outputs = outputs.map_err(|error| match prior {
@@ -175,6 +178,9 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
         if state.is_unknown(name) {
             state.set(name, &value.into())?;
         }
+    }
+    if let Some(lease) = run.take_lease() {
+        call.release_after_answer(lease);
     }
     Ok(state)
 }

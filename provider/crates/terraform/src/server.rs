@@ -45,8 +45,8 @@ pub enum Error {
 /// Serves `provider` on a loopback port, to the CLI that started this process and to nobody else.
 ///
 /// Returns when the CLI shuts the plugin down or has died, or when SIGTERM arrives. Calls that are still running are
-/// not waited for.
-pub async fn serve<P: Provider>(provider: P) -> Result<(), Error> {
+/// not waited for. Only in the first case is `dismissed` cancelled.
+pub async fn serve<P: Provider>(provider: P, dismissed: &CancellationToken) -> Result<(), Error> {
     let client_certificate = check_environment(|name| std::env::var(name).ok())?;
     let abandoned = watch_process()?;
     let tls = Tls::new(&client_certificate)?;
@@ -58,7 +58,7 @@ pub async fn serve<P: Provider>(provider: P) -> Result<(), Error> {
         .max_decoding_message_size(MAX_MESSAGE_BYTES)
         .max_encoding_message_size(MAX_MESSAGE_BYTES);
     let outcome = tokio::select! {
-        served = serve_until_shutdown(Routes::new(service), tls, listener) => served,
+        served = serve_until_shutdown(Routes::new(service), tls, listener) => served.inspect(|()| dismissed.cancel()),
         () = abandoned => Ok(()),
     };
     crate::log::flush().await;

@@ -55,11 +55,16 @@ impl Run {
 
     async fn write_ahead(&self, session: &Session) -> Result<()> {
         let (plan, ledger) = (&self.plan, &session.ledger);
-        let stored_attempt = plan.past.stored.as_ref().and_then(|stored| stored.attempt.as_ref());
-        let is_resumed = stored_attempt
-            .is_some_and(|attempt| (attempt.now, &attempt.digest) == (plan.revision.now, &plan.revision.digest));
+        let is_anothers = |record: &Record| record.has_been_live() && record.owner != session.claimant.owner;
+        // The plan took the owner for lost on seeing a Lease, but its holder has let go since, and so was alive.
+        if plan.record().is_some_and(is_anothers) && !plan.spec.adopts() && !session.follows_dead_run {
+            return Err(ErrorKind::Ownership.error(format_args!(
+                "release {} has just been deployed by another resource or stack. To take it over in place, set `adopt`",
+                plan.release
+            )));
+        }
         let attempt = match plan.action {
-            Action::Install | Action::Upgrade if !is_resumed => {
+            Action::Install | Action::Upgrade if !plan.resumes_attempt() => {
                 Some((ledger.write_revision(&plan.revision).await?, digest::token()?))
             }
             _ => None,

@@ -34,7 +34,7 @@ impl Run {
                 self.check_all_applied().await?;
             }
             self.await_ready(u32::MAX, |_| true, &report).await?;
-            self.note_finished(session);
+            self.settle_jobs(session).await?;
             if plan.action != Action::Keep {
                 self.await_outside(&report).await?;
                 self.prune(session, |_, _| true, &report).await?;
@@ -45,7 +45,9 @@ impl Run {
             session.ledger.collect().await?;
             let addressed = plan.revision.objects.iter().filter(|object| has_addresses(&object.key)).collect();
             let live = read_all(&self.cluster, addressed).await?;
-            session.close().await;
+            if !self.keeps_lease {
+                session.close().await;
+            }
             Ok(outputs(&plan.revision, &plan.digest_key, &live))
         })
         .await

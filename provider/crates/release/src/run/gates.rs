@@ -34,12 +34,8 @@ pub(super) enum Objects {
 impl Run {
     /// Whether the hook still has to run, or did so in the attempt that this run resumes.
     pub fn is_hook_pending(&self, event: Event, index: usize) -> bool {
-        let plan = &self.plan;
-        let attempt =
-            plan.past.stored.as_ref().and_then(|stored| Some((stored.attempt.as_ref()?, &stored.record().progress)));
-        let resumed =
-            attempt.filter(|(attempt, _)| (attempt.now, &attempt.digest) == (plan.revision.now, &plan.revision.digest));
-        resumed.is_none_or(|(_, progress)| !progress.is_done(event, &plan.revision.hooks[index].object.key))
+        let (plan, key) = (&self.plan, &self.plan.revision.hooks[index].object.key);
+        !(plan.resumes_attempt() && plan.record().is_some_and(|record| record.progress.is_done(event, key)))
     }
 
     /// Runs the hook at `index`. `manifest` is its object as the engine has it, after the user's transforms.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use davit_cluster::TrackOptions;
 use davit_marks::Marked;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{ObjectState, Run};
 use crate::apply::{SendOptions, Sender};
@@ -19,6 +19,7 @@ use crate::object::{Key, Object};
 use crate::plan::Action;
 use crate::report::Report;
 use crate::session::Session;
+use crate::ttl;
 use crate::watch::Watched;
 
 /// How long an object's status may stand still before its step hands the wait over.
@@ -150,7 +151,13 @@ impl Run {
         let (digest, ignored) =
             (digest::keyed(&plan.digest_key, &object.manifest.value), plan.spec.ignored_fields(&object.key));
         let options = SendOptions { timeout: session.timeout, adopts: plan.spec.adopts(), retries_failures: true };
-        let applied = session.sender(&ignored, report).send(object, &digest, options).await?;
+        let held = ttl::withheld(object).filter(|_| !ignored.iter().any(|path| path.covers(ttl::POINTER)));
+        let mut applied =
+            session.sender(&ignored, report).send(held.as_ref().unwrap_or(object), &digest, options).await?;
+        if held.is_some() {
+            // With the TTL in the baseline, a Job that an interrupted run leaves without one has drifted.
+            applied["spec"]["ttlSecondsAfterFinished"] = json!(ttl::of(object));
+        }
         {
             let mut record = session.ledger.record();
             let entry = record.enter(object, false);
@@ -161,6 +168,7 @@ impl Run {
             entry.finished = (goes_unseen && object.key.runs()).then(|| run_digest(&plan.digest_key, object));
         }
         report.status("applied");
+        self.state().objects.entry(index).or_default().lacks_ttl = held.is_some();
         self.follow(index, watched, &applied);
         Ok(())
     }
@@ -205,8 +213,24 @@ impl Run {
         (object.is_current, object.watched) = (true, watched.map(Arc::new));
     }
 
+    /// Notes how the objects stand, and once that is saved, lets the cluster collect the Jobs that have ended.
+    pub(super) async fn settle_jobs(&self, session: &Session) -> Result<()> {
+        let is_over = |watched: &Arc<Watched>| watched.is_ready() || watched.has_failed();
+        let mut due = self.state().objects.clone();
+        due.retain(|_, state| state.lacks_ttl && state.watched.as_ref().is_none_or(is_over));
+        self.note_finished(session);
+        if !due.is_empty() {
+            session.ledger.save().await?;
+        }
+        for (index, state) in due {
+            ttl::grant(&self.cluster, self.object(index, &state)).await?;
+            self.state().objects.entry(index).or_default().lacks_ttl = false;
+        }
+        Ok(())
+    }
+
     /// Writes down which Jobs and Pods have run to their end, so that no later run repeats them once they are gone.
-    pub(super) fn note_finished(&self, session: &Session) {
+    fn note_finished(&self, session: &Session) {
         let states = self.state().objects.clone();
         let mut record = session.ledger.record();
         for (index, state) in &states {

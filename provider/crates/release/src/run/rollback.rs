@@ -41,7 +41,7 @@ impl Run {
 
     async fn restore(&self, session: &Arc<Session>, deployed: &Revision) -> Result<()> {
         let report = Report::silent();
-        self.note_finished(session);
+        self.settle_jobs(session).await?;
         // From here on a rerun cannot resume the attempt, as what its hooks did may have been undone.
         session.ledger.record().progress = Progress { id: crate::digest::token()?, ..Progress::default() };
         session.ledger.save().await?;
@@ -54,7 +54,7 @@ impl Run {
         run.execute_phases(&report).await?;
         run.await_ready(u32::MAX, |_| true, &report).await?;
         run.prune(session, |_, _| true, &report).await?;
-        run.note_finished(session);
+        run.settle_jobs(session).await?;
         // The attempt stays stored, and with it the values that it generated.
         session.ledger.record().status = Status::Deployed;
         session.ledger.save().await
