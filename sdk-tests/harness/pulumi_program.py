@@ -1,10 +1,12 @@
 """The part that the tests' Pulumi programs share. It is copied next to each of them."""
 
+import asyncio
 import json
 from pathlib import Path
 from typing import Any
 
 import pulumi
+from pulumi.runtime.settings import SETTINGS
 
 OUTPUTS = ["addresses", "appVersion", "chartVersion", "notes", "resources", "revision"]
 
@@ -21,6 +23,17 @@ def chart(resource_name: str = "rel", inputs: dict[str, Any] | None = None, **op
     return resource
 
 
+def pace_the_sdk() -> None:
+    """The SDK polls pending outputs with `sleep(0)`, which takes a whole core for as long as a chart is awaited."""
+    sleep = asyncio.sleep
+
+    async def paced(delay: float, result: Any = None) -> Any:
+        is_idle = bool(SETTINGS.outputs) and not any(task.done() for task in list(SETTINGS.outputs))
+        return await sleep(max(delay, 0.1) if is_idle else delay, result)
+
+    asyncio.sleep = paced  # type: ignore[assignment]
+
+
 def untagged(value: dict[str, Any]) -> object:
     match value:
         case {"$secret": inner}:
@@ -28,3 +41,6 @@ def untagged(value: dict[str, Any]) -> object:
         case {"$unknown": inner}:
             return pulumi.Output.from_input(pulumi.UNKNOWN if pulumi.runtime.is_dry_run() else inner)
     return value
+
+
+pace_the_sdk()
