@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::block::Block;
 use crate::proto::Diagnostic;
+use crate::recent::RecentPlans;
 use crate::{diagnostics, log};
 
 /// What the calls of one provider process share.
@@ -16,6 +17,7 @@ use crate::{diagnostics, log};
 pub struct Context {
     pub connector: OnceLock<Connector>,
     pub stop: CancellationToken,
+    pub plans: RecentPlans,
     /// Each running apply holds it for reading.
     pub applies: Arc<tokio::sync::RwLock<()>>,
     /// Cancelled once the CLI has ended the plugin in good order, and so has every answer.
@@ -90,6 +92,10 @@ impl<'a> Call<'a> {
 
     pub fn stop(&self) -> &'a CancellationToken {
         &self.context.stop
+    }
+
+    pub fn plans(&self) -> &'a RecentPlans {
+        &self.context.plans
     }
 
     /// `None` while the provider's configuration is not known.

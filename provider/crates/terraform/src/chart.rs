@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use crate::arrival::is_imported;
 use crate::block::Block;
 use crate::call::{Call, Failure, Planned};
+use crate::recent::Change;
 
 /// What an apply that has work to do may change.
 const RESULTS: [&str; 8] =
@@ -79,6 +80,11 @@ pub async fn plan(
             forecast = Forecast { resources: None, hooks: None, revision: None, notes: None, doubt };
         }
         promise(call, &mut state, &plan, forecast)?;
+        // A replacement is planned while the old release stands, and `kube_version` allows a plan without the cluster.
+        let is_final = !is_replacing && !plan.is_shape_unknown && !plan.spec.has_unknowns();
+        if is_final && plan.spec.inputs.kube_version.is_none() {
+            call.plans().keep(Change::new(config, owner.as_deref()), plan);
+        }
     }
     Ok(Planned { state, replaced })
 }
@@ -142,8 +148,11 @@ fn promise(call: &Call<'_>, state: &mut Block, plan: &Plan, forecast: Forecast) 
 pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, config: &Block) -> Result<Block, Failure> {
     let (cluster, spec) = (call.cluster().await?, adopting(spec(config, Some(&state))?, prior));
     let owner = prior.map(|prior| string(prior, "owner")).transpose()?;
-    let plan =
-        call.interruptible(async { Ok(prepare(Some(cluster), spec, Purpose::Apply, &call.report).await?) }).await?;
+    let planning = async { Ok(prepare(Some(cluster), spec, Purpose::Apply, &call.report).await?) };
+    let plan = match call.plans().take(&Change::new(config, owner.as_deref())) {
+        Some(plan) => plan,
+        None => call.interruptible(planning).await?,
+    };
     plan.admit(owner.as_deref())?;
     let owner = owner.map_or_else(digest::token, Ok)?;
     let mut run = Run::new(plan, cluster, Pruning::Ours, call.stop());

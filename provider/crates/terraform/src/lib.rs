@@ -11,6 +11,7 @@ mod manifests;
 mod object;
 mod proto;
 mod provider;
+mod recent;
 mod schema;
 mod server;
 mod tls;

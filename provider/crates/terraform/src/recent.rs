@@ -1,0 +1,49 @@
+//! The CLI plans each change once more just before it applies it, in the same process. The apply takes that plan over,
+//! which spares it a render and a read of every object.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use davit_release::Plan;
+
+use crate::block::Block;
+
+/// An apply follows its plan at once. A plan that is still here after this long is one that the user only looks at.
+const SHELF_LIFE: Duration = Duration::from_secs(2);
+
+/// What the CLI sends both to plan a change and to apply it.
+#[derive(PartialEq)]
+pub struct Change {
+    config: Vec<u8>,
+    owner: Option<String>,
+}
+
+impl Change {
+    pub fn new(config: &Block, owner: Option<&str>) -> Self {
+        Self { config: config.encode().msgpack, owner: owner.map(Into::into) }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct RecentPlans(Arc<Mutex<Vec<(Arc<Change>, Plan)>>>);
+
+impl RecentPlans {
+    pub fn keep(&self, change: Change, plan: Plan) {
+        let (plans, change) = (self.clone(), Arc::new(change));
+        self.lock().push((Arc::clone(&change), plan));
+        tokio::spawn(async move {
+            tokio::time::sleep(SHELF_LIFE).await;
+            plans.lock().retain(|(kept, _)| !Arc::ptr_eq(kept, &change));
+        });
+    }
+
+    pub fn take(&self, change: &Change) -> Option<Plan> {
+        let mut plans = self.lock();
+        let index = plans.iter().rposition(|(kept, _)| **kept == *change)?;
+        Some(plans.remove(index).1)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<(Arc<Change>, Plan)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
