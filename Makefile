@@ -2,7 +2,10 @@
 #
 #   make e2e TESTS='-k hooks' WORKERS=0    some end-to-end tests, one at a time
 #   make e2e DAVIT=target/release/davit    test a binary that is already built
-#   make bench CHARTS=folder               compare with Helm; also takes VALUES=folder and RUNS=3
+#   make bench CHARTS=folder               the benchmarks below; also takes VALUES=folder, NAMES=file and RUNS=3
+#   make bench-render CHARTS=folder        rendering, against Helm
+#   make bench-installs CHARTS=folder      installs and empty plans, against helm_release
+#   make bench-scale                       releases of up to 2,000 objects
 #   make bench-latency                     time from a last status change to the reported completion
 
 CARGO ?= cargo
@@ -21,7 +24,7 @@ BINARY := build
 endif
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e bench bench-latency format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e test-faults bench bench-build bench-render bench-installs bench-scale bench-latency format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -48,17 +51,33 @@ unit:
 e2e: cluster-tools $(BINARY)
 	$(WITH_TOOLS) "$(TOOLS)/python" -m pytest sdk-tests --numprocesses $(WORKERS) $(TESTS)
 
-# Measures a release build, unless DAVIT names a binary.
-bench: tools
-	$(if $(CHARTS),,$(error name a folder of charts: make bench CHARTS=folder))
-	$(if $(BINARY),$(CARGO) build --release --locked --package davit)
-	"$(TOOLS)/python" bench/compare.py "$(CHARTS)" $(if $(VALUES),--values "$(VALUES)") --runs $(RUNS) \
-		--helm "$(TOOLS)/helm" --davit "$(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))"
+# A fault at every step of an install, an upgrade and a destroy. `make test` runs a sample.
+test-faults: cluster-tools $(BINARY)
+	$(WITH_TOOLS) DAVIT_FAULTS=all "$(TOOLS)/python" -m pytest sdk-tests/test_faults.py --numprocesses 16 $(TESTS)
 
-bench-latency: cluster-tools
+# The benchmarks measure a release build, unless DAVIT names a binary. One that misses its target stops no other.
+BENCH_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
+BENCH := PATH="$(TOOLS):$$PATH" DAVIT="$(BENCH_DAVIT)" PYTHONPATH=sdk-tests "$(TOOLS)/python"
+CHART_FLAGS = "$(or $(CHARTS),$(error name a folder of charts: make $@ CHARTS=folder))" $(if $(VALUES),--values "$(VALUES)")
+
+bench:
+	@: $(CHART_FLAGS)
+	$(MAKE) --keep-going bench-render bench-installs bench-scale bench-latency
+
+bench-build: tools
 	$(if $(BINARY),$(CARGO) build --release --locked --package davit)
-	$(WITH_TOOLS) $(if $(BINARY),DAVIT="$(abspath $(dir $(DAVIT))../release/davit)") PYTHONPATH=sdk-tests \
-		"$(TOOLS)/python" bench/latency.py
+
+bench-render: bench-build
+	$(BENCH) bench/compare.py $(CHART_FLAGS) --runs $(RUNS) --helm "$(TOOLS)/helm" --davit "$(BENCH_DAVIT)"
+
+bench-installs: bench-build
+	DAVIT_TEST_NODE=sim $(BENCH) bench/installs.py $(CHART_FLAGS) $(if $(NAMES),--names "$(NAMES)")
+
+bench-scale: bench-build
+	DAVIT_TEST_NODE=sim $(BENCH) bench/scale.py
+
+bench-latency: bench-build cluster-tools
+	$(BENCH) bench/latency.py
 
 format: tools rust-tools
 	$(CARGO) fmt --all

@@ -6,20 +6,17 @@ It uses the harness in `sdk-tests`, and the cluster that $DAVIT_TEST_KUBECONFIG 
 import argparse
 import contextlib
 import json
-import os
-import secrets
 import statistics
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 
-from harness import cluster
+from rig import test_cluster, workplace
+
 from harness.charts import Charts, deployment
-from harness.kube import Kube, Object
+from harness.kube import Object
 from harness.process import COMMAND_LIMIT, Process
 from harness.pulumi_tool import Pulumi
 from harness.terraform_tool import Terraform
@@ -69,21 +66,14 @@ def has_completed(tool: Pulumi | Terraform, run: Process) -> bool:
     return any(event["metadata"]["type"] == "davit:apps/v1:Deployment" for event in tool.events("resOutputsEvent"))
 
 
-def measure(engine: type[Pulumi | Terraform], folder: Path) -> float:
+def measure(engine: type[Pulumi | Terraform]) -> float:
     """Installs a chart of one Deployment in a new namespace. Returns the latency in milliseconds."""
-    env = cluster.environment(home=folder)
-    kube = Kube(f"latency-{secrets.token_hex(3)}", env)
-    kube("create", "namespace", kube.namespace)
-    try:
-        # The harness prints each command's output, for the sake of failed tests.
-        with status_changes(kube.namespace, env) as changes, contextlib.redirect_stdout(None):
-            tool = engine(folder / "program", kube.namespace, env)
-            with tool.start_up(Charts(folder)(deployment(WORKLOAD))) as run:
-                reported = time_of(lambda: has_completed(tool, run), run)
-                run.wait().succeeded()
-            changed, status = changes[-1]
-    finally:
-        kube("delete", "namespace", kube.namespace, "--wait=false")
+    with workplace() as (folder, kube, env), status_changes(kube.namespace, env) as changes:
+        tool = engine(folder / "program", kube.namespace, env)
+        with tool.start_up(Charts(folder)(deployment(WORKLOAD))) as run:
+            reported = time_of(lambda: has_completed(tool, run), run)
+            run.wait().succeeded()
+        changed, status = changes[-1]
     if status.get("availableReplicas") != 1:
         raise SystemExit(f"the last that the watch saw is not an available Deployment: {status}")
     return (reported - changed) * 1000
@@ -96,13 +86,10 @@ def main() -> int:
     if runs < 1:
         parser.error("--runs must be at least 1")
     medians = []
-    with contextlib.ExitStack() as stack:
-        given = os.environ.get(cluster.KUBECONFIG_VARIABLE)
-        kubeconfig = Path(given).resolve(strict=True) if given else stack.enter_context(cluster.throwaway_cluster())
-        os.environ[cluster.KUBECONFIG_VARIABLE] = str(kubeconfig)
+    with test_cluster():
         print(f"| Engine | Median of {runs} | Least | Most |\n|---|---|---|---|")
         for engine in (Pulumi, Terraform):
-            times = [measure(engine, Path(stack.enter_context(tempfile.TemporaryDirectory()))) for _ in range(runs)]
+            times = [measure(engine) for _ in range(runs)]
             medians.append(statistics.median(times))
             print(
                 f"| {engine.__name__} | {medians[-1]:.0f} ms | {min(times):.0f} ms | {max(times):.0f} ms |", flush=True

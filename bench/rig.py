@@ -1,0 +1,104 @@
+"""What the benchmarks that need a cluster share. The engines are the tests' own, set up as a user has them."""
+
+import contextlib
+import json
+import os
+import platform
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from harness import cluster, hcl
+from harness.kube import Kube, Object
+from harness.pulumi_tool import Pulumi
+from harness.terraform_tool import SOURCE, Terraform
+from harness.tool import DAVIT, RELEASE, ROOT, VERSION
+
+HELM_MIRROR = ROOT / ".tools/peers/plugins"
+
+
+@contextlib.contextmanager
+def test_cluster() -> Iterator[None]:
+    """Uses the cluster that $DAVIT_TEST_KUBECONFIG names, or else a throwaway one."""
+    with contextlib.ExitStack() as stack:
+        given = os.environ.get(cluster.KUBECONFIG_VARIABLE)
+        kubeconfig = Path(given).resolve(strict=True) if given else stack.enter_context(cluster.throwaway_cluster())
+        os.environ[cluster.KUBECONFIG_VARIABLE] = str(kubeconfig)
+        yield
+
+
+@contextlib.contextmanager
+def workplace() -> Iterator[tuple[Path, Kube, dict[str, str]]]:
+    """A new folder and namespace, and the environment for commands in them."""
+    # The harness prints each command's output, for the sake of failed tests.
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(None):
+        env = cluster.environment(home=Path(folder))
+        kube = Kube(f"bench-{secrets.token_hex(3)}", env)
+        kube("create", "namespace", kube.namespace)
+        try:
+            yield Path(folder), kube, env
+        finally:
+            kube("delete", "namespace", kube.namespace, "--wait=false")
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+class MirroredTerraform(Terraform):
+    """Takes the provider from a mirror, so that each command checks its hash."""
+
+    def __init__(self, folder: Path, namespace: str, env: Mapping[str, str]) -> None:
+        super().__init__(folder, namespace, env)
+        del self.env["TF_CLI_CONFIG_FILE"]
+        self.run(*self.command("init", f"-plugin-dir={self._mirror()}")).succeeded()
+
+    def _mirror(self) -> Path:
+        machine = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+        package = self.folder / f"mirror/{SOURCE}/{VERSION}/linux_{machine}"
+        package.mkdir(parents=True)
+        shutil.copy(DAVIT, package / f"terraform-provider-davit_v{VERSION}")
+        return self.folder / "mirror"
+
+
+class HelmRelease(MirroredTerraform):
+    """hashicorp/helm's `helm_release`, waiting for all that it can."""
+
+    def configure(self, **_: object) -> None:
+        file = hcl.File(self.folder / "provider.tf")
+        source = '  required_providers {\n    helm = { source = "registry.terraform.io/hashicorp/helm" }\n  }'
+        file.block("terraform", {}, source)
+        file.block('provider "helm"', {"kubernetes": {"config_path": self.env["KUBECONFIG"]}})
+        file.write()
+
+    def _mirror(self) -> Path:
+        return HELM_MIRROR
+
+    def _write_inputs(self, inputs: Object) -> None:
+        shared = {name: inputs[name] for name in ("name", "namespace", "chart", "timeout")}
+        own = {"values": [json.dumps(inputs.get("values", {}))], "wait_for_jobs": True}
+        file = hcl.File(self.folder / "main.tf")
+        file.block(f'resource "helm_release" "{RELEASE}"', shared | own)
+        file.write()
+
+
+class PlainPulumi(Pulumi):
+    """Without the tests' short cuts and their event log."""
+
+    def __init__(self, folder: Path, namespace: str, env: Mapping[str, str]) -> None:
+        super().__init__(folder, namespace, env)
+        (folder / "pip.py").unlink()
+        self.program(
+            """
+            import json
+            pulumi.ComponentResource("davit:index:Chart", "rel", json.load(open("inputs.json")), remote=True)
+            """
+        )
+
+    def _operation(self, *arguments: str) -> list[str]:
+        return self.command(*arguments)
