@@ -16,6 +16,8 @@ from harness.archives import Archives
 from harness.certificates import Authority
 from harness.charts import Charts, Journal
 from harness.cli import Cli
+from harness.fault_proxy import FaultProxy
+from harness.faults import Saboteur
 from harness.kube import Kube
 from harness.pulumi_tool import Pulumi
 from harness.registry import PROGRAM, Access, Registry
@@ -111,6 +113,14 @@ def tool(request: pytest.FixtureRequest) -> Tool:
     """Runs the test once with each engine."""
     engine: Tool = request.getfixturevalue(request.param)
     return engine
+
+
+@pytest.fixture
+def saboteur(tmp_path: Path, tool: Tool, env: dict[str, str]) -> Iterator[Saboteur]:
+    """Puts a proxy between `tool` and the cluster, at which faults can strike."""
+    proxy = FaultProxy(Path(env["KUBECONFIG"]), tmp_path / "proxied-kubeconfig")
+    yield Saboteur(tool, proxy)
+    proxy.stop()
 
 
 @pytest.fixture

@@ -73,9 +73,7 @@ class Process:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for pid in self._session():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        self.kill_all()
         self._child.wait()
         print(f"$ {self._command}\n{self.output}")  # pytest shows this if the test fails
 
@@ -105,6 +103,12 @@ class Process:
         """`kill -9` of the command alone, which orphans its plugins."""
         self._child.kill()
         self._child.wait()
+
+    def kill_all(self) -> None:
+        """`kill -9` of the command and all that it started, as when a pipeline's machine goes away."""
+        for pid in self._session():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
 
     def instances_of(self, program: Path) -> list[int]:
         """The live processes of `program` that the command started."""

@@ -31,7 +31,7 @@ def pace_the_sdk() -> None:
         is_idle = bool(SETTINGS.outputs) and not any(task.done() for task in list(SETTINGS.outputs))
         return await sleep(max(delay, 0.1) if is_idle else delay, result)
 
-    asyncio.sleep = paced  # type: ignore[assignment]
+    asyncio.sleep = paced
 
 
 def untagged(value: dict[str, Any]) -> object:
