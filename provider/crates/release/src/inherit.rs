@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::digest;
+use crate::drift::{self, Difference};
 use crate::object::{Key, Object};
 
 /// A shorter value would be found by chance in any text.
@@ -28,6 +29,9 @@ pub struct Pin {
     /// The digest of what the chart rendered there at the time.
     rendered: String,
     value: Value,
+    /// Whether it differs from what was rendered only in white space.
+    #[serde(default)]
+    pub is_cosmetic: bool,
 }
 
 /// The fields that derive from chance or the clock and are also in `live`: (object, pointer, rendered, live).
@@ -192,13 +196,29 @@ fn align_loosely<'a>(ours: &str, theirs: &'a str, values: &[&'a str]) -> Option<
 
 /// Pins for the fields that still differ from `live`.
 pub fn pins(objects: &[Object], live: &HashMap<Key, Value>, digest_key: &str) -> Vec<Pin> {
-    let pin = |(object, pointer, ours, theirs): (&Object, &str, &Value, &Value)| Pin {
-        key: object.key.clone(),
-        pointer: pointer.into(),
-        rendered: digest::keyed(digest_key, ours),
-        value: theirs.clone(),
+    let differing = chance_fields(objects, live).filter(|(_, _, ours, theirs)| ours != theirs);
+    differing.map(|(object, pointer, ours, theirs)| Pin::new(object, pointer, ours, theirs, digest_key)).collect()
+}
+
+/// Pins for texts that lack only their last blank lines. Helm 3 cut those off each document, and Helm 4 does not.
+pub fn cosmetic_pins(objects: &[Object], live: &HashMap<Key, Value>, digest_key: &str) -> Vec<Pin> {
+    let is_cut = |ours: &str, theirs: &str| {
+        theirs.ends_with('\n') && ours.strip_prefix(theirs).is_some_and(|rest| rest.trim().is_empty())
     };
-    chance_fields(objects, live).filter(|(_, _, ours, theirs)| ours != theirs).map(pin).collect()
+    let mut pins = Vec::new();
+    for (object, live) in objects.iter().filter_map(|object| Some((object, live.get(&object.key)?))) {
+        for Difference { pointer, live, .. } in drift::differences(&object.manifest.value, live) {
+            let Some((ours, theirs)) = object.manifest.value.pointer(&pointer).zip(live) else { continue };
+            let plain = |value: &Value| match object.key.is("", "Secret") {
+                true => decoded(value.as_str()?),
+                false => value.as_str().map(Into::into),
+            };
+            if plain(ours).zip(plain(&theirs)).is_some_and(|(ours, theirs)| is_cut(&ours, &theirs)) {
+                pins.push(Pin { is_cosmetic: true, ..Pin::new(object, &pointer, ours, &theirs, digest_key) });
+            }
+        }
+    }
+    pins
 }
 
 /// Writes the pins that still hold into `objects`, and returns those.
@@ -228,6 +248,11 @@ pub fn apply_pins(objects: &mut [&mut Object], pins: &[Pin], digest_key: &str) -
 }
 
 impl Pin {
+    fn new(object: &Object, pointer: &str, ours: &Value, theirs: &Value, digest_key: &str) -> Self {
+        let (key, rendered) = (object.key.clone(), digest::keyed(digest_key, ours));
+        Self { key, pointer: pointer.into(), rendered, value: theirs.clone(), is_cosmetic: false }
+    }
+
     pub fn title(&self) -> String {
         format!("{} of {}", self.pointer, self.key.title())
     }
@@ -244,7 +269,7 @@ impl Pin {
 
     pub fn is_pem(&self) -> bool {
         let text = self.value.as_str().unwrap_or_default();
-        decoded(text).as_deref().unwrap_or(text).contains("-----BEGIN ")
+        !self.is_cosmetic && decoded(text).as_deref().unwrap_or(text).contains("-----BEGIN ")
     }
 }
 

@@ -89,8 +89,7 @@ impl Predecessor<'_> {
             draft = render(with(names.put_into(&draft.revision.generated))).await?;
         }
         let objects = all(&draft);
-        let marked = objects.iter().filter(|object| !object.manifest.marks.is_empty());
-        let live = read_all(cluster, marked.collect()).await?;
+        let live = read_all(cluster, objects.iter().collect()).await?;
         let values = inherit::read_values(&draft.revision.generated, &objects, &live);
         let age = circumstances.now.duration_since(self.deployed);
         draft = render(with(inherit::aged(&values.put_into(&draft.revision.generated), age))).await?;
@@ -106,8 +105,9 @@ impl Predecessor<'_> {
                 pins.retain(|pin| !is_plain(pin) || pin.field_in(&objects) != pin.field_in(&others));
             }
         }
+        pins.extend(inherit::cosmetic_pins(&objects, &live, self.renderer.digest_key));
         let pinned = render(Circumstances { pins: pins.clone(), ..Circumstances::of(&draft.revision) }).await?;
-        if !pins.iter().any(Pin::is_restart_trigger) || !changes_configuration(cluster, &pinned).await? {
+        if !pins.iter().any(Pin::is_restart_trigger) || !changes_configuration(&pinned, &live) {
             return Ok(pinned);
         }
         // Pods have to see the new configuration, and a kept checksum would hide it from them.
@@ -121,22 +121,19 @@ fn all(draft: &Draft) -> Vec<Object> {
 }
 
 /// Whether the draft has other data for a ConfigMap or Secret that exists.
-async fn changes_configuration(cluster: &Cluster, draft: &Draft) -> Result<bool> {
+fn changes_configuration(draft: &Draft, live: &HashMap<Key, Value>) -> bool {
     let is_configuration = |object: &&Object| object.key.is("", "ConfigMap") || object.key.is("", "Secret");
-    let objects: Vec<_> = draft.revision.objects.iter().filter(is_configuration).collect();
-    let live = read_all(cluster, objects.clone()).await?;
-    let is_data = |pointer: &str| pointer.starts_with("/data") || pointer.starts_with("/binaryData");
-    Ok(objects.into_iter().any(|object| {
-        let differences = live.get(&object.key).map(|live| differences(object, live));
-        differences.into_iter().flatten().any(|(pointer, _)| is_data(&pointer))
-    }))
+    let objects = draft.revision.objects.iter().filter(is_configuration);
+    let mut changes = objects.filter_map(|object| Some(differences(object, live.get(&object.key)?))).flatten();
+    changes.any(|(pointer, _)| pointer.starts_with("/data") || pointer.starts_with("/binaryData"))
 }
 
 /// In a release that changes as it moves in, a pin may hold back a part of the change.
 fn warn_of_pins(mut draft: Draft) -> Draft {
     let is_secret_name =
         |pin: &Pin| draft.revision.objects_and_hooks().any(|it| it.key == pin.key && !it.identity_marks().is_empty());
-    let pins = draft.revision.pins.iter().filter(|pin| !pin.is_restart_trigger() && !is_secret_name(pin));
+    let pins =
+        draft.revision.pins.iter().filter(|pin| !pin.is_cosmetic && !pin.is_restart_trigger() && !is_secret_name(pin));
     let fields: Vec<_> = pins.take(MOST_LISTED).map(Pin::title).collect();
     if !fields.is_empty() {
         draft.warnings.push(format!(
