@@ -1,83 +1,94 @@
-"""Moving a live release in from Helm, and back out."""
+"""Helm and the `davit` command at work on a release that davit installed."""
 
-import json
+import base64
+import random
 
-from harness.charts import config_map, deployment, hook, job
+import pytest
 
-CREDENTIALS = """
-{{- $ca := genCA "ca" 365 }}
-{{- $server := genSignedCert "web" nil (list "web") 365 $ca }}
-{{- $password := randAlphaNum 16 }}
-apiVersion: v1
-kind: Secret
-metadata: {name: login}
-data:
-  password: {{ $password | b64enc }}
-  url: {{ printf "db://app:%s@%s" $password .Values.host | b64enc }}
-  ca.crt: {{ $ca.Cert | b64enc }}
-  tls.crt: {{ $server.Cert | b64enc }}
-  tls.key: {{ $server.Key | b64enc }}
-"""
+from harness.charts import config_map, hook
+from harness.helm import Helm
+from harness.running_app import application
+from harness.tool import RELEASE
 
 
-def application(chart, journal):
-    web = deployment("web", replicas=0)
-    web["spec"]["template"]["metadata"]["annotations"] = {
-        "checksum": '{{ include "app/templates/0.yaml" . | sha256sum }}',
-        "started": "{{ now | unixEpoch }}",
-    }
-    settings = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {{ toJson .Values.settings }}\n"
-    optional = "{{- if .Values.optional }}\n" + json.dumps(config_map("optional")) + "\n{{- end }}"
-    hooks = [hook(event, job(event, journal.note(event), journal=journal)) for event in ("pre-install", "pre-upgrade")]
-    values = {"host": "one", "optional": True, "settings": {"kept": "1", "dropped": "2"}}
-    return chart(CREDENTIALS, web, settings, optional, *hooks, values=values)
+@pytest.mark.parametrize("version", [3, 4])
+def test_helm_reads_changes_and_uninstalls_a_release(version, terraform, cli, chart, kube):
+    helm, app = Helm(cli, kube, version), application(chart, hook("pre-delete", config_map("pre-delete")))
+    terraform.up(app, {"host": "mine"})
 
+    assert [(it["name"], it["status"], it["chart"]) for it in helm.json("list")] == [(RELEASE, "deployed", "app-1.0.0")]
+    assert helm.json("get values") == {"host": "mine"}
+    assert set(helm("get manifest").objects()) == {"login", "web", "settings", "banner", "optional"}
+    assert set(helm("get hooks").objects()) == {"pre-install", "post-install", "pre-upgrade", "pre-delete"}
 
-def test_a_release_moves_in_from_helm_unchanged_and_back_out(tool, cli, chart, kube, journal):
-    app, namespace = application(chart, journal), f"--namespace={kube.namespace}"
-    cli.helm("install", "rel", app, namespace, "--no-hooks")
-    names = ("secret/login", "deployment/web", "configmap/settings")
-    uids, login, pods = kube.uids(*names), kube.secret("login"), kube.get("deployment/web")["spec"]
-
-    tool.try_preview(app).failed("belongs to Helm", "adopt")
-    tool.up(app, adopt=True)
-
-    assert (kube.uids(*names), kube.secret("login"), kube.get("deployment/web")["spec"]) == (uids, login, pods)
-    assert not kube.all("jobs")
-    assert tool.settled()
-
-    tool.up(app, {"host": "two", "optional": False, "settings": {"dropped": None}}, skipHooks=True)
-
-    assert kube.secret("login") == login | {"url": f"db://app:{login['password']}@two"}
-    assert kube.get("configmap/settings")["data"] == {"kept": "1"}
+    helm("upgrade", app, "--set=host=theirs,settings.added=yes,optional=false")
+    # Helm itself cannot remove a key of `stringData`.
+    login = {name: value for name, value in kube.secret("login").items() if name != "optional"}
     assert not kube.find("configmap/optional")
-    history = json.loads(cli.helm("history", "rel", namespace, "--output=json").stdout)
-    assert [(entry["revision"], entry["status"]) for entry in history] == [(1, "superseded"), (2, "deployed")]
-    assert json.loads(cli.helm("get", "values", "rel", namespace, "--output=json").stdout)["host"] == "two"
+    terraform.up().says("1 to change")
 
-    cli.helm("upgrade", "rel", app, namespace, "--no-hooks", "--set=settings.kept=by-hand")
-    by_hand = kube.secret("login")["password"]
-    tool.up()
+    assert kube.secret("login") == login | {"url": f"db://app:{login['password']}@mine", "optional": "present"}
+    assert kube.get("configmap/settings")["data"] == {"kept": "1", "dropped": "2"}
+    assert kube.find("configmap/optional")
 
-    assert kube.get("configmap/settings")["data"] == {"kept": "1"}
-    assert kube.secret("login")["password"] == by_hand
-    assert not kube.find("configmap/optional")
+    assert len([name for name in kube.names("secrets") if name.startswith("davit.revision.")]) == 1
 
-    cli.helm("uninstall", "rel", namespace)
-    assert not any(kube.find(name) for name in names)
+    helm("rollback", "2")
+    assert kube.secret("login") == login
+    assert not terraform.settled()
+    assert helm.history() == [(1, "superseded"), (2, "superseded"), (3, "superseded"), (4, "deployed")]
+
+    helm("uninstall")
+    assert kube.names("configmaps,deployments") == {"pre-install", "post-install", "pre-upgrade", "pre-delete"}
 
 
-def test_an_imported_release_is_taken_over_by_the_next_apply(terraform, cli, chart, kube):
-    app = chart(config_map("settings", password="{{ randAlphaNum 8 }}"))
-    cli.helm("install", "rel", app, f"--namespace={kube.namespace}")
-    before = kube.get("configmap/settings")
-    terraform.declare(app)
+def test_a_helm_upgrade_by_hand_shows_in_a_pulumi_preview(pulumi, cli, chart, kube):
+    app = chart(config_map("settings", state="{{ .Values.state }}"))
+    pulumi.up(app, {"state": "mine"})
 
-    terraform.run(*terraform.command("import", "davit_chart.rel", f"{kube.namespace}/rel")).succeeded()
-    terraform.up()
+    Helm(cli, kube, 3)("upgrade", app, "--set=state=theirs")
 
-    after = kube.get("configmap/settings")
-    assert (after["metadata"]["uid"], after["data"]) == (before["metadata"]["uid"], before["data"])
-    assert terraform.settled()
-    terraform.destroy()
-    assert not kube.find("configmap/settings")
+    pulumi.preview()
+    assert [step["op"] for step in pulumi.steps().values() if step["type"].endswith("ConfigMap")] == ["update"]
+    pulumi.up()
+    assert kube.get("configmap/settings")["data"] == {"state": "mine"}
+
+
+def test_the_history_is_bounded(terraform, cli, chart, kube):
+    helm, app = Helm(cli, kube, 4), chart(config_map("settings"))
+    helm("install", app)
+    helm.restate(1, "superseded", 2)
+    helm.restate(1, "deployed", 10)
+    helm.restate(1, "superseded")
+
+    terraform.up(chart(config_map("other")), adopt=True)
+
+    assert helm.history() == [(2, "superseded"), (10, "superseded"), (11, "deployed")]
+
+
+def test_a_release_too_large_for_helms_record_installs_with_a_warning(terraform, cli, chart, kube):
+    noise = [base64.b64encode(random.Random(seed).randbytes(220_000)).decode() for seed in range(2)]
+    app = chart(*(config_map(f"part-{index}", text=text) for index, text in enumerate(noise)))
+
+    terraform.up(app).says("too large for Helm's own record")
+
+    assert kube.get("configmap/part-1")["data"]["text"] == noise[1]
+    assert not Helm(cli, kube, 4).json("list")
+
+
+def test_status_and_uninstall_need_no_engine(terraform, cli, chart, kube):
+    target = (RELEASE, f"--namespace={kube.namespace}")
+    objects = [config_map(name, state="good") for name in ("edited", "lost")]
+    terraform.up(chart(*objects, hook("pre-delete", config_map("farewell"))))
+    kube.patch("configmap/edited", {"data": {"state": "bad"}})
+    kube("delete", "configmap/lost")
+
+    status = cli.davit("status", *target).succeeded()
+    status.says("STATUS: deployed", "REVISION: 1", "CHART: app 1.0.0", "lost missing", "cluster: data.state")
+
+    cli.davit("uninstall", *target).succeeded()
+
+    assert kube.names("configmaps,secrets,leases") <= {"farewell"}
+    cli.davit("status", *target).failed("has no release rel")
+    cli.davit("uninstall", *target).failed("has no release rel")
+    terraform.preview().says("1 to add")

@@ -1,4 +1,4 @@
-"""`davit template` and Helm, in a test's own home folder."""
+"""The `davit` command and Helm, in a test's own home folder."""
 
 import shlex
 import subprocess
@@ -10,7 +10,10 @@ import yaml
 
 from harness.kube import Object
 from harness.process import COMMAND_LIMIT, Run
-from harness.tool import DAVIT, RELEASE
+from harness.tool import DAVIT, RELEASE, ROOT
+
+PEERS = ROOT / ".tools/peers"
+HELM = {3: str(PEERS / "bin/helm"), 4: "helm"}
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,14 @@ class Cli:
     def template(self, chart: Path | str, *flags: Path | str, **variables: str) -> Printed:
         return self._run([DAVIT, "template", RELEASE, chart, *flags], variables)
 
-    def helm(self, *arguments: Path | str) -> Printed:
-        return self._run(["helm", *arguments], {}).succeeded()
+    def davit(self, *arguments: str) -> Printed:
+        return self._run([DAVIT, *arguments], {})
+
+    def helm(self, *arguments: Path | str, version: int = 4) -> Printed:
+        return self.try_helm(*arguments, version=version).succeeded()
+
+    def try_helm(self, *arguments: Path | str, version: int = 4) -> Printed:
+        return self._run([HELM[version], *arguments], {})
 
     def _run(self, command: list[Path | str], variables: Mapping[str, str]) -> Printed:
         done = subprocess.run(

@@ -27,10 +27,16 @@ class Terraform(Tool):
         plugins = folder / "plugins"
         plugins.mkdir()
         (plugins / "terraform-provider-davit").symlink_to(DAVIT)
-        settings = folder / "cli.tfrc"
-        settings.write_text(f'provider_installation {{\n  dev_overrides {{\n    "{SOURCE}" = "{plugins}"\n  }}\n}}\n')
-        self.env |= {"CHECKPOINT_DISABLE": "1", "TF_CLI_CONFIG_FILE": str(settings), "TF_INPUT": "0"}
+        self._overrides: dict[str, Path] = {}
+        self.override(SOURCE, plugins)
+        self.env |= {"CHECKPOINT_DISABLE": "1", "TF_CLI_CONFIG_FILE": str(folder / "cli.tfrc"), "TF_INPUT": "0"}
         self.configure()
+
+    def override(self, source: str, plugins: Path) -> None:
+        """Takes a provider from a folder."""
+        self._overrides[source] = plugins
+        lines = "".join(f'    "{name}" = "{path}"\n' for name, path in self._overrides.items())
+        (self.folder / "cli.tfrc").write_text(f"provider_installation {{\n  dev_overrides {{\n{lines}  }}\n}}\n")
 
     def configure(self, **settings: object) -> None:
         """Sets the provider's configuration, spelt in camelCase."""
