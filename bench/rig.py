@@ -18,6 +18,10 @@ from harness.terraform_tool import SOURCE, Terraform
 from harness.tool import DAVIT, RELEASE, ROOT, VERSION
 
 HELM_MIRROR = ROOT / ".tools/peers/plugins"
+PULUMI_PROGRAM = """
+import json, pulumi
+pulumi.ComponentResource("davit:index:Chart", "rel", json.load(open("inputs.json")), remote=True)
+"""
 
 
 @contextlib.contextmanager
@@ -93,12 +97,7 @@ class PlainPulumi(Pulumi):
     def __init__(self, folder: Path, namespace: str, env: Mapping[str, str]) -> None:
         super().__init__(folder, namespace, env)
         (folder / "pip.py").unlink()
-        self.program(
-            """
-            import json
-            pulumi.ComponentResource("davit:index:Chart", "rel", json.load(open("inputs.json")), remote=True)
-            """
-        )
+        (folder / "__main__.py").write_text(PULUMI_PROGRAM)
 
     def _operation(self, *arguments: str) -> list[str]:
         return self.command(*arguments)
