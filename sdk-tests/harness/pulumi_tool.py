@@ -1,16 +1,20 @@
-"""The Pulumi CLI with a Python program and a file backend."""
+"""The Pulumi CLI, or the one that $PULUMI names, with a Python program and a file backend."""
 
 import json
+import os
+import re
 import shutil
 import sys
 import textwrap
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 from harness.kube import Object
 from harness.tool import DAVIT, VERSION, Secret, Tool, Unknown
 
+CLI = os.environ.get("PULUMI", "pulumi")
 PROJECT = STACK = "test"
 STATE_FILE = f".pulumi/stacks/{PROJECT}/{STACK}.json"
 
@@ -41,6 +45,14 @@ class Pulumi(Tool):
         self.program("chart()")
         self._create_stack()
 
+    @cached_property
+    def version(self) -> tuple[int, ...]:
+        """The CLI's version, to compare as in `pulumi.version >= (3, 217)`."""
+        output = self.run(CLI, "version").succeeded().output
+        found = re.search(r"^v?(\d+)\.(\d+)\.(\d+)", output, re.MULTILINE)
+        assert found, f"{CLI} was built without a version: {output!r}"
+        return tuple(map(int, found.groups()))
+
     def program(self, code: str) -> None:
         """Replaces the program. It can use `pulumi`, and `chart` from `pulumi_program.py`."""
         prelude = "import pulumi\nfrom pulumi_program import chart\n"
@@ -48,7 +60,7 @@ class Pulumi(Tool):
 
     def command(self, *arguments: str) -> list[str]:
         """A command line for this stack, to give to `run` or `start`."""
-        return ["pulumi", *arguments, f"--stack={STACK}", "--non-interactive", "--color=never"]
+        return [CLI, *arguments, f"--stack={STACK}", "--non-interactive", "--color=never"]
 
     def events(self, kind: str) -> list[Object]:
         """The engine's events of one kind so far, from the latest up, preview, refresh or destroy."""
