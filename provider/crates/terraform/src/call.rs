@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::Duration;
 
-use davit_release::{Cluster, Connector, Lease, Level, Report};
+use davit_release::{Cluster, Connector, Level, Report};
 use tokio_util::sync::CancellationToken;
 
 use crate::block::Block;
+use crate::handover::Handovers;
 use crate::proto::Diagnostic;
 use crate::recent::RecentPlans;
 use crate::{diagnostics, log};
@@ -19,15 +19,9 @@ pub struct Context {
     pub stop: CancellationToken,
     pub plans: RecentPlans,
     /// Each running apply holds it for reading.
-    pub applies: Arc<tokio::sync::RwLock<()>>,
-    /// Cancelled once the CLI has ended the plugin in good order, and so has every answer.
-    pub dismissed: CancellationToken,
-    /// Cancelled when the plugin ends, in whichever way.
-    pub ended: CancellationToken,
+    pub applies: tokio::sync::RwLock<()>,
+    pub handovers: Handovers,
 }
-
-/// How long the CLI may need to receive an answer and write it to its state.
-const HANDOVER: Duration = Duration::from_secs(2);
 
 /// Why a call failed: a whole message, free of secrets.
 pub struct Failure(pub String);
@@ -114,18 +108,8 @@ impl<'a> Call<'a> {
         self.stop().run_until_cancelled(work).await.unwrap_or_else(|| Err(Failure("interrupted".into())))
     }
 
-    /// Releases `lease` only when the CLI has this call's answer. Should either process die sooner, the Lease stays, and
-    /// tells the next run that no state holds the new owner token.
-    pub fn release_after_answer(&self, lease: Lease) {
-        let (dismissed, running) = (self.context.dismissed.clone(), Arc::clone(&self.context.applies).try_read_owned());
-        let ended = self.context.ended.clone();
-        tokio::spawn(async move {
-            let has_ended = tokio::time::timeout(HANDOVER, ended.cancelled()).await.is_ok();
-            if !has_ended || dismissed.is_cancelled() {
-                lease.release().await;
-            }
-            drop(running);
-        });
+    pub fn handovers(&self) -> &'a Handovers {
+        &self.context.handovers
     }
 
     /// The diagnostics of the call. `action` completes "Cannot ...".

@@ -189,7 +189,7 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
         }
     }
     if let Some(lease) = run.take_lease() {
-        call.release_after_answer(lease);
+        call.handovers().release_after_answer(lease).await;
     }
     Ok(state)
 }

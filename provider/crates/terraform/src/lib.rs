@@ -6,6 +6,7 @@ mod call;
 mod chart;
 mod cty;
 mod diagnostics;
+mod handover;
 mod log;
 mod manifests;
 mod object;
@@ -27,9 +28,9 @@ const EXIT_GRACE: Duration = Duration::from_secs(2);
 /// Serves the CLI that started this process, until it ends the plugin or dies.
 pub async fn serve() -> Result<(), Error> {
     let context = Arc::new(call::Context::default());
-    let served = server::serve(provider::Provider(Arc::clone(&context)), &context.dismissed).await;
+    let served = server::serve(provider::Provider(Arc::clone(&context)), context.handovers.clone()).await;
     context.stop.cancel();
-    context.ended.cancel();
+    context.handovers.abandon();
     let _ = tokio::time::timeout(EXIT_GRACE, context.applies.write()).await;
     served
 }

@@ -24,8 +24,10 @@ impl Change {
     }
 }
 
+type Shelf = Vec<(Arc<Change>, Plan)>;
+
 #[derive(Clone, Default)]
-pub struct RecentPlans(Arc<Mutex<Vec<(Arc<Change>, Plan)>>>);
+pub struct RecentPlans(Arc<Mutex<Shelf>>);
 
 impl RecentPlans {
     pub fn keep(&self, change: Change, plan: Plan) {
@@ -43,7 +45,7 @@ impl RecentPlans {
         Some(plans.remove(index).1)
     }
 
-    fn lock(&self) -> MutexGuard<'_, Vec<(Arc<Change>, Plan)>> {
+    fn lock(&self) -> MutexGuard<'_, Shelf> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -12,6 +12,7 @@ use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic::{Request, Response, Status};
 
+use crate::handover::Handovers;
 use crate::proto::plugin::Empty;
 use crate::proto::plugin::grpc_controller_server::{GrpcController, GrpcControllerServer};
 use crate::proto::provider_server::{Provider, ProviderServer};
@@ -45,8 +46,8 @@ pub enum Error {
 /// Serves `provider` on a loopback port, to the CLI that started this process and to nobody else.
 ///
 /// Returns when the CLI shuts the plugin down or has died, or when SIGTERM arrives. Calls that are still running are
-/// not waited for. Only in the first case is `dismissed` cancelled.
-pub async fn serve<P: Provider>(provider: P, dismissed: &CancellationToken) -> Result<(), Error> {
+/// not waited for.
+pub async fn serve<P: Provider>(provider: P, handovers: Handovers) -> Result<(), Error> {
     let client_certificate = check_environment(|name| std::env::var(name).ok())?;
     let abandoned = watch_process()?;
     let tls = Tls::new(&client_certificate)?;
@@ -58,7 +59,7 @@ pub async fn serve<P: Provider>(provider: P, dismissed: &CancellationToken) -> R
         .max_decoding_message_size(MAX_MESSAGE_BYTES)
         .max_encoding_message_size(MAX_MESSAGE_BYTES);
     let outcome = tokio::select! {
-        served = serve_until_shutdown(Routes::new(service), tls, listener) => served.inspect(|()| dismissed.cancel()),
+        served = serve_until_shutdown(Routes::new(service), tls, listener, handovers) => served,
         () = abandoned => Ok(()),
     };
     crate::log::flush().await;
@@ -77,13 +78,18 @@ fn check_environment(variable: impl Fn(&str) -> Option<String>) -> Result<String
     variable("PLUGIN_CLIENT_CERT").filter(|pem| !pem.is_empty()).ok_or(Error::NoClientCertificate)
 }
 
-async fn serve_until_shutdown(routes: Routes, tls: Tls, listener: TcpListener) -> Result<(), Error> {
+async fn serve_until_shutdown(
+    routes: Routes,
+    tls: Tls,
+    listener: TcpListener,
+    handovers: Handovers,
+) -> Result<(), Error> {
     let shutdown = CancellationToken::new();
     // The CLI's -parallelism already bounds the calls, and a waiting apply must never hold up StopProvider.
     let server = Server::builder()
         .max_concurrent_streams(None)
         .add_routes(routes)
-        .add_service(GrpcControllerServer::new(Controller(shutdown.clone())))
+        .add_service(GrpcControllerServer::new(Controller { shutdown: shutdown.clone(), handovers }))
         .serve_with_incoming_shutdown(tls.incoming(listener), shutdown.cancelled());
     let overdue = async {
         shutdown.cancelled().await;
@@ -95,12 +101,16 @@ async fn serve_until_shutdown(routes: Routes, tls: Tls, listener: TcpListener) -
     }
 }
 
-struct Controller(CancellationToken);
+struct Controller {
+    shutdown: CancellationToken,
+    handovers: Handovers,
+}
 
 #[tonic::async_trait]
 impl GrpcController for Controller {
     async fn shutdown(&self, _: Request<Empty>) -> Result<Response<Empty>, Status> {
-        self.0.cancel();
+        self.handovers.finish().await;
+        self.shutdown.cancel();
         Ok(Response::new(Empty {}))
     }
 }

@@ -35,7 +35,11 @@ impl Plugin {
         let tls = Tls::new(&client.pem()).unwrap();
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
         let (address, certificate) = (listener.local_addr().unwrap(), tls.certificate.clone());
-        Self { address, certificate, server: tokio::spawn(serve_until_shutdown(Routes::default(), tls, listener)) }
+        Self {
+            address,
+            certificate,
+            server: tokio::spawn(serve_until_shutdown(Routes::default(), tls, listener, Default::default())),
+        }
     }
 
     /// Whether a call of Shutdown by this client is answered.
