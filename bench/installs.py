@@ -54,7 +54,7 @@ def measure(name: str, chart: Path, values: Object | None) -> Times:
             program, flag = ("helm", "--no-hooks") if isinstance(tool, HelmRelease) else (str(DAVIT), "--skip-hooks")
             tool.run(program, "uninstall", RELEASE, "--namespace", kube.namespace, flag)
             if added := set(kube("get", "crds", "--output=name").split()) - crds:
-                kube("delete", "--timeout=60s", *added)
+                kube("delete", "--timeout=60s", "--ignore-not-found", *added)
     return times
 
 
