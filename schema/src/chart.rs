@@ -25,7 +25,7 @@ pub struct ChartInputs {
     pub keyring: Option<String>,
     /// A program and its arguments. It gets the objects and hooks as YAML on its input, and prints those to use.
     pub post_renderer: Option<Vec<String>>,
-    /// The release's name. In Pulumi it defaults to the resource's name.
+    /// The release's name. In Pulumi it defaults to the resource's name; Terraform requires it.
     pub name: Option<String>,
     /// The release's namespace. Defaults to that of the kubeconfig's context.
     pub namespace: Option<String>,
@@ -51,15 +51,15 @@ pub struct ChartInputs {
     pub skip_crds: Option<bool>,
     /// Deletes the release's CRDs, and with them all their objects, when they leave the chart or on a destroy.
     pub delete_crds: Option<bool>,
-    /// Objects whose readiness is not awaited: `Kind`, `Kind/name` or `*`.
+    /// Selectors of objects whose readiness is not awaited, such as `Kind`, `Kind/name` or `*`.
     pub skip_await: Option<Vec<String>>,
     /// Readiness rules for single objects, inside or outside the chart.
     pub wait_for: Option<Vec<WaitRule>>,
     /// Subcharts that are applied one after another, each ready before the next. The rest of the chart follows, or
     /// takes the place of `*`.
     pub order: Option<Vec<String>>,
-    /// Fields that are set when an object is created and left alone afterwards. Keys are `Kind`, `Kind/name` or `*`;
-    /// values are paths such as `spec.replicas` or `webhooks[*].failurePolicy`.
+    /// Fields that are set when an object is created and left alone afterwards. Keys are selectors such as
+    /// `Kind/name`; values are paths such as `spec.replicas` or `webhooks[*].failurePolicy`.
     pub ignore_fields: Option<BTreeMap<String, Vec<String>>>,
     /// Takes over a release or objects that Helm or another owner holds.
     pub adopt: Option<bool>,
@@ -119,7 +119,7 @@ pub enum PostHooks {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct WaitRule {
-    /// The objects: `Kind` or `Kind/name`.
+    /// A selector of the objects, such as `Kind` or `Kind/name`. One that matches nothing is an error.
     pub object: String,
     /// Give it to wait for an object that the chart does not hold, such as one that its operator creates.
     pub api_version: Option<String>,
@@ -130,9 +130,10 @@ pub struct WaitRule {
     pub success: Option<Vec<String>>,
     /// Tests of the same form. The run fails as soon as one holds.
     pub failure: Option<Vec<String>>,
-    /// How many pods of a workload may stay unready, as on a dead node.
+    /// How many pods of a workload may stay unready, as on a dead node. Defaults to 0.
     pub tolerate_unready: Option<u32>,
-    /// On a post hook, when it starts. On another object, how long it holds post hooks back.
+    /// On a post hook, when it starts. On another object, how long it holds post hooks back. Defaults to the
+    /// chart's `postHooks`.
     pub post_hooks: Option<PostHooks>,
 }
 
@@ -140,7 +141,8 @@ pub struct WaitRule {
 #[derive(Clone, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ChartOutputs {
-    /// The release's objects, keyed by `Kind[.group]/namespace/name`.
+    /// The release's objects, keyed by `Kind[.group]/namespace/name`. The namespace of a cluster-scoped object is
+    /// empty.
     pub resources: BTreeMap<String, ObjectIdentity>,
     /// The addresses of each Service and Ingress, keyed like `resources`: those of its load balancer, or else its
     /// cluster addresses.

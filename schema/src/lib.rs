@@ -1,9 +1,10 @@
-//! The inputs and outputs that users write against, and the schemas made from them.
+//! The inputs and outputs that users write against, and Terraform's schemas of them. The crate in
+//! `generator` makes Pulumi's schema and the reference from the same types.
 //!
 //! Doc comments here are the descriptions that users see. Names are camelCase, as in Pulumi.
 
 mod chart;
-mod json_schema;
+pub mod json_schema;
 mod object;
 mod provider;
 pub mod pulumi;

@@ -38,7 +38,8 @@ pub struct ProviderConfig {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ExecConfig {
-    /// The version of `client.authentication.k8s.io` that the program speaks.
+    /// The version of `client.authentication.k8s.io` that the program speaks. Defaults to
+    /// `client.authentication.k8s.io/v1beta1`.
     pub api_version: Option<String>,
     /// The program. No shell is involved.
     pub command: String,

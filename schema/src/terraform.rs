@@ -106,7 +106,12 @@ pub fn chart() -> &'static Schema {
             computed("hooks", list_of_strings(), "The hooks that the planned change runs, in order."),
             computed("id", Type::String, "The release, as `namespace/name`."),
             computed("owner", Type::String, "The token by which the release's record names this resource as its owner."),
-            computed("status", Type::String, "The release's status: `deployed`, `pending`, `failed` or `deleting`."),
+            computed(
+                "status",
+                Type::String,
+                "The release's status: `deployed`, `pending`, `failed`, `deleting`, or `imported` until a release that \
+                 moves in is taken over.",
+            ),
         ]);
         schema
     });
@@ -239,7 +244,8 @@ fn type_of(schema: &Value, definitions: &Map<String, Value>) -> Type {
     <[Type; 1]>::try_from(types).map_or(Type::Dynamic, |[only]| only)
 }
 
-fn snake_case(field: &str) -> String {
+/// The name in Terraform of the field with this camelCase name.
+pub fn snake_case(field: &str) -> String {
     let mut name = String::new();
     for letter in field.chars() {
         if letter.is_ascii_uppercase() {
