@@ -7,5 +7,10 @@ fn main() {
     if is("PROFILE", "release") && is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }
+    // Windows gives the main thread 1 MiB, and a deeply nested chart is loaded on it. Linux and macOS give 8.
+    if is("CARGO_CFG_TARGET_OS", "windows") {
+        let flag = if is("CARGO_CFG_TARGET_ENV", "msvc") { "/STACK:" } else { "-Wl,--stack," };
+        println!("cargo::rustc-link-arg-bins={flag}{}", 8 << 20);
+    }
     println!("cargo::rerun-if-changed=build.rs");
 }

@@ -1,13 +1,15 @@
 //! The `davit` binary: a Pulumi plugin, a Terraform plugin or a command line, depending on how it is called.
 
+mod install;
 mod release;
 mod template;
 
 use std::error::Error;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -16,25 +18,55 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const STACK_BYTES: usize = 16 << 20;
 
 /// A Pulumi and Terraform provider for Helm charts.
+///
+/// Pulumi, Terraform and OpenTofu start this program themselves, once `davit install-plugins`
+/// has put it where they look. The other commands need none of them.
 #[derive(Parser)]
-#[command(name = "davit", version)]
+#[command(name = "davit", version, verbatim_doc_comment)]
 enum Command {
-    /// Render a chart and print what `helm template` prints.
+    /// Copy this binary to where Pulumi, Terraform and OpenTofu find it
+    ///
+    /// Pulumi's copy goes in $PULUMI_HOME or ~/.pulumi. The other goes in a filesystem mirror
+    /// that both CLIs search unasked, usually ~/.terraform.d/plugins. No configuration is changed.
+    /// Run it again after each upgrade.
+    #[command(verbatim_doc_comment)]
+    InstallPlugins,
+    /// Render a chart and print what `helm template` prints
+    #[command(after_help = "Example:\n  davit template web ./chart --namespace shop --set replicas=2")]
     Template(Box<template::Args>),
-    /// Show a release's revision, and the readiness and drift of its objects.
+    /// Show a release's revision, and the readiness and drift of its objects
+    ///
+    /// It only reads the cluster, and needs no Pulumi or Terraform state.
     Status(release::Target),
-    /// Remove a release, with its delete hooks, whoever owns it.
+    /// Remove a release, with its delete hooks, whoever owns it
+    ///
+    /// This is for a release that no state knows, as after a failed first install with Terraform.
+    /// It asks for no confirmation. Remove any other release with the engine that installed it.
+    #[command(verbatim_doc_comment)]
     Uninstall(release::Uninstall),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(davit completions bash)")]
+    Completions {
+        /// The shell that is to read the script
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
     match run() {
         Ok(()) => ExitCode::SUCCESS,
+        // A reader such as `head` has seen enough.
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("Error: {error}");
+            tell(&format!("Error: {error}"));
             ExitCode::FAILURE
         }
     }
+}
+
+/// Prints a line on standard error. Unlike `eprintln!`, it does not panic when nobody reads it.
+fn tell(text: &str) {
+    let _ = writeln!(io::stderr(), "{text}");
 }
 
 fn run() -> Result<(), Box<dyn Error>> {
@@ -50,13 +82,22 @@ fn run() -> Result<(), Box<dyn Error>> {
         return Ok(block_on(davit_terraform::serve())??);
     }
     match Command::parse() {
+        Command::InstallPlugins => install::run(),
+        Command::Completions { shell } => Ok(print_completions(shell)?),
         Command::Status(target) => block_on(release::status(target))?,
         Command::Uninstall(arguments) => block_on(release::uninstall(arguments))?,
         Command::Template(arguments) => template::run(*arguments),
     }
 }
 
-fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
+fn print_completions(shell: clap_complete::Shell) -> io::Result<()> {
+    // The generator panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "davit", &mut script);
+    io::stdout().write_all(&script)
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
     let result = runtime.block_on(work);
     // A render that is still going must not keep a plugin alive after its engine has gone.

@@ -71,7 +71,7 @@ pub async fn uninstall(arguments: Uninstall) -> Result<(), Box<dyn Error>> {
     let interrupt = stop.clone();
     tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| interrupt.cancel()) });
     let report = Report::new(|level, text| {
-        let _ = writeln!(std::io::stderr(), "{}{text}", if level == Level::Warning { "warning: " } else { "" });
+        crate::tell(&format!("{}{text}", if level == Level::Warning { "warning: " } else { "" }));
     });
     let mut teardown =
         Teardown::open(&cluster, &release, None, &stop, &report).await?.ok_or_else(|| missing(&release))?;

@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 
 use davit_chart::{Capabilities, Generated, Release, Rendered, Request, Selection, SetKind, ValuesLayer};
 
-/// Renders a chart without a cluster and prints its manifests.
 #[derive(clap::Args)]
 #[command(allow_missing_positional = true, args_override_self = true)]
 pub struct Args {
@@ -134,24 +133,21 @@ fn print(args: Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
         rendered.post_render(&[vec![program], args.post_renderer_args].concat())?;
     }
     for warning in &rendered.warnings {
-        eprintln!("warning: {warning}");
+        crate::tell(&format!("warning: {warning}"));
     }
 
     let selection = Selection { crds: args.include_crds, hooks: !args.no_hooks, tests: !args.skip_tests };
-    let written = match &args.output_dir {
-        Some(folder) => write_files(&rendered, selection, folder, out),
-        None if args.show_only.is_empty() => rendered.write_template(selection, out),
-        None => out.write_all(&rendered.show_only(selection, &args.show_only)?),
-    };
-    match written.and_then(|()| out.flush()) {
-        // A reader such as `head` has seen enough.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => Ok(result?),
+    match &args.output_dir {
+        Some(folder) => writeln!(out, "{}", write_files(&rendered, selection, folder)?)?,
+        None if args.show_only.is_empty() => rendered.write_template(selection, out)?,
+        None => out.write_all(&rendered.show_only(selection, &args.show_only)?)?,
     }
+    Ok(out.flush()?)
 }
 
-fn write_files(rendered: &Rendered, selection: Selection, folder: &Path, out: &mut impl Write) -> io::Result<()> {
-    let mut begun = BTreeSet::new();
+/// Returns the lines to print, so that a closed pipe cannot keep a file from being written.
+fn write_files(rendered: &Rendered, selection: Selection, folder: &Path) -> io::Result<String> {
+    let (mut begun, mut report) = (BTreeSet::new(), String::new());
     for document in rendered.printed(selection) {
         let (path, is_first) = (folder.join(document.source), begun.insert(document.source));
         let write = || {
@@ -161,9 +157,9 @@ fn write_files(rendered: &Rendered, selection: Selection, folder: &Path, out: &m
             )
         };
         write().map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
-        writeln!(out, "wrote {}/{}", folder.display(), document.source)?;
+        report += &format!("wrote {}/{}\n", folder.display(), document.source);
     }
-    writeln!(out)
+    Ok(report)
 }
 
 #[cfg(test)]

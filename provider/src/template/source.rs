@@ -76,7 +76,7 @@ impl Args {
         }
         let progress = |text: &str| {
             if std::io::stderr().is_terminal() {
-                eprintln!("{text}");
+                crate::tell(text);
             }
         };
         Ok(crate::block_on(davit_source::load(&request, Arc::new(progress)))??)

@@ -1,0 +1,129 @@
+//! `davit install-plugins`: copies the running binary to where Pulumi, Terraform and OpenTofu look for it.
+
+mod cli_config;
+mod host;
+#[cfg(test)]
+mod tests;
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use host::Host;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The provider's address in Terraform, which is also its path in a mirror.
+const SOURCE: &str = "registry.terraform.io/davit/davit";
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error("cannot tell where the plugins belong: set {0}")]
+    NoHome(&'static str),
+    #[error("cannot read davit's own binary: {0}")]
+    OwnBinary(io::Error),
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: PathBuf, cause: io::Error },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Installed,
+    Replaced,
+    Unchanged,
+}
+
+impl Outcome {
+    fn describe(self, engines: &str, path: &Path) -> String {
+        let verb = match self {
+            Self::Installed => "installed",
+            Self::Replaced => "replaced",
+            Self::Unchanged => "already has",
+        };
+        format!("{engines}: {verb} {}", path.display())
+    }
+}
+
+/// Runs the command. It prints last, so that a closed pipe cannot leave the work half done.
+pub fn run() -> Result<(), Box<dyn std::error::Error>> {
+    let binary = std::env::current_exe().and_then(fs::read).map_err(Error::OwnBinary)?;
+    let mut report = Vec::new();
+    let installed = install(&binary, &Host::current(), &mut report);
+    let printed = report.iter().try_for_each(|text| writeln!(io::stdout(), "{text}"));
+    installed?;
+    Ok(printed?)
+}
+
+/// Adds to `report` what was done, and then what is left for the user to do.
+fn install(binary: &[u8], host: &Host, report: &mut Vec<String>) -> Result<(), Error> {
+    let (pulumi_name, mirror) = (host.program("pulumi-resource-davit"), host.mirror()?);
+    let plugins = host.pulumi_home()?.join("plugins");
+    let plugin = plugins.join(format!("resource-davit-v{VERSION}")).join(&pulumi_name);
+    report.push(place(binary, &plugin)?.describe("Pulumi", &plugin));
+    // An interrupted `pulumi plugin install` leaves this mark, and Pulumi then ignores the plugin.
+    let _ = fs::remove_file(plugins.join(format!("resource-davit-v{VERSION}.partial")));
+
+    let mut provider = mirror.clone();
+    provider.extend(SOURCE.split('/'));
+    provider.extend([VERSION, &host.platform(), &host.program(&format!("terraform-provider-davit_v{VERSION}"))]);
+    let outcome = place(binary, &provider)?;
+    report.push(outcome.describe("Terraform and OpenTofu", &provider));
+
+    let rival = host.find_on_path(&pulumi_name).filter(|path| !holds(path, binary));
+    let rival = rival.map(|path| format!("Pulumi prefers {}, another build on PATH. Remove it.", path.display()));
+    let stale_locks = (outcome == Outcome::Replaced).then(|| lock_advice(&mirror));
+    let notes = rival.into_iter().chain(stale_locks).chain(cli_config::advice(host, &mirror));
+    report.extend(notes.map(|note| format!("\n{note}")));
+    Ok(())
+}
+
+fn lock_advice(mirror: &Path) -> String {
+    let flag = format!("-fs-mirror={}", mirror.display()).replace('\'', r"'\''");
+    format!(
+        "A .terraform.lock.hcl that holds the hash of the earlier build of {VERSION} rejects this one.\n\
+         In each folder that has one, run this, or the same with terraform:\n\n  \
+         tofu providers lock '{flag}' {SOURCE} && tofu init"
+    )
+}
+
+/// Makes `path` a program of its own with this content. A link is replaced, as what it points to may go away.
+fn place(binary: &[u8], path: &Path) -> Result<Outcome, Error> {
+    let (found, is_same) = (fs::symlink_metadata(path).ok(), holds(path, binary));
+    if is_same && found.as_ref().is_some_and(is_program) {
+        return Ok(Outcome::Unchanged);
+    }
+    write_program(binary, path).map_err(|cause| Error::Write { path: path.into(), cause })?;
+    Ok(if found.is_some() && !is_same { Outcome::Replaced } else { Outcome::Installed })
+}
+
+fn holds(path: &Path, binary: &[u8]) -> bool {
+    fs::metadata(path).is_ok_and(|found| found.len() == binary.len() as u64)
+        && fs::read(path).is_ok_and(|content| content == binary)
+}
+
+/// Writes under another name and renames: an engine never starts half a file, and a running copy is left alone.
+fn write_program(binary: &[u8], path: &Path) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755));
+    let mut file = builder.prefix(".davit-").tempfile_in(folder)?;
+    file.write_all(binary)?;
+    file.as_file().sync_all()?;
+    match file.into_temp_path().persist(path) {
+        // Windows can move a running program but not replace it. It leaves the folder, all of which Terraform hashes.
+        Err(refused) if cfg!(windows) && path.is_file() => {
+            fs::rename(path, folder.with_added_extension("old"))?;
+            Ok(refused.path.persist(path)?)
+        }
+        result => Ok(result?),
+    }
+}
+
+fn is_program(found: &fs::Metadata) -> bool {
+    #[cfg(unix)]
+    if std::os::unix::fs::MetadataExt::mode(found) & 0o100 == 0 {
+        return false;
+    }
+    found.is_file()
+}
