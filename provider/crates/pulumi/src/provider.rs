@@ -15,9 +15,12 @@ use crate::property::{decode, encode};
 use crate::proto::resource_provider_server::ResourceProvider;
 use crate::proto::*;
 use crate::resource::{Failure, Resource, Role};
-use crate::{children, single, stages};
+use crate::{children, destroys, single, stages};
 
 type Answer<T> = Result<Response<T>, Status>;
+
+/// Only GetSchema reads it, so other runs do not even load it from the binary.
+const SCHEMA: &str = include_str!("../../../../schema/schema.json");
 
 pub struct Provider(pub Arc<Context>);
 
@@ -31,14 +34,15 @@ impl Provider {
     async fn write(
         &self,
         resource: &Resource<'_>,
+        old_inputs: Option<&Marked>,
         is_preview: bool,
         timeout: f64,
         ignored: &[String],
     ) -> Result<Struct, Status> {
         let written = match resource.role() {
             Role::Stage => stages::write(resource, is_preview).await,
-            Role::Child => children::write(resource, is_preview).await,
-            Role::Single => single::write(resource, is_preview, timeout, ignored).await,
+            Role::Child => children::write(resource, is_preview, ignored).await,
+            Role::Single => single::write(resource, old_inputs, is_preview, timeout, ignored).await,
         };
         written.map(|outputs| encode(&outputs)).map_err(|Failure { reason, outputs }| match outputs {
             Some(outputs) => init_failed(single::id(resource), encode(&outputs), encode(&resource.inputs), reason),
@@ -73,7 +77,7 @@ impl ResourceProvider for Provider {
     }
 
     async fn get_schema(&self, _: Request<GetSchemaRequest>) -> Answer<GetSchemaResponse> {
-        Ok(Response::new(GetSchemaResponse { schema: davit_schema::pulumi::package().to_string() }))
+        Ok(Response::new(GetSchemaResponse { schema: SCHEMA.into() }))
     }
 
     async fn check_config(&self, request: Request<CheckRequest>) -> Answer<CheckResponse> {
@@ -113,6 +117,7 @@ impl ResourceProvider for Provider {
     async fn check(&self, request: Request<CheckRequest>) -> Answer<CheckResponse> {
         let request = request.get_ref();
         let resource = Resource::new(&self.0, &request.urn, request.news.as_ref(), None)?;
+        destroys::note_check(&resource);
         let inputs = match resource.role() {
             Role::Stage => resource.inputs,
             Role::Child => children::check(resource, decode(request.olds.as_ref()).map_err(failed)?),
@@ -127,7 +132,7 @@ impl ResourceProvider for Provider {
         let old_inputs = decode(request.old_inputs.as_ref()).map_err(failed)?;
         let diff = match resource.role() {
             Role::Stage => stages::diff(&resource, &old_inputs),
-            Role::Child => children::diff(&resource, &old_inputs).await,
+            Role::Child => children::diff(&resource, &old_inputs, &request.ignore_changes).await,
             Role::Single => single::diff(&resource, &old_inputs, &request.ignore_changes).await,
         };
         self.answer(diff).await
@@ -136,7 +141,7 @@ impl ResourceProvider for Provider {
     async fn create(&self, request: Request<CreateRequest>) -> Answer<CreateResponse> {
         let request = request.get_ref();
         let resource = Resource::new(&self.0, &request.urn, request.properties.as_ref(), None)?;
-        let outputs = self.write(&resource, request.preview, request.timeout, &[]).await;
+        let outputs = self.write(&resource, None, request.preview, request.timeout, &[]).await;
         let id = if request.preview { String::new() } else { single::id(&resource) };
         self.answer(outputs.map(|outputs| CreateResponse { id, properties: Some(outputs) })).await
     }
@@ -147,7 +152,7 @@ impl ResourceProvider for Provider {
         let refreshed = match resource.role() {
             Role::Stage => Ok(Some((resource.inputs, resource.outputs))),
             Role::Child => children::read(&resource).await,
-            Role::Single => single::read(&resource).await,
+            Role::Single => single::read(&resource, &request.id).await,
         };
         let found = |(inputs, outputs)| ReadResponse {
             id: request.id.clone(),
@@ -160,13 +165,16 @@ impl ResourceProvider for Provider {
     async fn update(&self, request: Request<UpdateRequest>) -> Answer<UpdateResponse> {
         let request = request.get_ref();
         let resource = Resource::new(&self.0, &request.urn, request.news.as_ref(), request.olds.as_ref())?;
-        let outputs = self.write(&resource, request.preview, request.timeout, &request.ignore_changes).await;
+        let old_inputs = decode(request.old_inputs.as_ref()).map_err(failed)?;
+        let outputs =
+            self.write(&resource, Some(&old_inputs), request.preview, request.timeout, &request.ignore_changes).await;
         self.answer(outputs.map(|outputs| UpdateResponse { properties: Some(outputs) })).await
     }
 
     async fn delete(&self, request: Request<DeleteRequest>) -> Answer<()> {
         let request = request.get_ref();
         let resource = Resource::new(&self.0, &request.urn, request.old_inputs.as_ref(), request.properties.as_ref())?;
+        destroys::note_delete(&resource)?;
         let deleted = match resource.role() {
             Role::Stage => stages::delete(&resource).await,
             Role::Child => children::delete(&resource).await,

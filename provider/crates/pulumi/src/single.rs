@@ -1,10 +1,14 @@
 //! The calls for an object that the program declares itself.
 
+mod import;
+mod inputs;
+mod outputs;
+
 use std::time::Duration;
 
 use davit_marks::{Marked, Marks};
-use davit_release::{DEFAULT_TIMEOUT, FieldPath, Key, Receipt, Single, digest, hide_secret_data, text};
-use serde_json::{Value, json};
+use davit_release::{Change, DEFAULT_TIMEOUT, Error, ErrorKind, FieldPath, Key, Receipt, Single, digest, text};
+use davit_schema::pulumi::CUSTOM_RESOURCE_TOKEN;
 use tonic::Status;
 
 use crate::diff::Fields;
@@ -14,19 +18,8 @@ use crate::resource::{Failure, Refreshed, Resource};
 
 /// Fills in what the type token and the resource's name imply.
 pub fn check(object: Resource<'_>) -> Result<Marked, Status> {
-    let mut inputs = object.inputs;
-    let [_, module, kind] = object.token.split(':').collect::<Vec<_>>()[..] else {
-        return Err(failed(format_args!("{} is not a type of this provider", object.token)));
-    };
-    if module != "index" {
-        inputs.insert("apiVersion", json!(module.strip_prefix("core/").unwrap_or(module)).into());
-        inputs.insert("kind", json!(kind).into());
-    }
-    let metadata = &inputs.value["metadata"];
-    if metadata.is_null() || (metadata.is_object() && metadata["name"].is_null()) {
-        inputs.value["metadata"]["name"] = object.name.into();
-    }
-    hide_secret_data(&mut inputs);
+    let inputs = inputs::completed(&object)?;
+    import::admit(object.urn, &inputs)?;
     Ok(inputs)
 }
 
@@ -35,61 +28,86 @@ pub async fn diff(object: &Resource<'_>, old_inputs: &Marked, ignored: &[String]
     if object.inputs.within("").has(Marks::UNKNOWN) {
         return Ok(fields.update(false));
     }
-    let (single, old) =
-        (open(object, object.inputs.clone(), 0.0, ignored).await?, open(object, old_inputs.clone(), 0.0, &[]).await?);
+    let (mut single, old) = (open(object, &object.inputs, 0.0, ignored).await?, previous(object, old_inputs).await?);
     if single.key() != old.key() {
         let response =
             fields.replace(|path| matches!(path, "metadata.name" | "metadata.namespace" | "kind" | "apiVersion"));
         return Ok(DiffResponse { delete_before_replace: false, ..response });
     }
-    Ok(fields.answer(&single.change(&object.report).await.map_err(failed)?, &single.object.manifest.value))
+    // In the run that imports it, the old inputs are not the program's, and it need not declare them all.
+    let is_arriving = import::is_arriving(object.urn);
+    single.previous = (!is_arriving).then_some(old.object.manifest.value);
+    let change = single.change(&object.report).await.map_err(|error| failed(explained(error)))?;
+    Ok(match change {
+        Change::None if !is_arriving && outputs::are_stale(&single, &object.outputs) => fields.update(true),
+        Change::None if single.receipt().is_imported() => Fields::between(old_inputs, old_inputs).update(false),
+        _ => fields.answer(&change, &single.object.manifest.value),
+    })
 }
 
 /// Create and Update alike. Returns the outputs.
 pub async fn write(
     object: &Resource<'_>,
+    old_inputs: Option<&Marked>,
     is_preview: bool,
     timeout: f64,
     ignored: &[String],
 ) -> Result<Marked, Failure> {
+    let opened = open(object, &object.inputs, timeout, ignored).await;
     if is_preview {
-        let mut outputs = Marked::from(json!({"status": null}));
-        outputs.insert("metadata", object.inputs.part("/metadata").unwrap_or_default());
-        outputs.mark("/status", Marks::UNKNOWN);
-        return Ok(outputs);
+        // Without a cluster, or with unknown inputs, only the default namespace is missing.
+        let manifest = opened.map_or_else(|_| inputs::manifest(object.token, &object.inputs), |it| it.object.manifest);
+        return Ok(outputs::expected(object, manifest));
     }
-    let (single, _slot) = (open(object, object.inputs.clone(), timeout, ignored).await?, object.context.slots.hold());
+    let (mut single, _slot) = (opened?, object.context.slots.hold());
+    if let Some(old_inputs) = old_inputs {
+        single.previous = Some(previous(object, old_inputs).await?.object.manifest.value);
+    }
     let applied = single.apply(&object.context.stop, &object.report).await;
     object.report.status("");
     match applied {
-        Ok((receipt, live)) => Ok(outputs(&single, &receipt, &live)),
+        Ok((receipt, live)) => Ok(outputs::stored(object, &single, &receipt, Some(&live))),
         Err(unfinished) => Err(Failure {
-            outputs: unfinished.receipt.map(|receipt| outputs(&single, &receipt, &Value::Null)),
-            reason: unfinished.error.message,
+            outputs: unfinished.receipt.map(|receipt| outputs::stored(object, &single, &receipt, None)),
+            reason: explained(unfinished.error),
         }),
     }
 }
 
-pub async fn read(object: &Resource<'_>) -> Result<Refreshed, Status> {
-    let single = open(object, object.applied_inputs(), 0.0, &[]).await?;
+/// A refresh, or else an import or a `get`, which have nothing but `id` to go by.
+pub async fn read(object: &Resource<'_>, id: &str) -> Result<Refreshed, Status> {
+    if object.outputs.value.get("receipt").is_none() || object.inputs.value.get("kind").is_none() {
+        return import::read(object, id).await;
+    }
+    let applied = object.applied_inputs();
+    let single = open(object, &applied, 0.0, &[]).await?;
     let (sighting, live) = single.look().await.map_err(failed)?;
-    let outputs = live.map_or_else(|| object.outputs.clone(), |live| outputs(&single, &receipt(object), &live));
-    Ok(object.refreshed(sighting, outputs, Marked::clone))
+    let outputs = match live {
+        Some(live) => outputs::stored(object, &single, single.receipt(), Some(&live)),
+        None => object.outputs.clone(),
+    };
+    Ok(object.refreshed(sighting, outputs, |seen| inputs::spelt_like(&applied, seen)))
 }
 
 pub async fn delete(object: &Resource<'_>, timeout: f64) -> Result<(), Status> {
-    let single = open(object, object.applied_inputs(), timeout, &[]).await?;
+    let single = open(object, &object.applied_inputs(), timeout, &[]).await?;
     single.delete(&object.context.stop, &object.report).await.map_err(failed)?;
     object.report.status("");
     Ok(())
 }
 
-/// The id of an object or a hook. A name that derives from a secret stays out of it.
+/// The id of an object or a hook, in the form that an import takes. A name that derives from a secret stays out of it.
 pub fn id(resource: &Resource<'_>) -> String {
-    let is_hidden =
-        (resource.inputs.at("/metadata/name") | resource.inputs.at("/metadata/namespace")).has(Marks::HIDDEN);
-    let path = Key::of(&resource.inputs.value).path();
-    if is_hidden || path.is_empty() { resource.name.into() } else { path }
+    let inputs = &resource.inputs;
+    let identity = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
+    let key = Key::of(&inputs.value);
+    if key.path().is_empty() || identity.iter().any(|place| inputs.at(place).has(Marks::HIDDEN)) {
+        resource.name.into()
+    } else if resource.token == CUSTOM_RESOURCE_TOKEN {
+        format!("{}:{}:{}", text(&inputs.value, "/apiVersion"), key.kind, key.path())
+    } else {
+        key.path()
+    }
 }
 
 /// A new object's token comes from its URN, so that a Create that was killed finds its own object when it is repeated.
@@ -98,26 +116,25 @@ fn receipt(object: &Resource<'_>) -> Receipt {
         .unwrap_or_else(|_| Receipt::new(&digest::plain(&object.urn)))
 }
 
-async fn open(object: &Resource<'_>, manifest: Marked, timeout: f64, ignored: &[String]) -> Result<Single, Status> {
+async fn open(object: &Resource<'_>, inputs: &Marked, timeout: f64, ignored: &[String]) -> Result<Single, Status> {
     let timeout =
         Duration::try_from_secs_f64(timeout).ok().filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT);
-    let mut single =
-        Single::new(object.context.cluster().await?, manifest, receipt(object), timeout).await.map_err(failed)?;
-    single.ignored = ignored.iter().map(|path| FieldPath::parse(path)).collect::<Result<_, _>>().map_err(failed)?;
+    let (cluster, manifest) = (object.context.cluster().await?, inputs::manifest(object.token, inputs));
+    let mut single = Single::new(cluster, manifest, receipt(object), timeout).await.map_err(failed)?;
+    let ignored = ignored.iter().map(|path| FieldPath::parse(path).map(inputs::in_manifest));
+    single.ignored = ignored.collect::<Result<_, _>>().map_err(failed)?;
     Ok(single)
 }
 
-fn outputs(single: &Single, receipt: &Receipt, live: &Value) -> Marked {
-    let (manifest, mut outputs) =
-        (&single.object.manifest, Marked::from(json!({"receipt": json!(receipt).to_string()})));
-    let mut metadata = manifest.part("/metadata").unwrap_or_default();
-    metadata.insert("uid", live["metadata"]["uid"].clone().into());
-    outputs.insert("metadata", metadata);
-    outputs.insert("status", live["status"].clone().into());
-    // The receipt holds digests of the manifest, and a controller may echo any of it in the status.
-    if manifest.within("").has(Marks::HIDDEN) {
-        outputs.mark("/receipt", Marks::SECRET);
-        outputs.mark("/status", Marks::SECRET);
+/// The object as the program last declared it. After a refresh that found drift, `old_inputs` hold the live values.
+async fn previous(object: &Resource<'_>, old_inputs: &Marked) -> Result<Single, Status> {
+    open(object, object.outputs.part("/applied").as_ref().unwrap_or(old_inputs), 0.0, &[]).await
+}
+
+/// An object has no `adopt` input, which a refusal points to.
+fn explained(error: Error) -> String {
+    match error.kind {
+        ErrorKind::Ownership => format!("{error}, as the annotation davit.dev/adopt: \"true\""),
+        _ => error.message,
     }
-    outputs
 }

@@ -1,5 +1,9 @@
 //! One object that is declared on its own, with the rules that a chart's objects have but no record.
 
+mod authored;
+mod import;
+mod live;
+
 use std::time::Duration;
 
 use davit_cluster::{Cluster, TrackOptions};
@@ -15,7 +19,7 @@ use crate::error::{During, Error, Result};
 use crate::gather::Scopes;
 use crate::inspect::{self, Change, Inspector, LastApply, run_digest};
 use crate::normalize::normalize;
-use crate::object::{Key, Object};
+use crate::object::{Key, Object, annotation};
 use crate::observe::{Sighting, sight};
 use crate::ownership::{Claimant, OWNER, UNFINISHED};
 use crate::remove::Remover;
@@ -24,6 +28,11 @@ use crate::rules::Rules;
 use crate::selector::FieldPath;
 use crate::session::unless_stopped;
 use crate::watch::Watched;
+
+/// The annotation by which an object asks to take the place of one that exists.
+const ADOPT: &str = "davit.dev/adopt";
+/// kubectl's copy of the whole manifest, a Secret's data included.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// What an engine stores for the object, in place of a record. A new field needs a default.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -40,11 +49,18 @@ pub struct Receipt {
     /// Whether the object was applied and did not turn ready.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     unsettled: bool,
+    /// The uid of an object that was imported and has not been written since, and so bears no token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    imported: Option<String>,
 }
 
 impl Receipt {
     pub fn new(owner: &str) -> Self {
         Self { owner: owner.into(), ..Self::default() }
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.imported.is_some()
     }
 
     fn last_apply(&self) -> LastApply {
@@ -65,6 +81,8 @@ pub struct Single {
     pub ignored: Vec<FieldPath>,
     pub adopts: bool,
     pub skips_await: bool,
+    /// The manifest that the engine held before this one. An imported object has no other record of its fields.
+    pub previous: Option<Value>,
     cluster: Cluster,
     claimant: Claimant,
     receipt: Receipt,
@@ -81,7 +99,7 @@ impl Single {
         Scopes::new(Some(cluster), None, &[]).place(&mut manifest, namespace).await?;
         let object = Object::new(manifest, "the manifest")?;
         Rules::default().for_object(&object)?;
-        let adopts = object.annotation("davit.dev/adopt") == Some("true");
+        let adopts = Self::asks_to_adopt(&object.manifest.value);
         let claimant = Claimant { owner: receipt.owner.clone(), release: None };
         Ok(Self {
             object,
@@ -89,11 +107,20 @@ impl Single {
             ignored: Vec::new(),
             adopts,
             skips_await: false,
+            previous: None,
             cluster: cluster.with_patience(timeout),
             claimant,
             receipt,
             scrubber,
         })
+    }
+
+    pub fn asks_to_adopt(manifest: &Value) -> bool {
+        annotation(manifest, ADOPT) == Some("true")
+    }
+
+    pub fn receipt(&self) -> &Receipt {
+        &self.receipt
     }
 
     pub fn key(&self) -> &Key {
@@ -105,6 +132,9 @@ impl Single {
         let report = self.scrubber.report(report);
         let inspected = async {
             let (live, change) = self.compare(&report).await?;
+            if live.as_ref().is_some_and(|live| self.can_stay_as_imported(live, &change)) {
+                return Ok(Change::None);
+            }
             self.inspector(&report).vet(&self.object, live.as_ref(), change).await
         };
         inspected.await.map_err(|error| self.scrubber.error(error))
@@ -133,7 +163,7 @@ impl Single {
 
     pub async fn look(&self) -> Result<(Sighting, Option<Value>)> {
         let live = inspect::read(&self.cluster, &self.object).await?;
-        let last = self.receipt.last_apply();
+        let last = self.last_apply(live.as_ref()).await;
         Ok((
             sight(&self.cluster, &self.object, live.as_ref(), &last, &self.receipt.owner, &self.ignored, &[]).await,
             live,
@@ -141,6 +171,7 @@ impl Single {
     }
 
     pub async fn delete(&self, stop: &CancellationToken, report: &Report) -> Result<()> {
+        self.claim_imported().await?;
         let remover = Remover {
             cluster: &self.cluster,
             claimant: &self.claimant,
@@ -161,9 +192,17 @@ impl Single {
         }
     }
 
+    async fn last_apply(&self, live: Option<&Value>) -> LastApply {
+        match live.filter(|_| self.receipt.is_imported()) {
+            Some(live) => self.assumed_apply(live).await,
+            None => self.receipt.last_apply(),
+        }
+    }
+
     async fn compare(&self, report: &Report) -> Result<(Option<Value>, Change)> {
         let live = inspect::read(&self.cluster, &self.object).await?;
-        let change = self.inspector(report).compare(&self.object, live.as_ref(), &self.receipt.last_apply()).await?;
+        let last = self.last_apply(live.as_ref()).await;
+        let change = self.inspector(report).compare(&self.object, live.as_ref(), &last).await?;
         match &live {
             // A chart may share a CRD with others. An object that was asked for by name may not.
             Some(live) if change == Change::Foreign => Err(self.claimant.holder(live).refusal(&self.object.key)),
@@ -173,8 +212,10 @@ impl Single {
 
     async fn send_and_wait(&self, sent: &mut Option<Receipt>, report: &Report) -> Result<(Receipt, Value)> {
         let (object, owner) = (&self.object, &self.receipt.owner);
-        if let (live, Change::None) = self.compare(report).await? {
-            return Ok((self.receipt.clone(), live.unwrap_or_default()));
+        match self.compare(report).await? {
+            (live, Change::None) => return Ok((self.receipt.clone(), live.unwrap_or_default())),
+            (Some(live), _) if self.receipt.is_imported() => self.take_declared_fields(live).await?,
+            _ => {}
         }
         let mut watched = None;
         if let Some(rule) = Rules::default().for_object(object)?.rule.filter(|_| !self.skips_await) {
@@ -187,8 +228,7 @@ impl Single {
         let mut live = self.inspector(report).sender.send(object, &digest, options).await?;
         let baseline = Baseline::of(&object.manifest.value, &live, owner);
         let namespace = object.key.namespace.clone();
-        let receipt =
-            sent.insert(Receipt { owner: owner.clone(), namespace, digest, baseline, finished: None, unsettled: true });
+        let receipt = sent.insert(Receipt { namespace, digest, baseline, unsettled: true, ..Receipt::new(owner) });
         let mut has_run = live["spec"].get("ttlSecondsAfterFinished").is_some();
         if let Some(watched) = watched {
             watched.tracker.applied(&live);

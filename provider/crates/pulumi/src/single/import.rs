@@ -1,0 +1,100 @@
+//! Reads an object by its id, for an import or a `get`.
+//!
+//! The engine asks for both with the same Read, which does not show the program's inputs. Only an import goes on to
+//! Check, so that is where another owner's object is refused.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use davit_marks::Marked;
+use davit_release::Single;
+use serde_json::{Value, json};
+use tonic::Status;
+
+use super::{explained, inputs, outputs, receipt};
+use crate::failure::failed;
+use crate::resource::{Refreshed, Resource};
+
+/// The URNs that this run has read without a state, each with the reason why it needs adopting, if it does.
+fn arrivals() -> MutexGuard<'static, BTreeMap<String, Option<String>>> {
+    static ARRIVALS: Mutex<BTreeMap<String, Option<String>>> = Mutex::new(BTreeMap::new());
+    ARRIVALS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub async fn read(object: &Resource<'_>, id: &str) -> Result<Refreshed, Status> {
+    let (identity, owner) = (identity(object.token, id)?, receipt(object).owner);
+    let found = Single::find(object.context.cluster().await?, identity, &owner).await.map_err(failed)?;
+    let Some((single, live)) = found else { return Ok(None) };
+    if object.outputs.value.get("receipt").is_none() {
+        arrivals().insert(object.urn.into(), single.refusal(&live).map(explained));
+    }
+    let outputs = outputs::stored(object, &single, single.receipt(), Some(&live));
+    Ok(Some((inputs::properties(object.token, single.object.manifest), outputs)))
+}
+
+/// Whether this run imports the resource.
+pub fn is_arriving(urn: &str) -> bool {
+    arrivals().contains_key(urn)
+}
+
+/// Refuses the import of another owner's object, unless `inputs` ask to adopt it.
+pub fn admit(urn: &str, inputs: &Marked) -> Result<(), Status> {
+    match arrivals().get(urn) {
+        Some(Some(refusal)) if !Single::asks_to_adopt(&inputs.value) => Err(failed(refusal)),
+        _ => Ok(()),
+    }
+}
+
+/// A manifest that only names the object with this id.
+fn identity(token: &str, id: &str) -> Result<Value, Status> {
+    let implied = inputs::kind_of(token)?;
+    let invalid = || {
+        let prefix = if implied.is_some() { "" } else { "APIVERSION:KIND:" };
+        failed(format_args!("the id {id:?} is not of the form {prefix}NAMESPACE/NAME or {prefix}NAME"))
+    };
+    let (api_version, kind, path) = match (implied, &id.splitn(3, ':').collect::<Vec<_>>()[..]) {
+        (Some((api_version, kind)), _) => (api_version, kind, id),
+        (None, &[api_version, kind, path]) => (api_version, kind, path),
+        (None, _) => return Err(invalid()),
+    };
+    let parts: Vec<_> = path.split('/').collect();
+    let metadata = match parts[..] {
+        _ if parts.iter().chain([&api_version, &kind]).any(|part| part.is_empty()) => return Err(invalid()),
+        [name] => json!({"name": name}),
+        [namespace, name] => json!({"namespace": namespace, "name": name}),
+        _ => return Err(invalid()),
+    };
+    Ok(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}))
+}
+
+#[cfg(test)]
+mod tests {
+    use davit_release::Key;
+    use davit_schema::pulumi::CUSTOM_RESOURCE_TOKEN;
+
+    use super::*;
+
+    const ROLE: &str = "davit:rbac.authorization.k8s.io/v1:ClusterRole";
+
+    #[test]
+    fn an_id_names_the_object_and_for_a_custom_resource_its_kind() {
+        for (token, id, key) in [
+            ("davit:core/v1:Service", "shop/web", "Service/shop/web"),
+            (ROLE, "system:a:b", "ClusterRole.rbac.authorization.k8s.io//system:a:b"),
+            (CUSTOM_RESOURCE_TOKEN, "x.io/v1:Widget:shop/a:b", "Widget.x.io/shop/a:b"),
+            (CUSTOM_RESOURCE_TOKEN, "v1:Namespace:shop", "Namespace//shop"),
+        ] {
+            assert_eq!(Key::of(&identity(token, id).unwrap()).to_string(), key);
+        }
+    }
+
+    #[test]
+    fn another_id_is_refused_with_the_form_to_use() {
+        for id in ["", "/web", "shop/", "a/b/c"] {
+            assert!(identity(ROLE, id).unwrap_err().message().contains("form NAMESPACE/NAME"), "{id}");
+        }
+        for id in ["shop/web", "x.io/v1::web", "x.io/v1:Widget:"] {
+            assert!(identity(CUSTOM_RESOURCE_TOKEN, id).unwrap_err().message().contains("APIVERSION:KIND:"), "{id}");
+        }
+    }
+}
