@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use davit_marks::{Marked, Marks, child};
+use davit_marks::{Marked, Marks, SHORTEST_SECRET, Secrets, child};
 use serde_json::{Value as Json, json};
 
 use crate::documents::{self, LargeNumbers, Output};
@@ -15,8 +15,6 @@ use crate::{Error, Manifest, Rendered};
 /// Helm's own annotation for the template of each object. It comes off again afterwards.
 const SOURCE: &str = "postrenderer.helm.sh/postrender-filename";
 const GENERATED_SOURCE: &str = "generated-by-postrender.yaml";
-/// A shorter secret would be found by chance in any text.
-const SHORTEST_SECRET: usize = 4;
 
 impl Rendered {
     /// Replaces the objects and hooks by what `command`, a program and its arguments, makes of them. No shell is involved.
@@ -31,10 +29,8 @@ impl Rendered {
         };
         let input = before.iter().map(|manifest| Ok(format!("---\n{}", to_yaml(&with_source(manifest))?)));
         let input = input.collect::<Result<String, Error>>()?;
-        let printed = run(program, arguments, input.as_bytes()).map_err(|problem| {
-            let secrets = self.secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
-            Error::in_file(&name, secrets.fold(problem, |problem, secret| problem.replace(secret, "[secret]")))
-        })?;
+        let printed = run(program, arguments, input.as_bytes())
+            .map_err(|problem| Error::in_file(&name, secrets_in(&before, &self.secrets).scrub(&problem)))?;
         let after = parse_stream(&format!("the output of {name}"), &printed)?;
         // Taken at its word, a program that forgot to print would have the whole release deleted.
         if after.is_empty() && !before.is_empty() {
@@ -76,6 +72,15 @@ fn run(program: &str, arguments: &[String], input: &[u8]) -> Result<String, Stri
         return Err(format!("it ended with {}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim()));
     }
     String::from_utf8(output.stdout).map_err(|_| "its output is not UTF-8".into())
+}
+
+/// What a failing program may quote of its input and must not show. A Secret's data need not be marked yet.
+fn secrets_in(manifests: &[Manifest], texts: &[String]) -> Secrets {
+    let objects = || manifests.iter().map(|manifest| &manifest.object);
+    let secrets = objects().filter(|object| object.value["kind"] == "Secret");
+    let maps = secrets.flat_map(|secret| ["data", "stringData"].map(|field| secret.value[field].as_object()));
+    let data = maps.flatten().flat_map(|map| map.values().filter_map(Json::as_str));
+    Secrets::new(texts.iter().map(String::as_str).chain(data), objects())
 }
 
 fn with_source(manifest: &Manifest) -> Json {

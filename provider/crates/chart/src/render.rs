@@ -61,8 +61,6 @@ pub struct Rendered {
     pub user_values: Marked,
     /// The generated values that were used.
     pub generated: Generated,
-    /// Whether any of them was made in this render.
-    pub generated_anew: bool,
     /// Once the unknowns are known, there may be other objects and fields.
     pub unknown_decided_structure: bool,
     /// The arguments for which `APIVersions.Has` answered false.
@@ -157,8 +155,7 @@ impl Chart {
         Ok(Rendered {
             notes,
             user_values: Value::Map(given).to_marked().map_err(|fault| Error::Request(fault.to_string()))?,
-            generated: generated.store,
-            generated_anew: generated.fresh,
+            generated,
             unknown_decided_structure: findings.unknown_decided_structure || engine.unknown_decided_structure(),
             absent_apis: capabilities::take_absent_apis(),
             secrets: secrets.into_iter().collect(),

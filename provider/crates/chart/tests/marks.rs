@@ -110,7 +110,7 @@ fn generated_values_are_marked_and_replayed() {
     let chart = config_map("password: x{{ randAlphaNum 20 }}");
     let first = render(&chart, &[]).unwrap();
     let second = with_request(|request| chart.render(&Request { generated: &first.generated, ..request })).unwrap();
-    assert_eq!((first.generated_anew, second.generated_anew), (true, false));
+    assert!(!first.generated.is_empty() && first.generated == second.generated);
     assert_eq!(only_object(&first), only_object(&second));
     assert_eq!(places(&only_object(&second), Marks::GENERATED), ["/password"]);
 }
@@ -130,4 +130,15 @@ fn a_lookup_brings_its_marks() {
     let object =
         only_object(&with_request(|request| chart.render(&Request { lookup: Some(&Cluster), ..request })).unwrap());
     assert_eq!((&object.value["b"], places(&object, Marks::SECRET)), (&json!("db"), vec!["/b"]));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_failing_post_renderer_is_quoted_without_secrets() {
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  literal: swordfish\n  key: |\n";
+    let chart = chart(&[("templates/a.yaml", &format!("{secret}{{{{ .Values.x | indent 4 }}}}"))]).unwrap();
+    let mut rendered = render(&chart, &marked(json!("the first line\nthe second line"), Marks::SECRET)).unwrap();
+    let error = rendered.post_render(&["sh", "-c", "cat >&2; exit 1"].map(String::from)).unwrap_err().to_string();
+    assert!(error.contains("name: login") && error.contains("literal: [secret]"), "{error}");
+    assert!(!error.contains("first line") && !error.contains("second line"), "{error}");
 }

@@ -8,9 +8,9 @@ use futures::future::{join_all, try_join};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::reference::{group_of, segment};
+use crate::reference::segment;
 use crate::transport::Request;
-use crate::{Cluster, Error, items, lock, text};
+use crate::{Cluster, Error, group_of, items, lock, text};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
@@ -144,15 +144,6 @@ impl Cluster {
         match self.resolve(api_version, kind, Version::Any, Proof::Recent).await {
             Ok(resource) => Ok(Some(resource.is_namespaced)),
             Err(Error::UnknownKind { .. } | Error::Unavailable(_)) => Ok(None),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// Whether the kind is known to be served in exactly this version.
-    pub async fn serves(&self, api_version: &str, kind: &str) -> Result<bool, Error> {
-        match self.resolve(api_version, kind, Version::Exact, Proof::Recent).await {
-            Ok(_) => Ok(true),
-            Err(Error::UnknownKind { .. } | Error::Unavailable(_)) => Ok(false),
             Err(error) => Err(error),
         }
     }

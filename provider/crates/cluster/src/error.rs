@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::{ObjectRef, items, text};
+use crate::{ObjectRef, group_of, items, text};
 
 /// A failed call. The message does not repeat which object the caller asked for.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -245,7 +245,7 @@ impl Error {
     pub fn is_premature(&self) -> bool {
         match self {
             // No CRD can add a kind or a version to a group without a dot, such as `apps` or `policy`.
-            Error::UnknownKind { api_version, .. } => crate::reference::group_of(api_version).contains('.'),
+            Error::UnknownKind { api_version, .. } => group_of(api_version).contains('.'),
             Error::Unavailable(_) => true,
             Error::Api(refusal) => refusal.is_premature(),
             _ => false,

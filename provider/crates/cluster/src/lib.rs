@@ -8,8 +8,8 @@ mod error;
 mod exec;
 mod feed;
 mod logs;
-mod lookups;
 mod objects;
+mod polling;
 mod reference;
 mod tracker;
 mod transport;
@@ -17,6 +17,7 @@ mod transport;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use davit_readiness::fields::{group_of, items, name_of, text, uid_of};
 use tokio::sync::OnceCell;
 
 pub use connection::{Connection, Exec};
@@ -101,22 +102,4 @@ impl std::fmt::Debug for Cluster {
 /// Locks a mutex. Ours guard plain caches, which stay usable after a panic elsewhere.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A string field, or nothing if it is absent.
-fn text(value: &serde_json::Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// A list field, or nothing if it is absent.
-fn items(value: &serde_json::Value) -> &[serde_json::Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn uid_of(object: &serde_json::Value) -> &str {
-    text(&object["metadata"]["uid"])
-}
-
-fn name_of(object: &serde_json::Value) -> &str {
-    text(&object["metadata"]["name"])
 }

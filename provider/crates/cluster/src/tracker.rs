@@ -52,7 +52,7 @@ pub(crate) struct Tracked {
     pub(crate) state: Mutex<State>,
     pub(crate) logs: Logs,
     pub(crate) progress: watch::Sender<Progress>,
-    /// Wakes the task that runs timers and lookups.
+    /// Wakes the task that runs timers and polls.
     pub(crate) wake: Arc<Notify>,
     runtime: Handle,
     stop: CancellationToken,
@@ -207,7 +207,7 @@ impl Cluster {
         });
         let tracker = Tracker { inner: inner.clone(), _subscription: subscription, _stop: stop.drop_guard() };
         feed.started().await;
-        inner.spawn(inner.clone().run_lookups());
+        inner.spawn(inner.clone().poll());
         Ok(tracker)
     }
 }
@@ -251,7 +251,7 @@ impl Tracked {
         self.runtime.spawn(self.stop.clone().run_until_cancelled_owned(task));
     }
 
-    /// Changes the state, judges it, and lets the lookups react.
+    /// Changes the state, judges it, and lets the polling task react.
     pub(crate) fn update(self: &Arc<Self>, change: impl FnOnce(&mut State)) {
         let mut state = lock(&self.state);
         change(&mut state);

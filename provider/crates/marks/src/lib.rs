@@ -1,10 +1,14 @@
 //! JSON values whose parts are marked as secret, generated, volatile or not yet known.
 
+mod secrets;
+
 use std::collections::BTreeMap;
 use std::ops::{BitOr, BitOrAssign};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub use secrets::{SHORTEST_SECRET, Secrets};
 
 /// Where a piece of data came from, as far as that decides how it may be shown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

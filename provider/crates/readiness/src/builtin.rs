@@ -54,7 +54,7 @@ impl Family {
             ("", "Namespace") => Family::Namespace,
             ("apiextensions.k8s.io", "CustomResourceDefinition") => Family::Definition,
             ("apiregistration.k8s.io", "APIService") => Family::ApiService,
-            _ if !group.contains('.') || BUILT_IN_GROUPS.contains(&group) => Family::Inert,
+            _ if !group.contains('.') || is_built_in(group) => Family::Inert,
             _ if custom::is_inert(group, kind) => Family::Inert,
             _ => Family::Custom,
         }
@@ -68,6 +68,11 @@ impl Family {
     pub(crate) fn runs_pods(self) -> bool {
         matches!(self, Family::Replicated | Family::Job | Family::Pod)
     }
+}
+
+/// Whether the API group is part of Kubernetes itself.
+pub fn is_built_in(group: &str) -> bool {
+    matches!(group, "" | "apps" | "autoscaling" | "batch" | "extensions" | "policy") || BUILT_IN_GROUPS.contains(&group)
 }
 
 /// False for kinds that are ready once they exist, such as ConfigMap, Role, Ingress and ServiceMonitor.

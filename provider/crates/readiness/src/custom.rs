@@ -7,12 +7,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::fields::{
-    condition, describe_condition, generation, group_and_kind, is_true, items, join, lags, number, one_line, text,
-    true_condition,
+    condition, describe_condition, generation, group_and_kind, is_blank, is_true, items, join, lags, number, one_line,
+    text, true_condition,
 };
 use crate::jsonpath::Path;
 use crate::judge::Case;
-use crate::test::is_empty;
 use crate::{Test, Verdict};
 
 /// How long a controller gets to react when nothing shows that it will. Many kinds never get a status.
@@ -125,7 +124,7 @@ impl Case<'_> {
         let is_default = self.context.has_status_subresource
             && last_write(self.object, false).is_some()
             && last_write(self.object, true).is_none();
-        is_default || is_empty(&self.object["status"])
+        is_default || is_blank(&self.object["status"])
     }
 
     /// Whether a status that names no generation may predate the latest change of the object.

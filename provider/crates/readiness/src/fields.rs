@@ -4,11 +4,13 @@ use serde_json::Value;
 
 const MESSAGE_LIMIT: usize = 300;
 
-pub(crate) fn text(value: &Value) -> &str {
+/// A string field.
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub(crate) fn items(value: &Value) -> &[Value] {
+/// A list field.
+pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
@@ -25,8 +27,30 @@ pub(crate) fn count(value: &Value) -> i64 {
     number(value).unwrap_or(0)
 }
 
-pub(crate) fn name(object: &Value) -> &str {
+/// Whether the value is null, or an empty string, list or map.
+pub fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(list) => list.is_empty(),
+        Value::Object(map) => map.is_empty(),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
+/// The object's `metadata.name`.
+pub fn name_of(object: &Value) -> &str {
     text(&object["metadata"]["name"])
+}
+
+/// The object's `metadata.uid`.
+pub fn uid_of(object: &Value) -> &str {
+    text(&object["metadata"]["uid"])
+}
+
+/// The group in an `apiVersion`, which is empty for the core kinds.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 pub(crate) fn generation(object: &Value) -> i64 {
@@ -34,8 +58,7 @@ pub(crate) fn generation(object: &Value) -> i64 {
 }
 
 pub(crate) fn group_and_kind(object: &Value) -> (&str, &str) {
-    let group = text(&object["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
-    (group, text(&object["kind"]))
+    (group_of(text(&object["apiVersion"])), text(&object["kind"]))
 }
 
 pub(crate) fn is_terminating(object: &Value) -> bool {

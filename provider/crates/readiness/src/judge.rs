@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::builtin::Family;
 use crate::custom::STATUS_GRACE;
-use crate::fields::{is_terminating, items, lags, name, text};
+use crate::fields::{is_terminating, items, lags, name_of, text, uid_of};
 use crate::pod::{self, Obstacle};
 use crate::workload::is_current_pod;
 use crate::{Context, Rule, Verdict};
@@ -221,7 +221,7 @@ fn unsettled_pod<'a>(case: &Case<'a>, settled_at: &mut Option<HashMap<String, Du
         });
         let deadline = deadlines.max().unwrap_or_default();
         if is_current_pod(case.object, pod, case.context) && !is_terminating(pod) && case.is_within(deadline) {
-            unsettled.push(name(pod));
+            unsettled.push(name_of(pod));
         }
     }
     unsettled.sort_unstable();
@@ -251,7 +251,7 @@ fn stalls_at(
             Obstacle::InTransit | Obstacle::CannotStart | Obstacle::Fatal => false,
         };
         deadlines.push(is_stuck.then(|| {
-            let uid = text(&laggard.pod["metadata"]["uid"]);
+            let uid = uid_of(laggard.pod);
             let since = earlier.get(uid).copied().unwrap_or(case.now);
             stuck_since.insert(uid.into(), since);
             since + STALL + pod::probe_delay(laggard.pod)

@@ -4,21 +4,21 @@
 
 mod builtin;
 mod custom;
-mod fields;
+pub mod fields;
 mod jsonpath;
 mod judge;
 mod pod;
-mod test;
+mod wait_for;
 mod workload;
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-pub use builtin::{has_readiness, owns_pods};
+pub use builtin::{has_readiness, is_built_in, owns_pods};
 pub use judge::{Assessment, Blame, Judge, has_run};
 pub use pod::{Crash, Source, awaited_mounts, crashes, is_pod_ready, pod_node, pod_trouble};
-pub use test::{ParseTestError, Test};
+pub use wait_for::{ParseTestError, Test};
 pub use workload::{current_replica_set, is_current_pod};
 
 /// Where an object stands.

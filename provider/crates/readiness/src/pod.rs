@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::fields::{
-    condition, count, explain, is_terminating, is_true, items, join, name, one_line, text, true_condition,
+    condition, count, explain, is_terminating, is_true, items, join, name_of, one_line, text, true_condition,
 };
 
 /// A Secret or ConfigMap in a pod's namespace.
@@ -144,7 +144,7 @@ fn crash(pod: &Value, status: &Value) -> Option<Crash> {
             .any(|spec| spec["name"] == status["name"] && spec["restartPolicy"] == "Always");
     (ended.is_object() && status["ready"] != true && !stopped_sidecar && (exit_code != 0 || should_run)).then(|| {
         Crash {
-            pod: name(pod).into(),
+            pod: name_of(pod).into(),
             container: text(&status["name"]).into(),
             attempt: text(&ended["containerID"]).into(),
             exit_code,

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::fields::{
-    condition, count, explain, generation, group_and_kind, is_terminating, items, join, name, number, one_line, text,
-    true_condition,
+    condition, count, explain, generation, group_and_kind, is_terminating, items, join, name_of, number, one_line,
+    text, true_condition,
 };
 use crate::judge::Case;
 use crate::pod::{self, Obstacle, Trouble};
@@ -106,7 +106,7 @@ impl<'a> Case<'a> {
                 Laggard { pod, trouble: pod::trouble(pod, &self.context.missing), is_current, counts }
             })
             .collect();
-        laggards.sort_by_key(|one| (std::cmp::Reverse((one.counts, one.trouble.obstacle)), name(one.pod)));
+        laggards.sort_by_key(|one| (std::cmp::Reverse((one.counts, one.trouble.obstacle)), name_of(one.pod)));
         laggards
     }
 
@@ -119,7 +119,7 @@ impl<'a> Case<'a> {
                 _ => String::new(),
             };
             let age = if one.is_current { "" } else { " (old revision)" };
-            format!("{}{place}{age} {}", name(one.pod), one.trouble.phrase)
+            format!("{}{place}{age} {}", name_of(one.pod), one.trouble.phrase)
         };
         let mut fatal = laggards.iter().filter(|one| one.is_current && one.trouble.obstacle == Obstacle::Fatal);
         if let Some(one) = fatal.nth(self.rule.tolerate_unready as usize) {

@@ -76,7 +76,7 @@ impl Past {
     }
 
     /// The revision whose generated values live on, unless the user has asked for new ones.
-    fn heir(&self, spec: &Spec) -> Option<&Revision> {
+    fn donor(&self, spec: &Spec) -> Option<&Revision> {
         let is_current = |revision: &&Revision| {
             revision.regenerate == spec.inputs.regenerate && !spec.unknown.contains("regenerate")
         };
@@ -131,20 +131,20 @@ pub async fn decide(renderer: &Renderer<'_>, past: &Past, purpose: Purpose) -> R
     {
         return Ok((draft, action));
     }
-    let ((number, is_install), heir) = (past.next(), past.heir(spec));
+    let ((number, is_install), donor) = (past.next(), past.donor(spec));
     let circumstances = Circumstances {
         number,
         is_install,
         now: Timestamp::now(),
         capabilities: renderer.capabilities().await?,
-        generated: heir.map(|revision| revision.generated.clone()).unwrap_or_default(),
-        pins: heir.map(|revision| revision.pins.clone()).unwrap_or_default(),
+        generated: donor.map(|revision| revision.generated.clone()).unwrap_or_default(),
+        pins: donor.map(|revision| revision.pins.clone()).unwrap_or_default(),
         is_takeover: false,
         lookups: BTreeMap::new(),
         pending: BTreeSet::new(),
     };
     // What Helm generated is what is in use, whether it installed the release or has upgraded it by hand since.
-    let inherits = past.has_helm_moved() && (past.stored.is_none() || heir.is_some());
+    let inherits = past.has_helm_moved() && (past.stored.is_none() || donor.is_some());
     let outcome = match inherits {
         true => Outcome {
             draft: takeover::render(renderer, past, circumstances.clone()).await,

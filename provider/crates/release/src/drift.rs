@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use davit_marks::{Marked, Marks, child};
+use davit_readiness::fields::is_blank;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -251,16 +252,6 @@ fn descend<'a>(sets: &[Owned<'a>], member: &str) -> Vec<Owned<'a>> {
 /// One part of a list item's key. Ports are the one case where a part has a default.
 fn key_part(item: &Value, name: &str) -> Option<Value> {
     item.get(name).cloned().or_else(|| (name == "protocol").then(|| "TCP".into()))
-}
-
-fn is_blank(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty(),
-        Value::Bool(_) | Value::Number(_) => false,
-    }
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use davit_chart::{Generated, GeneratedEntry as Entry};
-use davit_marks::Marks;
+use davit_marks::{Marks, SHORTEST_SECRET};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,9 +17,6 @@ use serde_json::Value;
 use crate::digest;
 use crate::drift::{self, Difference};
 use crate::object::{Key, Object};
-
-/// A shorter value would be found by chance in any text.
-const SHORTEST_VALUE: usize = 4;
 
 /// A field that keeps the value with which the release was taken over.
 #[derive(Clone, Serialize, Deserialize)]
@@ -85,7 +82,7 @@ impl Recovered {
 
 fn single(entry: &Entry) -> Option<&str> {
     match &entry.parts[..] {
-        [value] if value.len() >= SHORTEST_VALUE => Some(value),
+        [value] if value.len() >= SHORTEST_SECRET => Some(value),
         _ => None,
     }
 }

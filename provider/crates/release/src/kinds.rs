@@ -1,5 +1,6 @@
 //! What is known about Kubernetes' own kinds without asking a cluster.
 
+pub use davit_readiness::is_built_in;
 use serde::{Deserialize, Serialize};
 
 use crate::object::Key;
@@ -42,31 +43,6 @@ impl Group {
             Self::CustomResources => "custom-resources",
         }
     }
-}
-
-const BUILT_IN_GROUPS: [&str; 17] = [
-    "admissionregistration",
-    "apiextensions",
-    "apiregistration",
-    "authentication",
-    "authorization",
-    "certificates",
-    "coordination",
-    "discovery",
-    "events",
-    "flowcontrol.apiserver",
-    "internal.apiserver",
-    "networking",
-    "node",
-    "rbac.authorization",
-    "resource",
-    "scheduling",
-    "storage",
-];
-
-pub fn is_built_in(group: &str) -> bool {
-    matches!(group, "" | "apps" | "autoscaling" | "batch" | "extensions" | "policy")
-        || group.strip_suffix(".k8s.io").is_some_and(|prefix| BUILT_IN_GROUPS.contains(&prefix))
 }
 
 /// Whether a chart could add this API (`group/version[/Kind]`) to a cluster, unlike those of the platform itself.

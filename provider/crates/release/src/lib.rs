@@ -46,6 +46,7 @@ mod source;
 mod spec;
 mod store;
 mod summary;
+mod sync;
 mod takeover;
 mod teardown;
 mod ttl;

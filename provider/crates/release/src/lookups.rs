@@ -1,7 +1,7 @@
 //! Answers a chart's `lookup` calls: live, or as the stored revision was answered.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use davit_cluster::Cluster;
 use davit_marks::{Marked, Marks};
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::digest;
 use crate::object::{Key, items, text};
 use crate::record::Record;
+use crate::sync::lock;
 
 /// The arguments of one call. An empty name lists.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,7 +83,7 @@ pub struct Lookups {
 
 impl Lookups {
     pub fn answers(&self) -> BTreeMap<String, Marked> {
-        self.answers.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.answers).clone()
     }
 
     /// The named objects that were not found.
@@ -148,7 +149,7 @@ fn marked(live: Value, is_own: bool) -> Marked {
 impl davit_chart::Lookup for Lookups {
     fn lookup(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Marked, String> {
         let query = Query { api_version: api_version.into(), key: Key::new(api_version, kind, namespace, name) };
-        let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut answers = lock(&self.answers);
         if let Some(answer) = answers.get(&query.id()) {
             return Ok(answer.clone());
         }

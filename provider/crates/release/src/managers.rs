@@ -40,7 +40,7 @@ pub fn field_sets(live: &Value) -> Vec<(Manager, &Value)> {
 }
 
 /// Whether pulumi-kubernetes made the object.
-pub fn is_pulumis(live: &Value) -> bool {
+pub fn is_made_by_pulumi(live: &Value) -> bool {
     field_sets(live).iter().any(|(manager, _)| manager.is_pulumi())
 }
 

@@ -123,7 +123,9 @@ fn merge_repeated_env(manifest: &mut Marked, container: &str, warnings: &mut Vec
     let mut index = 0;
     while let Some(entry) = items(&manifest.value, &list).get(index).cloned() {
         let (env, name) = (items(&manifest.value, &list), text(&entry, "/name"));
-        let Some(next) = (index + 1..env.len()).find(|later| text(&env[*later], "/name") == name) else {
+        // An entry without a name is the server's to refuse.
+        let repeats = |later: &usize| !name.is_empty() && text(&env[*later], "/name") == name;
+        let Some(next) = (index + 1..env.len()).find(repeats) else {
             index += 1;
             continue;
         };
@@ -200,6 +202,12 @@ mod tests {
         assert_eq!(env_of(env), json!([{"name": "B", "value": "1 $$(A)"}, {"name": "A", "value": "1:2"}]));
         let env = json!([{"name": "A", "valueFrom": {}}, {"name": "A", "value": "$(A)!"}]);
         assert_eq!(env_of(env), json!([{"name": "A_0", "valueFrom": {}}, {"name": "A", "value": "$(A_0)!"}]));
+    }
+
+    #[test]
+    fn env_entries_without_a_name_are_left_as_they_are() {
+        let env = json!([{"valueFrom": {}}, {"value": "$$()"}]);
+        assert_eq!(env_of(env.clone()), env);
     }
 
     #[test]

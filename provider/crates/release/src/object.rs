@@ -4,6 +4,8 @@ use std::fmt;
 
 use davit_cluster::ObjectRef;
 use davit_marks::{Marked, Marks};
+use davit_readiness::fields;
+pub use davit_readiness::fields::{group_of, uid_of as uid};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -169,24 +171,16 @@ impl Object {
 
 /// The string at `pointer`, or the empty string.
 pub fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    value.pointer(pointer).map_or("", fields::text)
 }
 
 /// The items of the list at `pointer`, if there is one.
 pub fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
-    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    value.pointer(pointer).map_or(&[], fields::items)
 }
 
 pub fn annotation<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
     object["metadata"]["annotations"][name].as_str()
-}
-
-pub fn uid(object: &Value) -> &str {
-    text(object, "/metadata/uid")
-}
-
-pub fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 /// Whether `helm.sh/resource-policy` forbids deleting the object.

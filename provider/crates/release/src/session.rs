@@ -1,6 +1,6 @@
 //! The hold that one run has on a release: its Lease and its writable record.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use davit_cluster::Cluster;
@@ -14,6 +14,7 @@ use crate::ownership::Claimant;
 use crate::report::Report;
 use crate::selector::FieldPath;
 use crate::store::{Head, Ledger};
+use crate::sync::lock;
 
 /// How long a run that has failed keeps trying to say so in its record.
 const LAST_WRITE_PATIENCE: Duration = Duration::from_secs(10);
@@ -71,12 +72,12 @@ impl Session {
     }
 
     pub fn is_open(&self) -> bool {
-        self.lease.lock().unwrap_or_else(PoisonError::into_inner).is_some()
+        lock(&self.lease).is_some()
     }
 
     /// Ends the session, and leaves it to the caller to release the Lease or to let it expire.
     pub fn take_lease(&self) -> Option<Lease> {
-        self.lease.lock().unwrap_or_else(PoisonError::into_inner).take()
+        lock(&self.lease).take()
     }
 
     /// Gives up the Lease.

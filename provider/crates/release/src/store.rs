@@ -1,7 +1,7 @@
 //! Keeps the record in Secrets: a small head that each step rewrites, and the revisions that it points to.
 
 use std::io::{Read, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -17,6 +17,7 @@ use crate::lease::Lease;
 use crate::object::{Key, ReleaseId, text, uid};
 use crate::record::{Content, FORMAT, Record};
 use crate::revision::Revision;
+use crate::sync::lock;
 
 const SECRET_TYPE: &str = "davit.dev/release.v1";
 const RELEASE_LABEL: &str = "davit.dev/release";
@@ -114,7 +115,7 @@ impl Ledger {
 
     /// The record in memory. Changes last once [`Self::save`] has run.
     pub fn record(&self) -> MutexGuard<'_, Record> {
-        self.record.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.record)
     }
 
     /// Writes the head, unless another run has written it since this one read it.

@@ -44,14 +44,14 @@ pub async fn render(renderer: &Renderer<'_>, past: &Past, next: Circumstances) -
     if text(&last, "/info/status") == "deployed" && !renderer.spec.has_unknowns() {
         let number = past.helm.last_number();
         let standing = Circumstances { number, is_install: number == 1, ..next.clone() };
-        if let Ok(mut draft) = predecessor.bequeath(standing).await
+        if let Ok(mut draft) = predecessor.render_with_its_values(standing).await
             && is_same(&draft, &predecessor.recorded)
         {
             draft.revision.is_takeover = true;
             return Ok(draft);
         }
     }
-    predecessor.bequeath(next).await.map(warn_of_pins)
+    predecessor.render_with_its_values(next).await.map(warn_of_pins)
 }
 
 /// The same for objects that no record describes, such as those of a pulumi-kubernetes `Chart`. `install` is the render
@@ -65,7 +65,7 @@ pub async fn render_unrecorded(renderer: &Renderer<'_>, install: Draft) -> Resul
     let first = Circumstances::of(&install.revision);
     let created = live.values().filter_map(|live| text(live, "/metadata/creationTimestamp").parse().ok());
     let predecessor = Predecessor { renderer, deployed: created.min().unwrap_or(first.now), recorded: Vec::new() };
-    let mut draft = predecessor.bequeath(first.clone()).await?;
+    let mut draft = predecessor.render_with_its_values(first.clone()).await?;
     if !is_running(renderer, &install.revision.objects, &live) {
         return Ok(warn_of_pins(draft));
     }
@@ -73,12 +73,12 @@ pub async fn render_unrecorded(renderer: &Renderer<'_>, install: Draft) -> Resul
         draft.revision.is_takeover = true;
         return Ok(draft);
     }
-    predecessor.bequeath(Circumstances { number: 2, is_install: false, ..first }).await.map(warn_of_pins)
+    predecessor.render_with_its_values(Circumstances { number: 2, is_install: false, ..first }).await.map(warn_of_pins)
 }
 
 impl Predecessor<'_> {
     /// A render that has the predecessor's generated values.
-    async fn bequeath(&self, circumstances: Circumstances) -> Result<Draft> {
+    async fn render_with_its_values(&self, circumstances: Circumstances) -> Result<Draft> {
         let render = async |circumstances| self.renderer.render(&circumstances).await.draft;
         let mut draft = render(circumstances.clone()).await?;
         let Some(cluster) = self.renderer.cluster else { return Ok(draft) };
@@ -157,7 +157,7 @@ fn is_same(draft: &Draft, helms: &[(Object, bool)]) -> bool {
 
 /// Whether the live objects are an installation of the chart, and not just a few that stand in the way of one.
 fn is_running(renderer: &Renderer<'_>, objects: &[Object], live: &HashMap<Key, Value>) -> bool {
-    let is_installed = |live: &Value| names_release(live, renderer.release) || managers::is_pulumis(live);
+    let is_installed = |live: &Value| names_release(live, renderer.release) || managers::is_made_by_pulumi(live);
     let installed: HashSet<_> = live.iter().filter(|(_, live)| is_installed(live)).map(|(key, _)| key).collect();
     let lasting = || objects.iter().filter(|object| !object.key.is_crd() && !object.key.runs());
     lasting().any(|object| object.group == Group::Workloads && installed.contains(&object.key))

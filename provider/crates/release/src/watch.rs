@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use davit_cluster::{Cluster, ObjectRef, Progress, TrackOptions, Tracker};
@@ -16,6 +16,7 @@ use crate::error::{During, Error, ErrorKind, Result};
 use crate::kinds::Group;
 use crate::object::Key;
 use crate::report::Report;
+use crate::sync::lock;
 
 /// How many objects one error explains in full.
 const MOST_DIAGNOSED: usize = 6;
@@ -75,11 +76,11 @@ impl Watched {
     }
 
     pub fn is_ready(&self) -> bool {
-        matches!(self.progress.borrow().verdict, Verdict::Ready { .. })
+        self.progress.borrow().verdict.is_ready()
     }
 
     pub fn has_failed(&self) -> bool {
-        matches!(self.progress.borrow().verdict, Verdict::Failed { .. })
+        self.progress.borrow().verdict.is_failed()
     }
 
     pub fn is_stalled(&self) -> bool {
@@ -92,11 +93,11 @@ impl Watched {
 
     /// Gives the object its full timeout from now.
     pub fn restart_clock(&self) {
-        *self.since.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+        *lock(&self.since) = Instant::now();
     }
 
     fn since(&self) -> Instant {
-        *self.since.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.since)
     }
 
     /// Waits for this object alone. Returns false, with the object not ready, once its status has not moved for `patience`.

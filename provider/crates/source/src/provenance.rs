@@ -9,9 +9,9 @@ mod tests;
 
 use std::path::Path;
 
-use aws_lc_rs::digest::{SHA256, digest};
 use pgp::composed::CleartextSignedMessage;
 
+use crate::cache::Digest;
 use keyring::Keyring;
 
 const MESSAGE_START: &str = "-----BEGIN PGP SIGNED MESSAGE-----";
@@ -28,10 +28,10 @@ pub fn verify(archive: &[u8], file_name: &str, provenance: &[u8], keyring: &Path
     let signer = keyring.signer(message.signatures(), text.as_bytes())?;
 
     let signed = signed_digest(&text, file_name)?;
-    let hex: String = digest(&SHA256, archive).as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-    if signed != format!("sha256:{hex}") {
+    let found = Digest::of(archive).to_string();
+    if signed != found {
         return Err(format!(
-            "{file_name} is not the file that was signed: its digest is sha256:{hex}, but the provenance file gives {signed}"
+            "{file_name} is not the file that was signed: its digest is {found}, but the provenance file gives {signed}"
         ));
     }
     Ok(signer)

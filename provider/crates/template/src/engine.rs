@@ -59,7 +59,7 @@ impl Engine {
     }
 
     /// Parses a file and adds it, and its `define`s, to the set. A later definition replaces an earlier one, unless
-    /// it is empty. A `Str`, `Vec<u8>` or `Rc<[u8]>` is not copied, and a source seen before is not parsed again.
+    /// it is empty. A `Str` or `Vec<u8>` is not copied, and a source seen before is not parsed again.
     pub fn add(&mut self, name: &str, source: impl Into<Str>) -> Result<(), Error> {
         let (file, parsed) = (Rc::<str>::from(name), self.parse(name, &source.into())?);
         for (name, tree) in [(name.into(), parsed.main.clone())].into_iter().chain(parsed.defines.iter().cloned()) {

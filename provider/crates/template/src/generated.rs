@@ -13,8 +13,8 @@
 //!     Ok::<_, davit_template::Error>((text, used))
 //! };
 //! let (first, used) = render(&Generated::default())?;
-//! let (second, used_again) = render(&used.store)?;
-//! assert!(first == second && used.fresh && !used_again.fresh);
+//! let (second, used_again) = render(&used)?;
+//! assert!(first == second && used == used_again);
 //! # Ok::<(), davit_template::Error>(())
 //! ```
 
@@ -83,15 +83,6 @@ impl Expiry {
     }
 }
 
-/// What a render generated or replayed.
-#[derive(Clone, Debug, Default)]
-pub struct Used {
-    /// The store for the next render. Entries that this one did not use are gone.
-    pub store: Generated,
-    /// Whether any entry was made by this render.
-    pub fresh: bool,
-}
-
 /// The state of a render in progress.
 #[derive(Clone, Default)]
 struct Replay {
@@ -102,7 +93,6 @@ struct Replay {
     /// Files that have entries and are no longer in the chart.
     lost_files: BTreeSet<String>,
     clock: Option<Timestamp>,
-    fresh: bool,
 }
 
 impl Generated {
@@ -126,10 +116,9 @@ impl Generated {
         *self = Self { entries: BTreeMap::new(), replay };
     }
 
-    /// Takes what the renders since [`Generated::replay`] have used.
-    pub fn finish(&mut self) -> Used {
-        let Self { entries, replay } = std::mem::take(self);
-        Used { store: entries.into(), fresh: replay.fresh }
+    /// Takes the store for the next render: the entries that were used since [`Generated::replay`].
+    pub fn finish(&mut self) -> Self {
+        std::mem::take(self).entries.into()
     }
 
     pub fn entries(&self) -> &BTreeMap<String, Entry> {
@@ -210,7 +199,6 @@ pub(crate) fn replay_or_make<const N: usize>(
         Some(entry) => Entry { owners, args: digest(&entry.parts), ..entry },
         None => {
             let Made { parts, expiry } = make(clock)?;
-            store.replay.fresh = true;
             Entry { function: function.to_owned(), args: digest(&parts), parts: parts.into(), expiry, owners }
         }
     };

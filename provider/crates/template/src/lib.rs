@@ -22,7 +22,7 @@ pub mod format;
 mod functions;
 pub mod generated;
 pub mod limits;
-pub mod numbers;
+mod numbers;
 mod runes;
 pub mod semver;
 mod syntax;

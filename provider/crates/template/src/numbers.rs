@@ -62,7 +62,7 @@ fn without_zero_fraction(text: &[u8]) -> &[u8] {
 }
 
 /// Sprig's `int64`, which is `cast.ToInt64`: whatever is not a number is zero.
-pub fn to_int(value: &Value) -> i64 {
+pub(crate) fn to_int(value: &Value) -> i64 {
     match value {
         Value::Int(number, ..) => *number,
         Value::Bool(truth, _) => i64::from(*truth),
@@ -86,7 +86,7 @@ pub fn to_int(value: &Value) -> i64 {
 }
 
 /// Sprig's `float64`, which is `cast.ToFloat64`: whatever is not a number is zero.
-pub fn to_float(value: &Value) -> f64 {
+pub(crate) fn to_float(value: &Value) -> f64 {
     match value {
         Value::Float(number, _) => *number,
         Value::Int(bits, kind, _) => kind.widen(*bits) as f64,

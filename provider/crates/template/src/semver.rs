@@ -12,7 +12,6 @@ mod constraint;
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::str::FromStr;
 
 pub use constraint::Constraint;
 
@@ -122,14 +121,6 @@ impl PartialEq for Version {
 }
 
 impl Eq for Version {}
-
-impl FromStr for Version {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        Self::parse(text)
-    }
-}
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -268,12 +268,6 @@ impl From<&[u8]> for Str {
     }
 }
 
-impl From<Rc<[u8]>> for Str {
-    fn from(bytes: Rc<[u8]>) -> Self {
-        Self(Repr::Plain(bytes))
-    }
-}
-
 impl From<&str> for Str {
     fn from(text: &str) -> Self {
         text.as_bytes().into()

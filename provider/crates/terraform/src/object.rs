@@ -12,6 +12,15 @@ use crate::block::Block;
 use crate::call::{Applied, Call, Failure, Planned};
 use crate::chart::string;
 
+/// Refuses a `timeout` that Terraform's type for numbers lets through.
+pub fn check(config: &Block) -> Result<(), Failure> {
+    let timeout = config.get("timeout")?.value;
+    if timeout.is_number() && timeout.as_u64().is_none_or(|seconds| u32::try_from(seconds).is_err()) {
+        return Err(Failure(format!("timeout: it must be a whole number of seconds from 0 to {}", u32::MAX)));
+    }
+    Ok(())
+}
+
 pub async fn plan(
     call: &Call<'_>,
     prior: Option<&Block>,
@@ -146,5 +155,21 @@ fn has_placeholder(value: &Value) -> bool {
         Value::Array(items) => items.iter().any(has_placeholder),
         Value::Object(fields) => fields.values().any(has_placeholder),
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timeout_is_a_whole_number_that_a_clock_can_hold() {
+        let passes = |timeout: Value| {
+            let mut config = Block::empty(davit_schema::terraform::object());
+            config.set("timeout", &timeout.into()).unwrap();
+            check(&config).is_ok()
+        };
+        assert_eq!([Value::Null, json!(0), json!(600)].map(passes), [true; 3]);
+        assert_eq!([json!(-1), json!(1.5), json!(u64::MAX)].map(passes), [false; 3]);
     }
 }

@@ -175,7 +175,7 @@ impl Service for Provider {
         let request = request.get_ref();
         let checked = Type::named(&request.type_name).and_then(|kind| match kind {
             Type::Chart => check_inputs(kind.schema(), &request.config),
-            Type::Object => Ok(()),
+            Type::Object => object::check(&required(kind.schema(), &request.config)?),
         });
         let ((), diagnostics) = settle(Call::new(&self.0), "use these arguments", checked);
         Ok(Response::new(ValidateResourceConfigResponse { diagnostics }))

@@ -7,8 +7,7 @@ use serde_json::{Map, Value};
 use crate::{Builder, Dialect, EmitError, Emitter, Error, Parser, Scalar, Span, resolve, sort_keys};
 
 /// Builds a [`serde_json::Value`] with [`scalar_to_json`].
-#[derive(Clone, Copy, Debug, Default)]
-pub struct JsonBuilder;
+struct JsonBuilder;
 
 impl Builder for JsonBuilder {
     type Key = String;
@@ -34,7 +33,7 @@ impl Builder for JsonBuilder {
 }
 
 /// Converts a scalar as Go's JSON does: integers stay exact, and a whole float such as `1e3` becomes an integer.
-pub fn scalar_to_json(value: Scalar<'_>) -> Value {
+fn scalar_to_json(value: Scalar<'_>) -> Value {
     match value {
         Scalar::Null => Value::Null,
         Scalar::Bool(value) => value.into(),

@@ -32,7 +32,7 @@ mod tests;
 pub use emitter::{Dialect, Emitter, sort_keys};
 pub use encoding::decode;
 pub use error::{EmitError, Error};
-pub use json::{JsonBuilder, from_json, scalar_to_json, to_json, to_json_documents};
+pub use json::{from_json, to_json, to_json_documents};
 pub use parser::Parser;
 pub use sink::{Builder, Scalar, Sink, Span};
 

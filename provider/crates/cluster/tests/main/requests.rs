@@ -72,7 +72,6 @@ async fn a_removed_version_is_read_through_another_and_a_removed_kind_is_gone() 
     let widget = reference("example.com/v1", "Widget", "web");
     server.on("GET /apis/example.com/v2/namespaces/shop/widgets/web", [ok(json!({ "kind": "Widget" }))]);
     assert!(cluster.get(&widget).await.unwrap().is_some());
-    assert!(!cluster.serves("example.com/v1", "Widget").await.unwrap());
     let old = json!({ "apiVersion": "example.com/v1", "kind": "Widget", "metadata": { "name": "web" } });
     let error = cluster.apply(&old, false).await.unwrap_err();
     assert_eq!(error.to_string(), "the cluster does not serve kind Widget in example.com/v1, only in example.com/v2");

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use davit_marks::Marks;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Generated, Used};
+use super::Generated;
 use crate::{Engine, Map, Offline, Str, Value};
 
 const FILE: &str = "demo/templates/secret.yaml";
@@ -25,7 +25,8 @@ impl Release {
         engine.generated().replay(&previous, self.clock, files.iter().map(|(name, _)| name));
         let data = self.values.clone().into();
         let texts = files.iter().map(|(name, _)| engine.render(name, &data, &Offline::default()).unwrap()).collect();
-        let Used { store, fresh } = engine.generated().finish();
+        let store = engine.generated().finish();
+        let fresh = store.entries().values().any(|new| previous.entries().values().all(|old| old.parts != new.parts));
         (self.stored, self.fresh) = (Some(serde_json::to_string(&store).unwrap()), fresh);
         texts
     }

@@ -1,7 +1,5 @@
 //! Version ranges such as `^1.2`, `>= 1.19-0, < 2` and `1.x || 2.1 - 2.4`.
 
-use std::str::FromStr;
-
 use super::{Error, Parts, Version, check_prerelease};
 
 /// A range of versions.
@@ -60,14 +58,6 @@ impl Constraint {
             (version.prerelease.is_empty() || terms.iter().any(|term| !term.bound.prerelease.is_empty()))
                 && terms.iter().all(|term| term.matches(version))
         })
-    }
-}
-
-impl FromStr for Constraint {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        Self::parse(text)
     }
 }
 

@@ -19,12 +19,12 @@ const REREAD: Duration = Duration::from_secs(15);
 const FIRST_REREAD: Duration = Duration::from_secs(2);
 
 /// How often a missing mount, a StorageClass or a refusal is looked for, and a failed read repeated.
-const LOOKUP: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_secs(2);
 
 /// How long a claim's events get to tell its binding mode when its class may not be read.
 const EVENT_GRACE: Duration = Duration::from_secs(3);
 
-/// Fires once its subject has been wanted for `delay`, and then every [`LOOKUP`].
+/// Fires once its subject has been wanted for `delay`, and then every [`POLL`].
 struct Schedule {
     delay: Duration,
     due: Option<Instant>,
@@ -34,7 +34,7 @@ impl Schedule {
     fn fires(&mut self, is_wanted: bool) -> bool {
         let now = Instant::now();
         let due = self.due.unwrap_or(now + self.delay);
-        self.due = is_wanted.then_some(if due <= now { now + LOOKUP } else { due });
+        self.due = is_wanted.then_some(if due <= now { now + POLL } else { due });
         is_wanted && due <= now
     }
 }
@@ -55,10 +55,10 @@ fn short_of_pods(state: &State, pods: &[Arc<Value>]) -> Option<String> {
 }
 
 impl Tracked {
-    pub(crate) async fn run_lookups(self: Arc<Self>) {
-        let mut mounts = Schedule { delay: LOOKUP, due: None };
+    pub(crate) async fn poll(self: Arc<Self>) {
+        let mut mounts = Schedule { delay: POLL, due: None };
         let mut class = Schedule { delay: Duration::ZERO, due: None };
-        let mut refusals = Schedule { delay: LOOKUP, due: None };
+        let mut refusals = Schedule { delay: POLL, due: None };
         let (mut wait_begun, mut last_read) = (None, None);
         loop {
             let (read_at, sources, claim, workload, recheck_at) = {
@@ -69,7 +69,7 @@ impl Tracked {
                 let begun = is_aimed.then(|| *wait_begun.get_or_insert_with(Instant::now));
                 let read_at = match last_read.max(state.last_event) {
                     _ if is_aimed && state.needs_read => Some(Instant::now()),
-                    _ if is_aimed && state.read_error.is_some() => last_read.map(|at| at + LOOKUP),
+                    _ if is_aimed && state.read_error.is_some() => last_read.map(|at| at + POLL),
                     _ if !is_waiting => None,
                     Some(heard) => Some(heard + REREAD),
                     None => begun.map(|begun| begun + FIRST_REREAD),

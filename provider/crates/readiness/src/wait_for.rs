@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use crate::fields::{condition, condition_status, describe_condition, lags, one_line};
+use crate::fields::{condition, condition_status, describe_condition, is_blank, lags, one_line};
 use crate::jsonpath::{Path, find_outside, unquote};
 
 /// A question about an object: `condition=Ready`, `condition=Ready=False`, `jsonpath={.status.phase}=Running`,
@@ -105,7 +105,7 @@ impl Test {
                 .is_some_and(|found| !lags(found, object) && condition_status(found).eq_ignore_ascii_case(status)),
             Question::Field { path, expected } => path.select(object).into_iter().any(|found| match expected {
                 Some(expected) => scalar(found).is_some_and(|found| found.trim() == expected),
-                None => !is_empty(found),
+                None => !is_blank(found),
             }),
             Question::All(tests) => tests.iter().all(|test| test.holds(object)),
         }
@@ -136,15 +136,5 @@ fn scalar(value: &Value) -> Option<String> {
         Value::String(text) => Some(text.clone()),
         Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
         _ => None,
-    }
-}
-
-pub(crate) fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::String(text) => text.is_empty(),
-        Value::Array(list) => list.is_empty(),
-        Value::Object(map) => map.is_empty(),
-        Value::Bool(_) | Value::Number(_) => false,
     }
 }
