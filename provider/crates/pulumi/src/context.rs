@@ -1,6 +1,6 @@
 //! What the calls of one provider process share.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -10,6 +10,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
+use crate::charts::Charts;
 use crate::engine::Engine;
 use crate::failure::failed;
 
@@ -57,6 +58,7 @@ pub struct Context {
     pub configuration: OnceLock<Configuration>,
     pub stop: CancellationToken,
     pub slots: Slots,
+    pub charts: Charts,
     registry: Mutex<Registry>,
 }
 
@@ -65,6 +67,8 @@ pub struct Registry {
     /// The releases that the program declares, with their runs once they are planned.
     pub releases: HashMap<ReleaseId, Option<Arc<Install>>>,
     pub children: HashMap<ChildId, (Arc<Install>, Step)>,
+    /// The releases of which the engine has checked a child.
+    pub checked: HashSet<ReleaseId>,
     pub teardowns: HashMap<ReleaseId, Arc<Teardown>>,
     observers: HashMap<ReleaseId, Arc<OnceCell<Arc<Observer>>>>,
 }
@@ -76,6 +80,7 @@ impl Context {
             configuration: OnceLock::new(),
             stop: CancellationToken::new(),
             slots: Slots::default(),
+            charts: Charts::default(),
             registry: Mutex::default(),
         }
     }

@@ -4,9 +4,11 @@
 //! then calls back for each child, in this same process, and the child carries out its step of the plan.
 
 mod abridge;
+mod charts;
 mod children;
 mod construct;
 mod context;
+mod destroys;
 mod diff;
 mod engine;
 mod failure;
