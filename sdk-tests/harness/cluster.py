@@ -16,11 +16,14 @@ def runs_real_pods() -> bool:
 
 
 @contextmanager
-def throwaway_cluster() -> Iterator[Path]:
-    """Yields the kubeconfig of a new cluster. A failed start leaves its folder, for the logs."""
+def throwaway_cluster(node: str = "") -> Iterator[Path]:
+    """Yields the kubeconfig of a new cluster, whose node is `real`, `sim` or the default.
+
+    A failed start leaves its folder, for the logs.
+    """
     parent = Path(tempfile.mkdtemp(prefix="davit-"))
     folder = parent / "cluster"
-    subprocess.run([SCRIPT, "up", folder], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([SCRIPT, "up", folder, node], check=True, stdout=subprocess.DEVNULL)
     try:
         yield folder / "kubeconfig"
     finally:

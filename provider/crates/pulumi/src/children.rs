@@ -1,7 +1,9 @@
 //! The calls for a chart's objects and hooks.
 
-use davit_marks::Marked;
-use davit_release::{Awaited, Change, ErrorKind, Key, Object, Run, normalize, path_text, remove_object, text};
+use davit_marks::{Marked, Marks};
+use davit_release::{
+    Awaited, Change, ErrorKind, FieldPath, Key, Object, Run, normalize, path_text, remove_object, text,
+};
 use serde_json::json;
 use tonic::Status;
 
@@ -18,7 +20,7 @@ pub fn check(child: Resource<'_>, old_inputs: Marked) -> Marked {
     if is_resting && old_inputs.value.get(CONTROL).is_some() { old_inputs } else { child.inputs }
 }
 
-pub async fn diff(child: &Resource<'_>, old_inputs: &Marked) -> Result<DiffResponse, Status> {
+pub async fn diff(child: &Resource<'_>, old_inputs: &Marked, ignored: &[String]) -> Result<DiffResponse, Status> {
     let fields = Fields::between(old_inputs, &child.inputs);
     let Some((install, step)) = child.step() else { return Ok(fields.update(false)) };
     let run = &install.run;
@@ -27,7 +29,8 @@ pub async fn diff(child: &Resource<'_>, old_inputs: &Marked) -> Result<DiffRespo
         Step::Hook { index, event, is_due } => return Ok(fields.update(is_due && run.is_hook_pending(event, index))),
         _ => return Ok(fields.update(false)),
     };
-    let manifest = receive(child, run, index)?;
+    let ignored = field_paths(ignored)?;
+    let manifest = receive(without_ignored_drift(child, &ignored), ignored, run, index)?;
     run.mark_in_engine_state(index);
     if run.plan.is_shape_unknown {
         return Ok(fields.update(true));
@@ -49,8 +52,17 @@ pub async fn diff(child: &Resource<'_>, old_inputs: &Marked) -> Result<DiffRespo
 }
 
 /// Create and Update alike. Returns the outputs.
-pub async fn write(child: &Resource<'_>, is_preview: bool) -> Result<Marked, Failure> {
+pub async fn write(child: &Resource<'_>, is_preview: bool, ignored: &[String]) -> Result<Marked, Failure> {
     if is_preview {
+        // A new child gets no Diff, so this is the preview's only look at what the transforms made of it.
+        if let Some((install, Step::Object { index, .. })) = child.step()
+            && child.owner().is_empty()
+            && !install.run.plan.is_shape_unknown
+            && !child.inputs.within("").has(Marks::UNKNOWN)
+        {
+            receive(child.inputs.clone(), Vec::new(), &install.run, index)?;
+            install.run.change(index).await?;
+        }
         return Ok(json!({"owner": child.owner()}).into());
     }
     let (install, step) = child.planned_step()?;
@@ -58,7 +70,7 @@ pub async fn write(child: &Resource<'_>, is_preview: bool) -> Result<Marked, Fai
     let outputs = Marked::from(json!({"owner": run.owner().unwrap_or_else(|| child.owner())}));
     match step {
         Step::Object { index, can_wait } => {
-            receive(child, run, index)?;
+            receive(child.inputs.clone(), field_paths(ignored)?, run, index)?;
             run.apply(index, report).await?;
             run.mark_in_engine_state(index);
             let slot = can_wait.then(|| slots.try_hold()).flatten();
@@ -73,7 +85,8 @@ pub async fn write(child: &Resource<'_>, is_preview: bool) -> Result<Marked, Fai
         Step::Hook { index, event, is_due: true } => {
             let _slot = slots.hold();
             let manifest = restore(manifest_of(child.inputs.clone()), &run.plan.revision.hooks[index].object.manifest);
-            run.hook(event, index, Some(manifest), report).await?;
+            run.receive_hook(index, manifest)?;
+            run.hook(event, index, report).await?;
             report.status("");
         }
         _ => {}
@@ -138,8 +151,30 @@ fn manifest_of(mut inputs: Marked) -> Marked {
 }
 
 /// Hands the run the object as the user's transforms have left it.
-fn receive(child: &Resource<'_>, run: &Run, index: usize) -> Result<Marked, Status> {
-    let manifest = restore(manifest_of(child.inputs.clone()), &run.plan.revision.objects[index].manifest);
-    run.receive(index, manifest.clone()).map_err(failed)?;
+fn receive(inputs: Marked, ignored: Vec<FieldPath>, run: &Run, index: usize) -> Result<Marked, Status> {
+    let manifest = restore(manifest_of(inputs), &run.plan.revision.objects[index].manifest);
+    run.receive(index, manifest.clone(), ignored).map_err(failed)?;
     Ok(manifest)
+}
+
+/// A refresh stores drift in the inputs, from where `ignoreChanges` copies it to the new ones. That is no change.
+fn without_ignored_drift(child: &Resource<'_>, ignored: &[FieldPath]) -> Marked {
+    let (mut inputs, applied) = (child.inputs.clone(), child.applied_inputs());
+    let drift = child.outputs.value["drift"].as_array().into_iter().flatten();
+    for FieldPath(steps) in drift.filter_map(|path| FieldPath::parse(path.as_str()?).ok()) {
+        let pointer = steps.iter().fold(String::new(), |pointer, step| davit_marks::child(&pointer, step));
+        if let Some((place, value)) = inputs.value.pointer_mut(&pointer).zip(applied.value.pointer(&pointer))
+            && ignored.iter().any(|path| path.covers(&pointer))
+        {
+            place.clone_from(value);
+        }
+    }
+    inputs
+}
+
+/// The paths of `ignoreChanges`.
+pub fn field_paths(paths: &[String]) -> Result<Vec<FieldPath>, Status> {
+    let parse =
+        |path: &String| FieldPath::parse(path).map_err(|problem| failed(format_args!("ignoreChanges: {problem}")));
+    paths.iter().map(parse).collect()
 }

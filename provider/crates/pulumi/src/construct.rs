@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use davit_marks::{Marked, Marks};
 use davit_release::{
-    Action, Event, HookStep, Object, ObjectStep, Plan, Pruning, Purpose, ReleaseId, Report, Run, Slot, Spec, Work,
-    prepare, text,
+    Action, Change, Event, HookStep, Object, ObjectStep, Plan, Pruning, Purpose, ReleaseId, Report, Run, Slot, Spec,
+    Work, prepare, text,
 };
 use davit_schema::ChartOutputs;
 use davit_schema::pulumi::CHART_TOKEN;
@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tonic::Status;
 
 use crate::abridge::abridge;
+use crate::children::field_paths;
 use crate::context::{Context, Install, Step};
 use crate::failure::failed;
 use crate::property::{decode, encode};
@@ -31,10 +32,20 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
     if inputs.value["name"].is_null() {
         inputs.insert("name", json!(request.name).into());
     }
+    let ignored = field_paths(&request.ignore_changes)?;
+    let is_input = |step: &&String| inputs.value.get(step).is_some();
+    let ignored_inputs: Vec<_> = ignored.iter().filter_map(|path| path.0.first().filter(is_input).cloned()).collect();
     let mut spec = Spec::parse(inputs).map_err(failed)?;
+    spec.may_be_transformed = true;
+    spec.ignore(ignored);
     let configuration = context.configuration()?;
     let registrar = Registrar::new(request, &configuration.version).await?;
     let report = context.report(&registrar.urn);
+    for input in ignored_inputs {
+        report.warning(format!(
+            "`ignoreChanges` names fields of the chart's objects, and cannot hold the input `{input}`"
+        ));
+    }
     let begun =
         if spec.is_release_known() { None } else { Some(begin_unnamed(&registrar, &request.name, &mut spec).await?) };
 
@@ -57,7 +68,7 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
 
     let (outputs, done) = match cluster.filter(|_| plan.spec.is_release_known()) {
         None => (
-            preview_outputs(&plan),
+            preview_outputs(&plan, None),
             Layout { context, registrar: &registrar, prefix: &request.name, plan: &plan, install: None }
                 .register(begun)
                 .await?,
@@ -74,7 +85,7 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
                     .register(begun)
                     .await;
             let outputs = match &registered {
-                Ok(_) if request.dry_run => Ok(preview_outputs(plan)),
+                Ok(_) if request.dry_run => Ok(preview_outputs(plan, install.run.retransformed_outputs())),
                 Ok(_) => final_outputs(&install, &report).await,
                 Err(status) => Err(status.clone()),
             };
@@ -112,9 +123,10 @@ async fn final_outputs(install: &Install, report: &Report) -> Result<Marked, Sta
     Ok(marked_outputs(plan, &outputs))
 }
 
-fn preview_outputs(plan: &Plan) -> Marked {
-    let mut outputs = marked_outputs(plan, &plan.outputs());
-    if plan.action != Action::Keep || plan.changes.iter().any(davit_release::Change::writes) {
+fn preview_outputs(plan: &Plan, retransformed: Option<ChartOutputs>) -> Marked {
+    let is_changing = plan.action != Action::Keep || retransformed.is_some() || plan.changes.iter().any(Change::writes);
+    let mut outputs = marked_outputs(plan, &retransformed.unwrap_or_else(|| plan.outputs()));
+    if is_changing {
         outputs.mark("/addresses", Marks::UNKNOWN);
     }
     if plan.is_shape_unknown {

@@ -111,7 +111,7 @@ impl ResourceProvider for Provider {
     }
 
     async fn construct(&self, request: Request<ConstructRequest>) -> Answer<ConstructResponse> {
-        self.answer(construct(&self.0, request.get_ref()).await).await
+        self.answer(self.0.charts.run(construct(&self.0, request.get_ref())).await).await
     }
 
     async fn check(&self, request: Request<CheckRequest>) -> Answer<CheckResponse> {

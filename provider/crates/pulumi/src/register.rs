@@ -4,6 +4,7 @@ use davit_marks::Marked;
 use tonic::Status;
 use tonic::transport::Channel;
 
+use crate::charts::child_failed;
 use crate::failure::failed;
 use crate::property::{decode, encode};
 use crate::proto::resource_monitor_client::ResourceMonitorClient;
@@ -100,7 +101,7 @@ impl<'a> Registrar<'a> {
         let name = request.name.clone();
         let response = self.monitor.clone().register_resource(request).await?.into_inner();
         if response.result() != Outcome::Success {
-            return Err(failed(format_args!("{name} did not succeed")));
+            return Err(child_failed(&name));
         }
         Ok((response.urn, decode(response.object.as_ref()).map_err(failed)?))
     }

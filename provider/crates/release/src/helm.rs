@@ -194,7 +194,7 @@ pub fn hook_entry(manifest: &Manifest) -> Option<Value> {
 /// Helm's JSON for a deployed revision.
 fn describe(release: &ReleaseId, revision: &Revision, rendering: &Rendering) -> Value {
     let mut hooks = rendering.hooks.clone();
-    hooks.iter_mut().for_each(|hook| hook["manifest"] = with_pins(text(hook, "/manifest"), revision).into());
+    hooks.iter_mut().for_each(|hook| hook["manifest"] = as_sent(text(hook, "/manifest"), revision).into());
     let description = if revision.is_install { "Install complete" } else { "Upgrade complete" };
     json!({
         "name": release.name,
@@ -203,20 +203,22 @@ fn describe(release: &ReleaseId, revision: &Revision, rendering: &Rendering) -> 
         "info": {"last_deployed": Timestamp::now(), "description": description, "status": "deployed", "notes": revision.notes.value},
         "chart": rendering.source.chart.helm_record(),
         "config": rendering.values,
-        "manifest": with_pins(&rendering.manifest, revision),
+        "manifest": as_sent(&rendering.manifest, revision),
         "hooks": hooks,
     })
 }
 
-/// Rendered text, with the objects that have pinned fields as they were sent. A `helm rollback` applies this text.
-fn with_pins(manifests: &str, revision: &Revision) -> String {
+/// Rendered text, with pinned and transformed objects as they were sent. A `helm rollback` applies this text.
+fn as_sent(manifests: &str, revision: &Revision) -> String {
     const SEPARATOR: &str = "\n---\n";
-    let is_pinned = |object: &&Object| revision.pins.iter().any(|pin| pin.key == object.key);
-    let pinned: Vec<_> = revision.objects_and_hooks().filter(is_pinned).collect();
-    if pinned.is_empty() {
+    let is_changed = |object: &&Object| {
+        revision.transformed.contains_key(&object.key) || revision.pins.iter().any(|pin| pin.key == object.key)
+    };
+    let changed: Vec<_> = revision.objects_and_hooks().filter(is_changed).collect();
+    if changed.is_empty() {
         return manifests.into();
     }
-    let as_sent = |document: &str| {
+    let replacement = |document: &str| {
         let [rendered] = &davit_chart::parse_manifest(document).ok()?[..] else { return None };
         let key = Key::of(rendered);
         let is_it = |object: &&&Object| {
@@ -224,9 +226,13 @@ fn with_pins(manifests: &str, revision: &Revision) -> String {
             object.key == Key { namespace: namespace.clone(), ..key.clone() }
         };
         let heading = document.split_inclusive('\n').take_while(|line| line.starts_with(['#', '-']));
-        Some(format!("{}{:#}\n", heading.collect::<String>(), pinned.iter().find(is_it)?.manifest.value))
+        Some(format!(
+            "{}{:#}\n",
+            heading.collect::<String>(),
+            revision.as_sent(changed.iter().find(is_it)?).manifest.value
+        ))
     };
-    let documents = manifests.split(SEPARATOR).map(|document| as_sent(document).unwrap_or_else(|| document.into()));
+    let documents = manifests.split(SEPARATOR).map(|document| replacement(document).unwrap_or_else(|| document.into()));
     documents.collect::<Vec<_>>().join(SEPARATOR)
 }
 

@@ -62,7 +62,8 @@ impl Observer {
     /// The stored versions of the object at `key`, the later one first.
     pub fn versions_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Object> {
         let revisions = self.stored.iter().flat_map(Stored::revisions);
-        revisions.flat_map(|revision| &revision.objects).filter(move |object| object.key == *key)
+        let objects = revisions.flat_map(|revision| revision.transformed.values().chain(&revision.objects));
+        objects.filter(move |object| object.key == *key)
     }
 
     /// Reads every object of the release. `None` if there is no record.
@@ -72,7 +73,7 @@ impl Observer {
         // Of an object's versions the one last sent counts, or else the deployed one.
         let mut versions: BTreeMap<&Key, (&Revision, &Object)> = BTreeMap::new();
         for (age, revision) in revisions.iter().rev().enumerate() {
-            for object in &revision.objects {
+            for object in revision.sent_objects() {
                 let is_sent = |entry: &Entry| entry.digest == digest::keyed(&record.digest_key, &object.manifest.value);
                 if age == 0 || record.inventory.get(&object.key).is_some_and(is_sent) {
                     versions.insert(&object.key, (revision, object));

@@ -165,7 +165,7 @@ impl Plan {
 
 pub(crate) fn outputs(revision: &Revision, digest_key: &str, live: &HashMap<Key, Value>) -> ChartOutputs {
     let (mut resources, mut addresses) = (BTreeMap::new(), BTreeMap::new());
-    for object in &revision.objects {
+    for object in revision.sent_objects() {
         let key = object.public_key(digest_key);
         if let Some(live) = live.get(&object.key).filter(|_| has_addresses(&key)) {
             addresses.insert(key.to_string(), addresses_of(live));

@@ -76,6 +76,9 @@ async fn draw_up(
     let mut revision = draft.revision;
     if let Some(deployed) = past.stored.as_ref().and_then(|stored| stored.deployed.as_ref()) {
         revision.date_secrets(deployed);
+        if spec.may_be_transformed {
+            revision.expect_transforms(deployed);
+        }
     }
     let scrubber = scrubber(&[past.revisions(), vec![&revision]].concat(), &spec.values);
     draft.warnings.iter().for_each(|warning| report.warning(scrubber.text(warning)));
@@ -114,7 +117,7 @@ pub(crate) async fn recall(cluster: Option<&Cluster>, release: &ReleaseId) -> Re
         && !helm.exists()
     {
         let removable =
-            deployed.objects.iter().filter(|object| !object.key.is_crd() && !is_kept(&object.manifest.value));
+            deployed.sent_objects().filter(|object| !object.key.is_crd() && !is_kept(&object.manifest.value));
         is_uninstalled = read_all(cluster, removable.collect()).await?.is_empty();
     }
     Ok(Past { stored, helm, is_uninstalled, is_locked: holder.is_some() })
@@ -134,10 +137,14 @@ async fn read_one(cluster: &Cluster, object: &Object) -> Result<Option<(Key, Val
 /// Finds what happens to each object, and fails for those that belong to someone else.
 pub(crate) async fn survey(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
     let hooks = plan.due_hook_objects();
-    plan.live = read_all(cluster, plan.revision.objects.iter().chain(hooks).collect()).await?;
+    plan.live = read_all(cluster, plan.revision.sent_objects().chain(hooks).collect()).await?;
     let (claimant, silent) = (plan.claimant(), Report::silent());
     let (mut changes, mut faults) = (Vec::new(), Vec::new());
-    for object in &plan.revision.objects {
+    for object in plan.revision.sent_objects() {
+        if plan.awaits_transform(&object.key) {
+            changes.push(Change::Update { drift: Vec::new() });
+            continue;
+        }
         let ignored = plan.spec.ignored_fields(&object.key);
         let inspector = plan.inspector(Sender { cluster, claimant: &claimant, ignored: &ignored, report: &silent });
         match inspector.compare(object, plan.live.get(&object.key), &plan.last_apply(&object.key)).await {
@@ -154,7 +161,7 @@ pub(crate) async fn survey(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
     }
     // A hook of the same name writes over an object, which therefore has to be sent again.
     let hooks: HashSet<_> = plan.due_hook_objects().into_iter().map(|hook| &hook.key).collect();
-    for (object, change) in plan.revision.objects.iter().zip(&mut changes) {
+    for (object, change) in plan.revision.sent_objects().zip(&mut changes) {
         if *change == Change::None && hooks.contains(&object.key) && plan.live.contains_key(&object.key) {
             *change = Change::Update { drift: Vec::new() };
         }
@@ -181,14 +188,17 @@ impl Plan {
         let redefined: HashSet<_> = changed_crds.map(|(crd, _)| text(&crd.manifest.value, "/spec/group")).collect();
         let hooks = self.due_hook_objects().into_iter().map(|hook| (hook, Change::Create, true));
         let objects =
-            self.revision.objects.iter().zip(&self.changes).map(|(object, change)| (object, change.clone(), false));
+            self.revision.sent_objects().zip(&self.changes).map(|(object, change)| (object, change.clone(), false));
         let (plan, context) = (&*self, (&cluster, &claimant, &report, &redefined));
         let trials: Vec<_> = objects
             .chain(hooks)
             .map(|(object, change, is_hook)| async move {
                 let (cluster, claimant, report, redefined) = context;
                 let entry = plan.record().and_then(|record| record.inventory.get(&object.key));
-                if redefined.contains(object.key.group.as_str()) || entry.is_some_and(|entry| entry.transformed) {
+                if redefined.contains(object.key.group.as_str())
+                    || entry.is_some_and(|entry| entry.transformed)
+                    || plan.awaits_transform(&object.key)
+                {
                     return Ok(change);
                 }
                 let (ignored, report) = (plan.spec.ignored_fields(&object.key), report.about(object.key.title()));
@@ -202,7 +212,7 @@ impl Plan {
         together(results.iter().filter_map(|result| result.clone().err()).collect())
             .map_err(|error| self.scrubber.error(error))?;
         let changes: Vec<_> = results.into_iter().flatten().take(self.changes.len()).collect();
-        for (object, change) in self.revision.objects.iter().zip(&changes) {
+        for (object, change) in self.revision.sent_objects().zip(&changes) {
             match change {
                 Change::Replace { reason } => {
                     report.warning(format!("{} will be replaced: {reason}", object.key.title()))
@@ -220,6 +230,14 @@ impl Plan {
         }
         self.changes = changes;
         Ok(())
+    }
+
+    /// Whether the chart has changed an object that was transformed. Only the engine can tell what will be sent.
+    pub(crate) fn awaits_transform(&self, key: &Key) -> bool {
+        let deployed = self.past.stored.as_ref().and_then(|stored| stored.deployed.as_ref());
+        self.spec.may_be_transformed
+            && deployed.is_some_and(|deployed| deployed.transformed.contains_key(key))
+            && !self.revision.transformed.contains_key(key)
     }
 
     fn due_hook_objects(&self) -> Vec<&Object> {

@@ -185,6 +185,7 @@ impl Renderer<'_> {
             notes: rendered.notes,
             secrets: rendered.secrets,
             secrets_since: BTreeMap::new(),
+            transformed: BTreeMap::new(),
         };
         let manifests: Vec<_> = revision.objects_and_hooks().map(|object| &object.manifest.value).collect();
         let content = (&revision.source_digest, &rendering.values, manifests, &revision.notes.value);

@@ -43,6 +43,9 @@ pub struct Revision {
     /// For each secret field that has changed since it first appeared, the revision in which it last did.
     #[serde(default)]
     pub secrets_since: BTreeMap<Key, BTreeMap<String, u32>>,
+    /// What an engine's transforms made of `objects`, by the key that the chart gave each.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub transformed: BTreeMap<Key, Object>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -90,6 +93,24 @@ impl Revision {
         self.hooks_at(event).into_iter().map(describe).collect()
     }
 
+    /// The version of `object` that goes to the cluster.
+    pub fn as_sent<'a>(&'a self, object: &'a Object) -> &'a Object {
+        self.transformed.get(&object.key).unwrap_or(object)
+    }
+
+    /// The objects as they go to the cluster, in the order of `objects`.
+    pub fn sent_objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects.iter().map(|object| self.as_sent(object))
+    }
+
+    /// Expects the transforms of `deployed` for the objects that the chart has not changed since.
+    pub(crate) fn expect_transforms(&mut self, deployed: &Self) {
+        let transformed = deployed.objects.iter().filter(|object| deployed.transformed.contains_key(&object.key));
+        let earlier: BTreeMap<_, _> = transformed.map(|object| (&object.key, &object.manifest.value)).collect();
+        let unchanged = self.objects.iter().filter(|object| earlier.get(&object.key) == Some(&&object.manifest.value));
+        self.transformed = unchanged.map(|object| (object.key.clone(), deployed.as_sent(object).clone())).collect();
+    }
+
     pub fn objects_and_hooks(&self) -> impl Iterator<Item = &Object> {
         self.objects.iter().chain(self.hooks.iter().map(|hook| &hook.object))
     }
@@ -98,6 +119,7 @@ impl Revision {
 /// A scrubber for the secrets of these revisions and of `inputs`.
 pub fn scrubber<'a>(revisions: &[&'a Revision], inputs: &'a [Marked]) -> Scrubber {
     let texts = revisions.iter().flat_map(|revision| &revision.secrets).map(String::as_str);
-    let manifests = revisions.iter().flat_map(|revision| revision.objects_and_hooks()).map(|object| &object.manifest);
-    Scrubber::new(texts, manifests.chain(inputs))
+    let objects =
+        revisions.iter().flat_map(|revision| revision.objects_and_hooks().chain(revision.transformed.values()));
+    Scrubber::new(texts, objects.map(|object| &object.manifest).chain(inputs))
 }

@@ -5,6 +5,7 @@ mod done;
 mod gates;
 mod objects;
 mod rollback;
+mod transforms;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -21,6 +22,7 @@ use crate::object::Object;
 use crate::plan::{Action, Plan};
 use crate::record::Status;
 use crate::report::Report;
+use crate::selector::FieldPath;
 use crate::session::{Session, unless_stopped};
 use crate::watch::{Bell, Watched};
 
@@ -56,14 +58,18 @@ pub struct Run {
 struct State {
     /// By index into the revision's objects.
     objects: BTreeMap<usize, ObjectState>,
+    /// The hooks that the engine passed on otherwise than planned, by index into the revision's.
+    hooks: BTreeMap<usize, Object>,
     /// The mode under which post hooks were last let through, and what the objects were doing then.
     post_hook_gate: Option<(PostHooks, gates::Objects)>,
 }
 
 #[derive(Clone, Default)]
 struct ObjectState {
-    /// The object as the engine passed it on, where that is not as planned.
+    /// The object as the engine passes it on, where that is not as the chart has it.
     transformed: Option<Arc<Object>>,
+    /// What the engine's options for this one object say to ignore.
+    ignored: Vec<FieldPath>,
     in_engine_state: bool,
     /// Whether the cluster is known to hold what is wanted.
     is_current: bool,
@@ -75,6 +81,11 @@ struct ObjectState {
 impl Run {
     /// `stop` ends every step, and leaves the release for the next run to resume.
     pub fn new(plan: Plan, cluster: &Cluster, pruning: Pruning, stop: &CancellationToken) -> Self {
+        let expected = |(index, object): (usize, &Object)| {
+            let transformed = Some(Arc::new(plan.revision.transformed.get(&object.key)?.clone()));
+            Some((index, ObjectState { transformed, ..ObjectState::default() }))
+        };
+        let objects = plan.revision.objects.iter().enumerate().filter_map(expected).collect();
         Self {
             cluster: cluster.with_patience(plan.spec.timeout()),
             plan,
@@ -87,7 +98,7 @@ impl Run {
             failure: OnceCell::new(),
             pruned_workloads: OnceCell::new(),
             bell: Bell::default(),
-            state: Mutex::default(),
+            state: Mutex::new(State { objects, ..State::default() }),
         }
     }
 

@@ -38,7 +38,7 @@ impl Run {
         for (event, index) in phase.due_hooks() {
             let report = report.about(self.plan.revision.hooks[index].object.key.title());
             report.status(format!("running as a {event} hook"));
-            self.hook(event, index, None, &report).await?;
+            self.hook(event, index, &report).await?;
         }
         let Work::Objects { steps, .. } = &phase.work else { return Ok(()) };
         let (first, second): (Vec<&ObjectStep>, Vec<_>) = steps.iter().partition(|step| step.after.is_none());

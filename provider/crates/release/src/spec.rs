@@ -36,6 +36,8 @@ pub struct Spec {
     pub(crate) ignored: Vec<(Selector, FieldPath)>,
     pub(crate) scrubber: Scrubber,
     pub(crate) hides_by_name: bool,
+    /// Whether the engine lets the program change each object on its way.
+    pub may_be_transformed: bool,
 }
 
 impl Spec {
@@ -90,7 +92,16 @@ impl Spec {
                 ignored.push(rule.map_err(|problem| format!("ignoreFields: {problem}"))?);
             }
         }
-        Ok(Self { rules: Rules::parse(&inputs)?, inputs, values, unknown, ignored, scrubber, hides_by_name: false })
+        Ok(Self {
+            rules: Rules::parse(&inputs)?,
+            inputs,
+            values,
+            unknown,
+            ignored,
+            scrubber,
+            hides_by_name: false,
+            may_be_transformed: false,
+        })
     }
 
     /// The release that the inputs name. An unknown part has a stand-in.
@@ -131,6 +142,12 @@ impl Spec {
 
     pub fn adopts(&self) -> bool {
         self.inputs.adopt == Some(true)
+    }
+
+    /// Ignores these fields of every object, as `ignoreFields` would.
+    pub fn ignore(&mut self, paths: Vec<FieldPath>) {
+        let every = Selector { kind: "*".into(), namespace: None, name: None };
+        self.ignored.extend(paths.into_iter().map(|path| (every.clone(), path)));
     }
 
     pub(crate) fn ignored_fields(&self, key: &Key) -> Vec<FieldPath> {

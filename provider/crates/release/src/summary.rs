@@ -41,7 +41,7 @@ impl Summary {
         let (record, revisions) = (stored.record(), stored.revisions());
         // After a rollback the attempt is still stored, but none of it is live.
         let latest = if record.status == Status::Deployed { revisions.last() } else { revisions.first() };
-        let objects = latest.map_or(&[][..], |revision| &revision.objects);
+        let objects: Vec<_> = latest.into_iter().flat_map(|revision| revision.sent_objects()).collect();
         let conditions: Vec<_> = objects.iter().map(|object| condition(cluster, &observer, object)).collect();
         let conditions: Vec<String> = stream::iter(conditions).buffered(CONCURRENCY).try_collect().await?;
         let scrubber = scrubber(&revisions, &[]);
@@ -56,7 +56,7 @@ impl Summary {
                 .map(|revision| format!("{} {}", revision.chart_name, revision.chart_version))
                 .unwrap_or_default(),
             locked_by: Lease::holder(cluster, release).await?,
-            objects: objects.iter().zip(conditions).map(row).collect(),
+            objects: objects.iter().copied().zip(conditions).map(row).collect(),
         }))
     }
 }

@@ -18,6 +18,7 @@ use crate::prepare::read_all;
 use crate::record::{Entry, Progress, Status};
 use crate::remove::Remover;
 use crate::report::Report;
+use crate::revision::Revision;
 use crate::session::Session;
 use crate::watch::Watched;
 
@@ -25,7 +26,8 @@ impl Run {
     /// Finishes the run. Without a revision, and with nothing repaired, there is nothing to finish.
     pub async fn done(&self, report: &Report) -> Result<ChartOutputs> {
         let (plan, report) = (&self.plan, self.report(report));
-        if plan.action == Action::Keep && !self.is_open() {
+        let retransformed = self.retransformed();
+        if plan.action == Action::Keep && !self.is_open() && (retransformed.is_none() || self.has_begun()) {
             return self.failure().map_or_else(|| Ok(plan.outputs()), |failure| Err(failure.clone()));
         }
         self.step(async {
@@ -39,16 +41,19 @@ impl Run {
                 self.await_outside(&report).await?;
                 self.prune(session, |_, _| true, &report).await?;
                 self.accept_own_edits(session).await?;
-                self.commit(session, &report).await?;
+                self.commit(session, retransformed.as_ref(), &report).await?;
+            } else if let Some(revision) = &retransformed {
+                self.amend(session, revision, &report).await?;
             }
             session.ledger.save().await?;
             session.ledger.collect().await?;
-            let addressed = plan.revision.objects.iter().filter(|object| has_addresses(&object.key)).collect();
+            let revision = retransformed.as_ref().unwrap_or(&plan.revision);
+            let addressed = revision.sent_objects().filter(|object| has_addresses(&object.key)).collect();
             let live = read_all(&self.cluster, addressed).await?;
             if !self.keeps_lease {
                 session.close().await;
             }
-            Ok(outputs(&plan.revision, &plan.digest_key, &live))
+            Ok(outputs(revision, &plan.digest_key, &live))
         })
         .await
     }
@@ -149,6 +154,7 @@ impl Run {
         let mut wanted: HashSet<Key> =
             self.plan.revision.objects_and_hooks().map(|object| object.key.clone()).collect();
         let state = self.state();
+        wanted.extend(state.hooks.values().map(|hook| hook.key.clone()));
         wanted.extend(state.objects.values().filter_map(|object| Some(object.transformed.as_ref()?.key.clone())));
         // The engine may rename an object that it has not come to yet.
         let is_undecided = |entry: &Entry| entry.transformed && entry.in_engine_state;
@@ -157,9 +163,25 @@ impl Run {
         left.map(|(key, entry)| (key.clone(), entry.clone())).collect()
     }
 
-    async fn commit(&self, session: &Session, report: &Report) -> Result<()> {
+    /// A change of transforms alone starts no revision, so the deployed one is stored anew.
+    async fn amend(&self, session: &Session, revision: &Revision, report: &Report) -> Result<()> {
         let (plan, Session { cluster, release, claimant, ledger, .. }) = (&self.plan, session);
-        let deployed = (&plan.revision, plan.rendering.as_ref());
+        let content = ledger.write_revision(revision).await?;
+        if ledger.record().in_helm {
+            let deployed = (revision, plan.rendering.as_ref());
+            plan.past.helm.note(cluster, release, &claimant.owner, deployed, report).await?;
+        }
+        ledger.record().deployed = Some(content);
+        Ok(())
+    }
+
+    async fn commit(&self, session: &Session, retransformed: Option<&Revision>, report: &Report) -> Result<()> {
+        let (plan, Session { cluster, release, claimant, ledger, .. }) = (&self.plan, session);
+        if let Some(revision) = retransformed {
+            let content = ledger.write_revision(revision).await?;
+            ledger.record().attempt = Some(content);
+        }
+        let deployed = (retransformed.unwrap_or(&plan.revision), plan.rendering.as_ref());
         let in_helm = plan.past.helm.note(cluster, release, &claimant.owner, deployed, report).await?;
         let mut answers = BTreeMap::new();
         for (id, query) in plan.revision.lookups.keys().filter_map(|id| Some((id, Query::from_id(id)?))) {

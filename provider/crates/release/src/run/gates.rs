@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use davit_chart::Event;
-use davit_marks::Marked;
 use davit_schema::PostHooks;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -11,13 +10,11 @@ use super::Run;
 use crate::error::{ErrorKind, Result};
 use crate::hooks::EventRunner;
 use crate::kinds::Group;
-use crate::normalize::normalize;
-use crate::object::Object;
 use crate::phases::{Phase, Slot, Work};
 use crate::plan::Action;
 use crate::prepare::CONCURRENCY;
-use crate::report::Report;
-use crate::revision::HookObject;
+use crate::report::{Report, Scrubber};
+use crate::revision::{HookObject, Revision};
 use crate::session::Session;
 use crate::watch::{Watched, summary};
 
@@ -38,15 +35,13 @@ impl Run {
         !(plan.resumes_attempt() && plan.record().is_some_and(|record| record.progress.is_done(event, key)))
     }
 
-    /// Runs the hook at `index`. `manifest` is its object as the engine has it, after the user's transforms.
-    pub async fn hook(&self, event: Event, index: usize, manifest: Option<Marked>, report: &Report) -> Result<()> {
+    /// Runs the hook at `index`.
+    pub async fn hook(&self, event: Event, index: usize, report: &Report) -> Result<()> {
         let report = self.report(report);
         self.step(async {
-            let (session, mut hook) = (self.session(&report).await?, self.plan.revision.hooks[index].clone());
-            if let Some(mut manifest) = manifest {
-                normalize(&mut manifest);
-                hook.object = Object::new(manifest, &hook.object.source)?;
-            }
+            let (session, transformed) = (self.session(&report).await?, self.with_transformed_hooks());
+            let revision = transformed.as_ref().unwrap_or(&self.plan.revision);
+            let hook = &revision.hooks[index];
             if !self.is_hook_pending(event, index) {
                 return Ok(());
             }
@@ -57,12 +52,12 @@ impl Run {
                 Event::Test => self.await_ready(u32::MAX, |_| true, &report).await.map(|_| false)?,
                 _ => false,
             };
-            let runner = self.runner(session, event);
-            let mut result = self.run_hook(&runner, &hook, &report).await;
+            let runner = self.runner(session, revision, event);
+            let mut result = self.run_hook(&runner, hook, &report).await;
             if let Some(first) = result.clone().err().filter(|error| is_stalled && error.kind == ErrorKind::NotReady) {
                 report.info("it failed while objects were unready, and gets one more try if they turn ready");
                 result = match self.await_ready(u32::MAX, |_| true, &report).await {
-                    Ok(_) => self.run_hook(&runner, &hook, &report).await,
+                    Ok(_) => self.run_hook(&runner, hook, &report).await,
                     Err(unready) => Err(first.kind.error(format_args!("{first}\n{unready}"))),
                 };
             }
@@ -83,7 +78,11 @@ impl Run {
         self.step(async {
             let session = self.session(&report).await?;
             let wave = match &phase.work {
-                Work::Hooks { event, .. } => return self.runner(session, *event).finish().await,
+                Work::Hooks { event, .. } => {
+                    let transformed = self.with_transformed_hooks();
+                    let revision = transformed.as_ref().unwrap_or(&self.plan.revision);
+                    return self.runner(session, revision, *event).finish().await;
+                }
                 Work::Objects { wave, .. } => *wave,
             };
             self.prune_workloads(session, &report).await?;
@@ -103,17 +102,19 @@ impl Run {
         .await
     }
 
-    fn runner<'a>(&'a self, session: &'a Session, event: Event) -> EventRunner<'a> {
-        EventRunner { session, revision: &self.plan.revision, event, adopts: self.plan.spec.adopts() }
+    fn runner<'a>(&self, session: &'a Session, revision: &'a Revision, event: Event) -> EventRunner<'a> {
+        EventRunner { session, revision, event, adopts: self.plan.spec.adopts() }
     }
 
     async fn run_hook(&self, runner: &EventRunner<'_>, hook: &HookObject, report: &Report) -> Result<()> {
         let rule = self.plan.spec.rules.for_object(&hook.object)?.rule;
         let custom = rule.filter(|rule| !rule.success.is_empty() || !rule.failure.is_empty());
-        let result = self.unless_another_fails(runner.run(hook, custom, report)).await;
+        // A transform may have put in secrets that the plan does not know.
+        let scrubber = Scrubber::new([], [&hook.object.manifest]);
+        let result = self.unless_another_fails(runner.run(hook, custom, &scrubber.report(report))).await;
         // What the hook has made possible gets its own time to happen.
         self.watched().iter().for_each(|watched| watched.restart_clock());
-        result
+        result.map_err(|error| scrubber.error(error))
     }
 
     /// Waits until the post hook at `index` may start.

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use davit_cluster::TrackOptions;
-use davit_marks::Marked;
 use serde_json::{Value, json};
 
 use super::{ObjectState, Run};
@@ -14,10 +13,10 @@ use crate::drift::Baseline;
 use crate::error::Result;
 use crate::inspect::{self, Change, run_digest};
 use crate::kinds::Group;
-use crate::normalize::normalize;
 use crate::object::{Key, Object};
 use crate::plan::Action;
-use crate::report::Report;
+use crate::report::{Report, Scrubber};
+use crate::selector::FieldPath;
 use crate::session::Session;
 use crate::ttl;
 use crate::watch::Watched;
@@ -36,18 +35,6 @@ pub enum Awaited {
 }
 
 impl Run {
-    /// Takes the object at `index` as the engine has it, after the user's transforms.
-    pub fn receive(&self, index: usize, mut manifest: Marked) -> Result<()> {
-        let planned = &self.plan.revision.objects[index];
-        normalize(&mut manifest);
-        let transformed = match manifest.value == planned.manifest.value {
-            true => None,
-            false => Some(Arc::new(Object { wave: planned.wave, ..Object::new(manifest, &planned.source)? })),
-        };
-        self.state().objects.entry(index).or_default().transformed = transformed;
-        Ok(())
-    }
-
     /// Notes that the engine holds the object as a resource.
     pub fn mark_in_engine_state(&self, index: usize) {
         self.state().objects.entry(index).or_default().in_engine_state = true;
@@ -68,35 +55,40 @@ impl Run {
     /// What [`Self::apply`] will do.
     pub async fn change(&self, index: usize) -> Result<Change> {
         let (plan, state) = (&self.plan, self.object_state(index));
-        let change = match &state.transformed {
-            None => plan.changes[index].clone(),
-            Some(object) => {
-                let (claimant, ignored, report) =
-                    (plan.claimant(), plan.spec.ignored_fields(&object.key), Report::silent());
-                let inspector = plan.inspector(Sender {
-                    cluster: &self.cluster,
-                    claimant: &claimant,
-                    ignored: &ignored,
-                    report: &report,
-                });
-                let inspected = async {
-                    let live = inspect::read(&self.cluster, object).await?;
-                    let change = inspector.compare(object, live.as_ref(), &plan.last_apply(&object.key)).await?;
-                    inspector.vet(object, live.as_ref(), change).await
-                };
-                inspected.await.map_err(|error| plan.scrubber.error(error))?
-            }
+        let (object, planned) = (self.object(index, &state), &plan.revision.objects[index]);
+        let is_as_expected = object.manifest.value == plan.revision.as_sent(planned).manifest.value;
+        // The plan neither knew of the fields to ignore nor had the server check what it only expected.
+        let is_settled = !plan.changes[index].writes() || (state.ignored.is_empty() && state.transformed.is_none());
+        let change = match is_as_expected && is_settled && !plan.awaits_transform(&planned.key) {
+            true => plan.changes[index].clone(),
+            false => self.inspect(object, &state).await?,
         };
         // A new owner stamps its token on each object.
         let has_old_stamp =
             self.owner.get().is_some_and(|owner| plan.record().is_some_and(|record| record.owner != *owner));
-        if change == Change::None && has_old_stamp && plan.live.contains_key(&self.object(index, &state).key) {
+        if change == Change::None && has_old_stamp && plan.live.contains_key(&object.key) {
             return Ok(Change::Update { drift: Vec::new() });
         }
         if !change.writes() {
             self.state().objects.entry(index).or_default().is_current = true;
         }
         Ok(change)
+    }
+
+    async fn inspect(&self, object: &Object, state: &ObjectState) -> Result<Change> {
+        let (plan, cluster) = (&self.plan, &self.cluster);
+        let (claimant, ignored, report) = (plan.claimant(), self.ignored(object, state), Report::silent());
+        let inspector = plan.inspector(Sender { cluster, claimant: &claimant, ignored: &ignored, report: &report });
+        let inspected = async {
+            let live = inspect::read(cluster, object).await?;
+            let change = inspector.compare(object, live.as_ref(), &plan.last_apply(&object.key)).await?;
+            inspector.vet(object, live.as_ref(), change).await
+        };
+        inspected.await.map_err(|error| plan.scrubber.error(own_scrubber(state).error(error)))
+    }
+
+    fn ignored(&self, object: &Object, state: &ObjectState) -> Vec<FieldPath> {
+        [self.plan.spec.ignored_fields(&object.key), state.ignored.clone()].concat()
     }
 
     /// Makes the cluster hold the object, without waiting for it to be ready.
@@ -110,7 +102,9 @@ impl Run {
             if self.plan.revision.objects[index].group >= Group::Workloads {
                 self.prune_workloads(session, &report).await?;
             }
-            self.unless_another_fails(self.send(session, index, &report)).await
+            let scrubber = own_scrubber(&self.object_state(index));
+            let sent = self.unless_another_fails(self.send(session, index, &scrubber.report(&report))).await;
+            sent.map_err(|error| scrubber.error(error))
         })
         .await
     }
@@ -148,8 +142,7 @@ impl Run {
             session.ledger.save().await?;
         }
 
-        let (digest, ignored) =
-            (digest::keyed(&plan.digest_key, &object.manifest.value), plan.spec.ignored_fields(&object.key));
+        let (digest, ignored) = (digest::keyed(&plan.digest_key, &object.manifest.value), self.ignored(object, &state));
         let options = SendOptions { timeout: session.timeout, adopts: plan.spec.adopts(), retries_failures: true };
         let held = ttl::withheld(object).filter(|_| !ignored.iter().any(|path| path.covers(ttl::POINTER)));
         let mut applied =
@@ -270,4 +263,9 @@ impl Run {
     pub(super) fn watched(&self) -> Vec<Arc<Watched>> {
         self.state().objects.values().filter_map(|object| object.watched.clone()).collect()
     }
+}
+
+/// For the secrets that a transform has put in, which the plan cannot know.
+fn own_scrubber(state: &ObjectState) -> Scrubber {
+    Scrubber::new([], state.transformed.as_deref().map(|object| &object.manifest))
 }

@@ -83,9 +83,10 @@ impl Run {
             outside: Vec::new(),
         };
         survey(&self.cluster, &mut plan).await?;
-        let record = session.ledger.record();
         for (object, change) in plan.revision.objects.iter().zip(&mut plan.changes) {
-            if record.inventory.get(&object.key).is_some_and(|entry| entry.transformed) {
+            // Not every record of format 1 holds what the transforms made.
+            let entry = failed.record().and_then(|record| record.inventory.get(&object.key));
+            if entry.is_some_and(|entry| entry.transformed) && !deployed.transformed.contains_key(&object.key) {
                 return Err(ErrorKind::Input.error(format_args!(
                     "{} is transformed, and the record has only the chart's version of it",
                     object.key.title()
@@ -96,7 +97,6 @@ impl Run {
                 *change = Change::Foreign;
             }
         }
-        drop(record);
         Ok(plan)
     }
 }
