@@ -139,15 +139,19 @@ def test_imported_objects_are_left_alone_until_they_change(pulumi, kube):
     assert operations(pulumi) == {"web": "import", "front": "import", "settings": "import", "theirs": "read"}
     assert "ciphertext" in pulumi.resources()["test-test"]["outputs"]["data"]
 
+    # Pulumi 3.125 stores the program's inputs. Later engines store the imported ones, and then drop the rest.
+    left_alone = {} if "undeclared" in pulumi.resources()["settings"]["inputs"]["data"] else {"undeclared": "3"}
+
     kube.patch("deployment/web", {"spec": {"template": {"spec": {"terminationGracePeriodSeconds": 9}}}})
     pulumi.refresh()
+    assert "inputs" not in pulumi.resources()["theirs"]
     assert pulumi.resources()["web"]["outputs"]["drift"] == ["spec.template.spec.terminationGracePeriodSeconds"]
 
     del web["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]
     declare(kept="1")
     pulumi.up()
     assert operations(pulumi) == {"web": "update", "settings": "update", "theirs": "read"}
-    assert kube.get("configmap/settings")["data"] == {"kept": "1", "undeclared": "3"}
+    assert kube.get("configmap/settings")["data"] == {"kept": "1"} | left_alone
     pods = kube.get("deployment/web")["spec"]["template"]["spec"]
     assert pods["terminationGracePeriodSeconds"] == 1
     assert "readinessProbe" not in pods["containers"][0]

@@ -128,7 +128,7 @@ pub struct WaitRule {
     /// Tests that must all hold, in place of the built-in rule: `condition=Ready` or
     /// `jsonpath={.status.phase}=Running`.
     pub success: Option<Vec<String>>,
-    /// Tests of the same form. The run fails as soon as one holds.
+    /// Tests of the same form as `success`. The run fails as soon as one holds.
     pub failure: Option<Vec<String>>,
     /// How many pods of a workload may stay unready, as on a dead node. Defaults to 0.
     pub tolerate_unready: Option<u32>,

@@ -70,7 +70,6 @@ fn languages(kinds: &[Kind]) -> Value {
             "respectSchemaVersion": true,
             "packageName": "@davit/pulumi",
             "moduleToPackage": packages,
-            "dependencies": {"@pulumi/pulumi": "^3.177.0"},
         },
         "python": {
             "respectSchemaVersion": true,

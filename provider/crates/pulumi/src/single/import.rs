@@ -25,10 +25,12 @@ pub async fn read(object: &Resource<'_>, id: &str) -> Result<Refreshed, Status> 
     let (identity, owner) = (identity(object.token, id)?, receipt(object).owner);
     let found = Single::find(object.context.cluster().await?, identity, &owner).await.map_err(failed)?;
     let Some((single, live)) = found else { return Ok(None) };
-    if object.outputs.value.get("receipt").is_none() {
-        arrivals().insert(object.urn.into(), single.refusal(&live).map(explained));
-    }
     let outputs = outputs::stored(object, &single, single.receipt(), Some(&live));
+    // The refresh of a `get`. With inputs in the state, its next preview would show them as removed.
+    if object.outputs.value.get("receipt").is_some() {
+        return Ok(Some((object.inputs.clone(), outputs)));
+    }
+    arrivals().insert(object.urn.into(), single.refusal(&live).map(explained));
     Ok(Some((inputs::properties(object.token, single.object.manifest), outputs)))
 }
 

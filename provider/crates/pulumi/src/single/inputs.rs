@@ -64,11 +64,14 @@ pub fn properties(token: &str, object: Marked) -> Marked {
     if token == CUSTOM_RESOURCE_TOKEN { gather(object, |name| !OWN_FIELDS.contains(&name)) } else { object }
 }
 
-/// `manifest` as inputs that have the same fields under `otherFields` as `inputs` have.
+/// `manifest` as inputs like `inputs`: with the same fields under `otherFields`, and a namespace only if they have one.
 pub fn spelt_like(inputs: &Marked, manifest: &Marked) -> Marked {
     let mut spelt = gather(manifest.clone(), |name| inputs.value[OTHER_FIELDS].get(name).is_some());
     let place = child("", OTHER_FIELDS);
     spelt.mark(place.as_str(), inputs.at(&place));
+    if inputs.value["metadata"].get("namespace").is_none() {
+        spelt.remove_at("/metadata/namespace");
+    }
     spelt
 }
 

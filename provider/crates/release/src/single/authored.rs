@@ -88,6 +88,9 @@ pub fn manifest(live: &Value) -> Value {
     remove(&mut manifest, "/status");
     drop_notes(&mut manifest, live);
     let key = Key::of(live);
+    if key.is("", "Secret") && live["type"] == "Opaque" {
+        remove(&mut manifest, "/type");
+    }
     if let Some(spec) = manifest.get_mut("spec").filter(|_| is_built_in(&key.group) && !key.is_crd()) {
         drop_defaults(spec, "spec");
     }
