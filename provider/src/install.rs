@@ -53,26 +53,36 @@ pub fn run() -> Result<(), Box<dyn std::error::Error>> {
     Ok(printed?)
 }
 
-/// Adds to `report` what was done, and then what is left for the user to do.
+/// Adds to `report` what was done, and what is left for the user to do. One engine's failure does not stop the other.
 fn install(binary: &[u8], host: &Host, report: &mut Vec<String>) -> Result<(), Error> {
-    let (pulumi_name, mirror) = (host.program("pulumi-resource-davit"), host.mirror()?);
-    let plugins = host.pulumi_home()?.join("plugins");
-    let plugin = plugins.join(format!("resource-davit-v{VERSION}")).join(&pulumi_name);
+    let pulumi = for_pulumi(binary, host, report);
+    for_terraform(binary, host, report).and(pulumi)
+}
+
+fn for_pulumi(binary: &[u8], host: &Host, report: &mut Vec<String>) -> Result<(), Error> {
+    let name = host.program("pulumi-resource-davit");
+    let folder = host.pulumi_home()?.join("plugins").join(format!("resource-davit-v{VERSION}"));
+    let plugin = folder.join(&name);
     report.push(place(binary, &plugin)?.describe("Pulumi", &plugin));
     // An interrupted `pulumi plugin install` leaves this mark, and Pulumi then ignores the plugin.
-    let _ = fs::remove_file(plugins.join(format!("resource-davit-v{VERSION}.partial")));
+    let _ = fs::remove_file(folder.with_added_extension("partial"));
 
+    if let Some(rival) = host.find_on_path(&name).filter(|path| !holds(path, binary)) {
+        report.push(format!("Pulumi prefers {}, another build on PATH. Remove it.", rival.display()));
+    }
+    Ok(())
+}
+
+fn for_terraform(binary: &[u8], host: &Host, report: &mut Vec<String>) -> Result<(), Error> {
+    let mirror = host.mirror()?;
     let mut provider = mirror.clone();
     provider.extend(SOURCE.split('/'));
     provider.extend([VERSION, &host.platform(), &host.program(&format!("terraform-provider-davit_v{VERSION}"))]);
     let outcome = place(binary, &provider)?;
     report.push(outcome.describe("Terraform and OpenTofu", &provider));
 
-    let rival = host.find_on_path(&pulumi_name).filter(|path| !holds(path, binary));
-    let rival = rival.map(|path| format!("Pulumi prefers {}, another build on PATH. Remove it.", path.display()));
     let stale_locks = (outcome == Outcome::Replaced).then(|| lock_advice(&mirror));
-    let notes = rival.into_iter().chain(stale_locks).chain(cli_config::advice(host, &mirror));
-    report.extend(notes.map(|note| format!("\n{note}")));
+    report.extend(stale_locks.into_iter().chain(cli_config::advice(host, &mirror)).map(|note| format!("\n{note}")));
     Ok(())
 }
 

@@ -22,7 +22,7 @@ const STACK_BYTES: usize = 16 << 20;
 /// Pulumi, Terraform and OpenTofu start this program themselves, once `davit install-plugins`
 /// has put it where they look. The other commands need none of them.
 #[derive(Parser)]
-#[command(name = "davit", version, verbatim_doc_comment)]
+#[command(name = "davit", bin_name = "davit", version, verbatim_doc_comment)]
 enum Command {
     /// Copy this binary to where Pulumi, Terraform and OpenTofu find it
     ///

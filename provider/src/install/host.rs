@@ -13,6 +13,8 @@ pub struct Host {
     pub os: &'static str,
     pub arch: &'static str,
     pub home: Option<PathBuf>,
+    /// The home folder in the user database, which `HOME` need not name.
+    pub account_home: Option<PathBuf>,
     pub variables: HashMap<&'static str, OsString>,
 }
 
@@ -22,7 +24,13 @@ const VARIABLES: [&str; 7] =
 impl Host {
     pub fn current() -> Self {
         let variables = VARIABLES.into_iter().filter_map(|name| Some((name, env::var_os(name)?))).collect();
-        Self { os: env::consts::OS, arch: env::consts::ARCH, home: env::home_dir(), variables }
+        Self {
+            os: env::consts::OS,
+            arch: env::consts::ARCH,
+            home: env::home_dir(),
+            account_home: account_home(),
+            variables,
+        }
     }
 
     /// The file name of a program.
@@ -45,8 +53,10 @@ impl Host {
         format!("{}_{arch}", if self.os == "macos" { "darwin" } else { self.os })
     }
 
+    /// Pulumi asks the user database before it looks at `HOME`. The two differ in many CI containers.
     pub fn pulumi_home(&self) -> Result<PathBuf, Error> {
-        self.variable("PULUMI_HOME").map_or_else(|| self.in_home(".pulumi"), Ok)
+        let account = || Some(self.account_home.as_ref()?.join(".pulumi"));
+        self.variable("PULUMI_HOME").or_else(account).map_or_else(|| self.in_home(".pulumi"), Ok)
     }
 
     /// A filesystem mirror that both Terraform and OpenTofu search unasked.
@@ -103,4 +113,17 @@ impl Host {
     fn is_windows(&self) -> bool {
         self.os == "windows"
     }
+}
+
+#[cfg(unix)]
+fn account_home() -> Option<PathBuf> {
+    use uzers::os::unix::UserExt;
+
+    let account = uzers::get_user_by_uid(uzers::get_current_uid())?;
+    Some(account.home_dir().to_owned()).filter(|home| home.is_absolute())
+}
+
+#[cfg(not(unix))]
+fn account_home() -> Option<PathBuf> {
+    None
 }

@@ -16,7 +16,10 @@ impl Machine {
     fn with(variables: &[(&'static str, &str)]) -> Self {
         let home = tempfile::tempdir().unwrap();
         let variables = variables.iter().map(|(name, path)| (*name, home.path().join(path).into())).collect();
-        Self { host: Host { os: "linux", arch: "x86_64", home: Some(home.path().into()), variables }, home }
+        Self {
+            host: Host { os: "linux", arch: "x86_64", home: Some(home.path().into()), account_home: None, variables },
+            home,
+        }
     }
 
     fn path(&self, path: &str) -> PathBuf {
@@ -89,6 +92,15 @@ fn pulumi_home_is_honoured_and_the_mark_of_a_broken_install_goes() {
     machine.install(BUILD);
     assert_eq!(machine.read(&PLUGIN.replace(".pulumi", "elsewhere")), BUILD);
     assert!(!machine.path(mark).exists() && !machine.path(".pulumi").exists());
+}
+
+#[test]
+fn only_pulumi_prefers_the_home_of_the_account() {
+    let mut machine = Machine::with(&[]);
+    machine.host.account_home = Some(machine.path("account"));
+    machine.install(BUILD);
+    assert_eq!(machine.read(&format!("account/{PLUGIN}")), BUILD);
+    assert_eq!(machine.read(PROVIDER), BUILD);
 }
 
 #[test]
@@ -166,12 +178,12 @@ fn another_build_on_path_is_pointed_out() {
 }
 
 #[test]
-fn a_failure_names_the_path_and_keeps_the_report_of_what_was_done() {
+fn a_failure_names_the_path_and_does_not_stop_the_other_engine() {
     let (mut machine, mut report) = (Machine::with(&[]), Vec::new());
-    machine.write(".terraform.d", "not a folder");
+    machine.write(".pulumi", "not a folder");
     let error = install(BUILD, &machine.host, &mut report).unwrap_err().to_string();
-    assert!(error.starts_with(&format!("cannot write {}", machine.path(".terraform.d").display())), "{error}");
-    assert!(matches!(&report[..], [line] if line.starts_with("Pulumi: installed")), "{report:?}");
+    assert!(error.starts_with(&format!("cannot write {}", machine.path(".pulumi").display())), "{error}");
+    assert!(matches!(&report[..], [line] if line.contains("OpenTofu: installed")), "{report:?}");
 
     machine.host.home = None;
     let error = install(BUILD, &machine.host, &mut report).unwrap_err().to_string();
