@@ -1,3 +1,15 @@
 name: demo
-description: Installs the demo chart
-runtime: python
+description: Installs the demo chart from Python
+runtime:
+  name: python
+  options:
+    virtualenv: venv
+config:
+  namespace:
+    description: The namespace of the release, which is created if it is missing
+    type: string
+    default: demo
+  image:
+    description: A BusyBox image that the cluster can pull
+    type: string
+    default: busybox:stable

@@ -30,7 +30,30 @@ resource "davit_chart" "web" {
   }
 }
 
+resource "davit_object" "budget" {
+  manifest = {
+    apiVersion = "policy/v1"
+    kind       = "PodDisruptionBudget"
+    metadata = {
+      name        = "web"
+      namespace   = var.namespace
+      annotations = { "davit.dev/wait-for" = "condition=DisruptionAllowed" }
+    }
+    spec = {
+      minAvailable = 1
+      selector     = { matchLabels = { "app.kubernetes.io/instance" = "web" } }
+    }
+  }
+
+  depends_on = [davit_chart.web]
+}
+
 output "notes" {
   description = "How to reach the page"
   value       = davit_chart.web.notes
+}
+
+output "disruptions_allowed" {
+  description = "How many of the page's pods may be evicted at once"
+  value       = jsondecode(davit_object.budget.status).disruptionsAllowed
 }

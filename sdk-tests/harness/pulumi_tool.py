@@ -26,18 +26,10 @@ class Pulumi(Tool):
     def __init__(self, folder: Path, namespace: str, env: Mapping[str, str]) -> None:
         super().__init__(folder, namespace, env)
         self._events = folder / "events.jsonl"
-        self.env |= {
-            "PULUMI_BACKEND_URL": folder.as_uri(),
-            "PULUMI_CONFIG_PASSPHRASE": "test",
+        self.env |= isolate(folder) | {
             "PULUMI_DEBUG_COMMANDS": "true",  # for --event-log
-            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
-            "PULUMI_HOME": str(folder / "home"),
             "PULUMI_PYTHON_CMD": sys.executable,
-            "PULUMI_SKIP_UPDATE_CHECK": "true",
         }
-        plugin = folder / f"home/plugins/resource-davit-v{VERSION}"
-        plugin.mkdir(parents=True)
-        (plugin / "pulumi-resource-davit").symlink_to(DAVIT)
         (folder / "Pulumi.yaml").write_text(f"name: {PROJECT}\nruntime: python\n")
         shutil.copy(Path(__file__).with_name("pulumi_program.py"), folder)
         # The language host runs `python -m pip list` for each command, which takes longer than the program.
@@ -130,6 +122,20 @@ class Pulumi(Tool):
 
     def _destroy_command(self) -> list[str]:
         return self._operation("destroy", "--yes", "--skip-preview")
+
+
+def isolate(folder: Path) -> dict[str, str]:
+    """Installs the plugin, and returns the variables that keep Pulumi's state, plugins and settings in `folder`."""
+    plugin = folder / f"home/plugins/resource-davit-v{VERSION}"
+    plugin.mkdir(parents=True)
+    (plugin / "pulumi-resource-davit").symlink_to(DAVIT)
+    return {
+        "PULUMI_BACKEND_URL": folder.as_uri(),
+        "PULUMI_CONFIG_PASSPHRASE": "test",
+        "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+        "PULUMI_HOME": str(folder / "home"),
+        "PULUMI_SKIP_UPDATE_CHECK": "true",
+    }
 
 
 def name_of(resource: Object) -> str:

@@ -1,0 +1,140 @@
+"""Each program in examples/ passes its language's type check, and goes through preview, up and destroy."""
+
+import itertools
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import pulumi_tool
+from harness.charts import IMAGE
+from harness.process import Process
+from harness.tool import ROOT
+
+CURRENT = ROOT / ".tools/current"
+OLDEST_CLI = ROOT / ".tools/env/bin/pulumi"
+NODE = CURRENT / "node/bin"
+DRIVERS = Path(__file__).with_name("drivers")
+OBJECTS = ["deployment/web", "service/web", "secret/web", "poddisruptionbudget/web"]
+
+
+class Example:
+    """A copy of a Pulumi example, laid out as in the repository."""
+
+    def __init__(self, name, root, env, cli):
+        self.folder = root / "examples" / name
+        shutil.copytree(ROOT / "examples" / name, self.folder, ignore=shutil.ignore_patterns("node_modules", "venv"))
+        shutil.copytree(ROOT / "examples/chart", root / "examples/chart")
+        (root / "sdk").symlink_to(ROOT / "sdk")
+        # What takes `preview`, `up` and `destroy`: the CLI, or a driver that finds the CLI on PATH.
+        self.driver = ["pulumi"]
+        self._env = env | pulumi_tool.isolate(root) | {"PATH": f"{cli.parent}{os.pathsep}{env['PATH']}"}
+        self._logs = (root / f"command-{serial}.log" for serial in itertools.count(1))
+
+    def build(self, *command):
+        """Runs a compiler or a package manager, which keep the developer's caches and settings."""
+        subprocess.run(command, cwd=self.folder, check=True)
+
+    def cli(self, *arguments):
+        return self._run(["pulumi", *arguments])
+
+    def drive(self, *arguments):
+        return self._run([*self.driver, *arguments])
+
+    def _run(self, command):
+        with Process(command, self.folder, self._env, next(self._logs)) as process:
+            return process.wait().succeeded()
+
+
+@pytest.fixture
+def example(tmp_path, env):
+    return lambda name, cli=CURRENT / "bin/pulumi": Example(name, tmp_path, env, cli)
+
+
+def assert_installed(kube, notes, disruptions_allowed):
+    assert kube.get("job/web-migrate")["status"]["succeeded"] == 1
+    assert kube.get("deployment/web")["status"]["readyReplicas"] == 2
+    assert kube.get("poddisruptionbudget/web")["spec"]["minAvailable"] == 1
+    assert f"--namespace {kube.namespace} port-forward service/web" in notes
+    assert disruptions_allowed == 1
+
+
+def live_a_life(example, kube, history_limit=2):
+    """The transform of each example that has one lowers the Deployment's history limit."""
+    example.cli("stack", "init", "dev")
+    example.cli("config", "set-all", f"--plaintext=namespace={kube.namespace}", f"--plaintext=image={IMAGE}")
+
+    preview = example.drive("preview")
+    preview.says(f"davit:apps/v1:Deployment web:{kube.namespace}/web create", "PodDisruptionBudget budget create")
+    assert not any(map(kube.find, OBJECTS))
+
+    example.drive("up", "--yes", "--skip-preview")
+    outputs = json.loads(example.cli("stack", "output", "--json").output)
+    assert_installed(kube, outputs["notes"], outputs["disruptionsAllowed"])
+    assert kube.get("deployment/web")["spec"]["revisionHistoryLimit"] == history_limit
+
+    example.drive("preview", "--expect-no-changes")
+
+    example.drive("destroy", "--yes", "--skip-preview")
+    assert not any(map(kube.find, OBJECTS))
+
+
+@pytest.mark.parametrize("cli", [CURRENT / "bin/pulumi", OLDEST_CLI], ids=["current", "oldest"])
+def test_python(example, kube, cli):
+    python = example("python", cli)
+    (python.folder / "venv").symlink_to(CURRENT / "venv")
+
+    python.build(
+        "mypy", "--strict", "--python-executable=venv/bin/python", f"--cache-dir={CURRENT}/mypy", "__main__.py"
+    )
+    live_a_life(python, kube)
+
+
+def test_typescript(example, kube, monkeypatch):
+    monkeypatch.setenv("PATH", str(NODE), prepend=os.pathsep)
+    typescript = example("typescript")
+    shutil.copy(DRIVERS / "driver.ts", typescript.folder)
+    typescript.driver = [str(NODE / "node"), "bin/driver.js"]
+    typescript.build("npm", "install", "--prefer-offline", "--no-audit", "--no-fund")
+
+    typescript.build("node_modules/.bin/tsc", "--strict")
+    live_a_life(typescript, kube)
+
+
+def test_go(example, kube):
+    go = example("go")
+    # Go's build cache knows a package by its folder, so the SDK is compiled once only if it is used where it is.
+    go.build("go", "mod", "edit", f"-replace=davit.dev/sdk/go={ROOT}/sdk/go")
+    go.build("go", "vet")
+
+    shutil.copy(DRIVERS / "driver_test.go", go.folder)
+    go.build("go", "test", "-c", "-mod=mod", "-vet=off", "-o", "driver")
+    go.driver = ["./driver"]
+    live_a_life(go, kube)
+
+
+def test_yaml(example, kube):
+    """The YAML host checks the program against the schema in each run."""
+    live_a_life(example("yaml"), kube, history_limit=10)
+
+
+def test_terraform(terraform, kube, tmp_path):
+    (terraform.folder / "provider.tf").unlink()
+    shutil.copy(ROOT / "examples/terraform/main.tf", terraform.folder)
+    shutil.copytree(ROOT / "examples/chart", tmp_path / "chart")
+    terraform.env |= {"TF_VAR_namespace": kube.namespace, "TF_VAR_image": IMAGE}
+    terraform.run(*terraform.command("validate")).succeeded()
+
+    terraform.preview().says(f"Deployment.apps/{kube.namespace}/web", "davit_object.budget will be created")
+    assert not any(map(kube.find, OBJECTS))
+
+    terraform.up()
+    outputs = json.loads(terraform.state())["outputs"]
+    assert_installed(kube, outputs["notes"]["value"], outputs["disruptions_allowed"]["value"])
+    assert terraform.settled()
+
+    terraform.destroy()
+    assert not any(map(kube.find, OBJECTS))
