@@ -2,6 +2,8 @@
 #
 #   make e2e TESTS='-k hooks' WORKERS=0    some end-to-end tests, one at a time
 #   make e2e DAVIT=target/release/davit    test a binary that is already built
+#   make dist TARGETS=arm64                the archives in dist/; by default for amd64 and arm64, or for DAVIT
+#   make test-dist                         installing from those archives and from the git URL
 #   make bench CHARTS=folder               the benchmarks below; also takes VALUES=folder, NAMES=file and RUNS=3
 #   make bench-render CHARTS=folder        rendering, against Helm
 #   make bench-installs CHARTS=folder      installs and empty plans, against helm_release
@@ -15,16 +17,17 @@ RUNS ?= 3
 
 TOOLS := $(CURDIR)/.tools/env/bin
 PYTHON_CONFIG := sdk-tests/pyproject.toml
-PYTHON_FILES := sdk-tests examples bench provider/crates/template/tests/tables/record.py
+PYTHON_FILES := sdk-tests examples bench package provider/crates/template/tests/tables/record.py
 SCRIPTS := .ci/run examples/demo sdk-tests/setup sdk-tests/cluster/cluster provider/crates/chart/tests/golden/record
 
 ifndef DAVIT
 DAVIT := $(or $(CARGO_TARGET_DIR),target)/debug/davit
 BINARY := build
 endif
+RELEASE_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e test-faults bench bench-build bench-render bench-installs bench-scale bench-latency format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e test-faults dist test-dist bench bench-build bench-render bench-installs bench-scale bench-latency format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -38,11 +41,12 @@ test: lint unit e2e
 lint: tools rust-tools
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	"$(TOOLS)/cargo-deny" --locked check --hide-inclusion-graph bans licenses sources
 	"$(TOOLS)/ruff" check --config $(PYTHON_CONFIG) $(PYTHON_FILES)
 	"$(TOOLS)/ruff" format --check --config $(PYTHON_CONFIG) $(PYTHON_FILES)
 	"$(TOOLS)/shellcheck" $(SCRIPTS)
 	cd sdk-tests && "$(TOOLS)/mypy"
-	MYPYPATH=sdk-tests "$(TOOLS)/mypy" --strict bench
+	MYPYPATH=sdk-tests "$(TOOLS)/mypy" --strict bench package
 
 unit:
 	$(CARGO) test --workspace --locked
@@ -55,9 +59,16 @@ e2e: cluster-tools $(BINARY)
 test-faults: cluster-tools $(BINARY)
 	$(WITH_TOOLS) DAVIT_FAULTS=all "$(TOOLS)/python" -m pytest sdk-tests/test_faults.py --numprocesses 16 $(TESTS)
 
+dist:
+	CARGO="$(CARGO)" python3 package/dist.py $(if $(BINARY),$(TARGETS),--binary "$(DAVIT)")
+
+test-dist: TARGETS = host
+test-dist: cluster-tools dist
+	PATH="$(TOOLS):$$PATH" DAVIT="$(RELEASE_DAVIT)" DAVIT_TEST_DIST="$(CURDIR)/dist" CARGO="$(CARGO)" \
+		"$(TOOLS)/python" -m pytest sdk-tests/test_install.py $(TESTS)
+
 # The benchmarks measure a release build, unless DAVIT names a binary. One that misses its target stops no other.
-BENCH_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
-BENCH := PATH="$(TOOLS):$$PATH" DAVIT="$(BENCH_DAVIT)" PYTHONPATH=sdk-tests "$(TOOLS)/python"
+BENCH := PATH="$(TOOLS):$$PATH" DAVIT="$(RELEASE_DAVIT)" PYTHONPATH=sdk-tests "$(TOOLS)/python"
 CHART_FLAGS = "$(or $(CHARTS),$(error name a folder of charts: make $@ CHARTS=folder))" $(if $(VALUES),--values "$(VALUES)")
 
 bench:
@@ -68,7 +79,7 @@ bench-build: tools
 	$(if $(BINARY),$(CARGO) build --release --locked --package davit)
 
 bench-render: bench-build
-	$(BENCH) bench/compare.py $(CHART_FLAGS) --runs $(RUNS) --helm "$(TOOLS)/helm" --davit "$(BENCH_DAVIT)"
+	$(BENCH) bench/compare.py $(CHART_FLAGS) --runs $(RUNS) --helm "$(TOOLS)/helm" --davit "$(RELEASE_DAVIT)"
 
 bench-installs: bench-build
 	DAVIT_TEST_NODE=sim $(BENCH) bench/installs.py $(CHART_FLAGS) $(if $(NAMES),--names "$(NAMES)")
