@@ -22,7 +22,7 @@ pub fn check(child: Resource<'_>, old_inputs: Marked) -> Marked {
 
 pub async fn diff(child: &Resource<'_>, old_inputs: &Marked, ignored: &[String]) -> Result<DiffResponse, Status> {
     let fields = Fields::between(old_inputs, &child.inputs);
-    let Some((install, step)) = child.step() else { return Ok(fields.update(false)) };
+    let Some((install, step)) = child.checked_step() else { return Ok(fields.update(false)) };
     let run = &install.run;
     let index = match step {
         Step::Object { index, .. } => index,

@@ -85,6 +85,7 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
                     .register(begun)
                     .await;
             let outputs = match &registered {
+                Ok(_) if let Some(outputs) = untouched_outputs(context, plan) => Ok(outputs),
                 Ok(_) if request.dry_run => Ok(preview_outputs(plan, install.run.retransformed_outputs())),
                 Ok(_) => final_outputs(&install, &report).await,
                 Err(status) => Err(status.clone()),
@@ -120,12 +121,18 @@ async fn final_outputs(install: &Install, report: &Report) -> Result<Marked, Sta
         // `--target` has skipped `done`.
         None => plan.outputs(),
     };
-    Ok(marked_outputs(plan, &outputs))
+    Ok(marked_outputs(&outputs, plan.revision.notes.within("")))
+}
+
+/// An engine that has checked no child, as in `refresh --run-program`, leaves the release as it is deployed.
+fn untouched_outputs(context: &Context, plan: &Plan) -> Option<Marked> {
+    let (outputs, notes) = plan.deployed_outputs().filter(|_| !context.registry().is_updating(&plan.release))?;
+    Some(marked_outputs(&outputs, notes))
 }
 
 fn preview_outputs(plan: &Plan, retransformed: Option<ChartOutputs>) -> Marked {
     let is_changing = plan.action != Action::Keep || retransformed.is_some() || plan.changes.iter().any(Change::writes);
-    let mut outputs = marked_outputs(plan, &retransformed.unwrap_or_else(|| plan.outputs()));
+    let mut outputs = marked_outputs(&retransformed.unwrap_or_else(|| plan.outputs()), plan.revision.notes.within(""));
     if is_changing {
         outputs.mark("/addresses", Marks::UNKNOWN);
     }
@@ -137,9 +144,9 @@ fn preview_outputs(plan: &Plan, retransformed: Option<ChartOutputs>) -> Marked {
     outputs
 }
 
-fn marked_outputs(plan: &Plan, outputs: &ChartOutputs) -> Marked {
+fn marked_outputs(outputs: &ChartOutputs, notes: Marks) -> Marked {
     let mut outputs = Marked::from(json!(outputs));
-    outputs.mark("/notes", plan.revision.notes.within(""));
+    outputs.mark("/notes", notes);
     outputs
 }
 

@@ -67,10 +67,17 @@ pub struct Registry {
     /// The releases that the program declares, with their runs once they are planned.
     pub releases: HashMap<ReleaseId, Option<Arc<Install>>>,
     pub children: HashMap<ChildId, (Arc<Install>, Step)>,
-    /// The releases of which the engine has checked a child.
-    pub checked: HashSet<ReleaseId>,
+    /// The children that the engine has checked, which it does only to create or update them.
+    pub checked: HashSet<ChildId>,
     pub teardowns: HashMap<ReleaseId, Arc<Teardown>>,
     observers: HashMap<ReleaseId, Arc<OnceCell<Arc<Observer>>>>,
+}
+
+impl Registry {
+    /// Whether the engine is updating the release, and not merely running the program in a refresh or a destroy.
+    pub fn is_updating(&self, release: &ReleaseId) -> bool {
+        self.checked.iter().any(|(checked, ..)| checked == release)
+    }
 }
 
 impl Context {

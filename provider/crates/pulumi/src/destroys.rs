@@ -8,9 +8,9 @@ use tonic::Status;
 use crate::failure::failed;
 use crate::resource::{Resource, STAGE_TOKEN};
 
-/// Notes that the engine is updating the child's release.
+/// Notes that the engine is about to create or update the child.
 pub fn note_check(child: &Resource<'_>) {
-    child.context.registry().checked.extend(child.release());
+    child.context.registry().checked.extend(child.child_id());
 }
 
 /// Stops counting a release as declared once the engine is seen to destroy it, so that its Deletes take effect.
@@ -18,7 +18,7 @@ pub fn note_delete(child: &Resource<'_>) -> Result<(), Status> {
     let Some(release) = child.release() else { return Ok(()) };
     let is_registered = child.step().is_some();
     let mut registry = child.context.registry();
-    if registry.checked.contains(&release) || !registry.releases.contains_key(&release) {
+    if registry.is_updating(&release) || !registry.releases.contains_key(&release) {
         return Ok(());
     }
     if is_registered {

@@ -8,7 +8,7 @@ use prost_types::Struct;
 use serde_json::json;
 use tonic::Status;
 
-use crate::context::{Context, Install, Step};
+use crate::context::{ChildId, Context, Install, Step};
 use crate::failure::failed;
 use crate::property::decode;
 use crate::urn::Urn;
@@ -88,10 +88,19 @@ impl<'a> Resource<'a> {
         text(&self.outputs.value, "/owner")
     }
 
-    /// The step that Construct planned for this child. There is none in a refresh, a destroy or an offline preview.
+    /// The step that Construct planned for this child. There is none without the program, or in an offline preview.
     pub fn step(&self) -> Option<(Arc<Install>, Step)> {
-        let id = (self.release()?, self.token.to_owned(), self.name.to_owned());
-        self.context.registry().children.get(&id).cloned()
+        self.context.registry().children.get(&self.child_id()?).cloned()
+    }
+
+    /// The step for a Diff. A refresh that runs the program diffs the stored inputs, with no Check, and takes no step.
+    pub fn checked_step(&self) -> Option<(Arc<Install>, Step)> {
+        let id = self.child_id()?;
+        self.step().filter(|_| self.context.registry().checked.contains(&id))
+    }
+
+    pub fn child_id(&self) -> Option<ChildId> {
+        Some((self.release()?, self.token.to_owned(), self.name.to_owned()))
     }
 
     pub fn planned_step(&self) -> Result<(Arc<Install>, Step), Status> {

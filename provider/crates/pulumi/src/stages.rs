@@ -15,7 +15,7 @@ use crate::resource::{Failure, Resource};
 
 pub fn diff(stage: &Resource<'_>, old_inputs: &Marked) -> Result<DiffResponse, Status> {
     let fields = Fields::between(old_inputs, &stage.inputs);
-    let Some((install, step)) = stage.step() else { return Ok(fields.update(false)) };
+    let Some((install, step)) = stage.checked_step() else { return Ok(fields.update(false)) };
     let plan = &install.run.plan;
     let is_revision = plan.action != Action::Keep;
     Ok(fields.update(match step {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use davit_chart::Event;
 use davit_cluster::ObjectRef;
+use davit_marks::Marks;
 use davit_readiness::Rule;
 use davit_schema::{ChartOutputs, ObjectIdentity, PostHooks};
 use serde_json::Value;
@@ -160,6 +161,12 @@ impl Plan {
     /// The outputs, with addresses as they were when the plan was made.
     pub fn outputs(&self) -> ChartOutputs {
         outputs(&self.revision, &self.digest_key, &self.live)
+    }
+
+    /// The outputs of the deployed revision, if there is one, and the marks of its notes.
+    pub fn deployed_outputs(&self) -> Option<(ChartOutputs, Marks)> {
+        let deployed = self.past.stored.as_ref()?.deployed.as_ref()?;
+        Some((outputs(deployed, &self.digest_key, &self.live), deployed.notes.within("")))
     }
 }
 
