@@ -2,6 +2,8 @@
 #
 #   make e2e TESTS='-k hooks' WORKERS=0    some end-to-end tests, one at a time
 #   make e2e DAVIT=target/release/davit    test a binary that is already built
+#   make sdks SDKS=python                  one of the SDKs that `make sdks` writes to sdk/: python, nodejs or go
+#   make test-sdks                         the examples of every language, with the current Pulumi CLI
 #   make dist TARGETS=arm64                the archives in dist/; by default for amd64 and arm64, or for DAVIT
 #   make test-dist                         installing from those archives and from the git URL
 #   make bench CHARTS=folder               the benchmarks below; also takes VALUES=folder, NAMES=file and RUNS=3
@@ -14,10 +16,14 @@ CARGO ?= cargo
 WORKERS ?= 6
 TESTS ?=
 RUNS ?= 3
+SDKS ?= python nodejs go
 
 TOOLS := $(CURDIR)/.tools/env/bin
 PYTHON_CONFIG := sdk-tests/pyproject.toml
 PYTHON_FILES := sdk-tests examples bench package provider/crates/template/tests/tables/record.py
+GO_FILES := examples/go sdk-tests/pulumi-tools sdk-tests/sdks
+TYPESCRIPT_FILES := examples/typescript/index.ts sdk-tests/sdks/drivers/driver.ts
+BIOME := npx --yes @biomejs/biome@2.6.9 check --indent-style=space --line-width=120
 SCRIPTS := .ci/run examples/demo sdk-tests/setup sdk-tests/cluster/cluster provider/crates/chart/tests/golden/record
 
 ifndef DAVIT
@@ -27,7 +33,7 @@ endif
 RELEASE_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e test-faults dist test-dist bench bench-build bench-render bench-installs bench-scale bench-latency format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e test-faults sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-scale bench-latency format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -47,6 +53,8 @@ lint: tools rust-tools
 	"$(TOOLS)/shellcheck" $(SCRIPTS)
 	cd sdk-tests && "$(TOOLS)/mypy"
 	MYPYPATH=sdk-tests "$(TOOLS)/mypy" --strict bench package
+	$(if $(shell command -v gofmt),gofmt -d $(GO_FILES),@echo "Go is not installed, so its files are not linted")
+	$(if $(shell command -v npx),$(BIOME) $(TYPESCRIPT_FILES),@echo "Node.js is not installed, so TypeScript is not linted")
 
 unit:
 	$(CARGO) test --workspace --locked
@@ -58,6 +66,51 @@ e2e: cluster-tools $(BINARY)
 # A fault at every step of an install, an upgrade and a destroy. `make test` runs a sample.
 test-faults: cluster-tools $(BINARY)
 	$(WITH_TOOLS) DAVIT_FAULTS=all "$(TOOLS)/python" -m pytest sdk-tests/test_faults.py --numprocesses 16 $(TESTS)
+
+# Pulumi's SDK generator, its current CLI and its YAML host are built from pinned Go modules.
+CURRENT := $(CURDIR)/.tools/current
+GO_TOOLS := sdk-tests/pulumi-tools
+GO_IN_TOOLS := go -C $(GO_TOOLS)
+CONDA = $(or $(shell command -v micromamba || command -v mamba),$(MAMBA_EXE),$(CONDA_EXE),conda)
+PULUMI_VERSION = $(shell $(GO_IN_TOOLS) list -m -f '{{.Version}}' github.com/pulumi/pulumi/pkg/v3)
+
+$(CURRENT)/bin/generate-sdk: $(GO_TOOLS)/go.mod $(GO_TOOLS)/generate-sdk/main.go
+	$(GO_IN_TOOLS) build -o "$@" ./generate-sdk
+	@touch "$@"
+
+$(CURRENT)/bin/pulumi: $(GO_TOOLS)/go.mod
+	$(GO_IN_TOOLS) build -o "$@" -ldflags "-X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$(PULUMI_VERSION)" \
+		github.com/pulumi/pulumi/pkg/v3/cmd/pulumi
+	@touch "$@"
+
+$(CURRENT)/bin/pulumi-language-yaml: $(GO_TOOLS)/yaml/go.mod
+	$(GO_IN_TOOLS)/yaml build -o "$@" github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml
+	@touch "$@"
+
+# The generated TypeScript needs a @pulumi/pulumi that no longer runs on Node.js 20.
+$(CURRENT)/node/bin/node:
+	"$(CONDA)" create --yes --quiet --prefix "$(CURRENT)/node" --override-channels --channel conda-forge nodejs=22.22.3
+
+sdks: $(SDKS:%=sdk/.%-made)
+
+sdk/.nodejs-made: | $(CURRENT)/node/bin/node
+sdk/.nodejs-made: export PATH := $(CURRENT)/node/bin:$(PATH)
+
+sdk/.%-made: schema/schema.json $(CURRENT)/bin/generate-sdk
+	rm -rf sdk/$*
+	"$(CURRENT)/bin/generate-sdk" $* $< sdk/$*
+	$(if $(filter nodejs,$*),cd sdk/nodejs && npm install --prefer-offline --no-audit --no-fund && npm run build && cp package.json bin)
+	@touch $@
+
+$(CURRENT)/venv/.made: sdk/.python-made examples/python/requirements.txt | tools
+	"$(TOOLS)/python" -m venv "$(@D)"
+	cd examples/python && "$(@D)/bin/pip" install --quiet --disable-pip-version-check --requirement requirements.txt
+	@touch "$@"
+
+test-sdks: cluster-tools $(BINARY) sdks $(CURRENT)/venv/.made $(CURRENT)/bin/pulumi $(CURRENT)/bin/pulumi-language-yaml
+	$(GO_IN_TOOLS) vet ./...
+	$(WITH_TOOLS) PULUMI="$(CURRENT)/bin/pulumi" "$(TOOLS)/python" -m pytest sdk-tests/sdks sdk-tests/test_pulumi_options.py \
+		--numprocesses $(WORKERS) $(TESTS)
 
 dist:
 	CARGO="$(CARGO)" python3 package/dist.py $(if $(BINARY),$(TARGETS),--binary "$(DAVIT)")
@@ -95,7 +148,7 @@ format: tools rust-tools
 	"$(TOOLS)/ruff" format --config $(PYTHON_CONFIG) $(PYTHON_FILES)
 
 schema:
-	DAVIT_WRITE_SCHEMA=1 $(CARGO) test --package davit-schema
+	DAVIT_WRITE_SCHEMA=1 $(CARGO) test --package davit-schema-generator
 
 tools:
 	@sdk-tests/setup tools
