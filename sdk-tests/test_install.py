@@ -67,7 +67,12 @@ def cargo_install(folder):
     """Builds the last commit, with the developer's own Cargo and its caches, which $CARGO_TARGET_DIR can add to."""
     cargo = shlex.split(os.environ.get("CARGO", "cargo"))
     command = [*cargo, "install", "--locked", "--git", ROOT.as_uri(), "--root", folder, "davit"]
-    subprocess.run(command, cwd=folder.parent, env=os.environ | {"AWS_LC_SYS_NO_JITTER_ENTROPY": "1"}, check=True)
+    # Cargo takes a git checkout to be unchanging, so in a shared target folder it would reuse davit's crates from
+    # another commit. A wrapper at a new path makes it build those again, and only those.
+    wrapper = folder.with_name("env")
+    wrapper.symlink_to(shutil.which("env"))
+    variables = {"AWS_LC_SYS_NO_JITTER_ENTROPY": "1", "RUSTC_WORKSPACE_WRAPPER": str(wrapper)}
+    subprocess.run(command, cwd=folder.parent, env=os.environ | variables, check=True)
     return folder / "bin/davit"
 
 
