@@ -115,9 +115,11 @@ test-sdks: cluster-tools $(BINARY) sdks $(CURRENT)/venv/.made $(CURRENT)/bin/pul
 dist:
 	CARGO="$(CARGO)" python3 package/dist.py $(if $(BINARY),$(TARGETS),--binary "$(DAVIT)")
 
+# The tests get a copy of the binary, since `cargo install` takes it out of a shared target folder.
 test-dist: TARGETS = host
 test-dist: cluster-tools dist
-	PATH="$(TOOLS):$$PATH" DAVIT="$(RELEASE_DAVIT)" DAVIT_TEST_DIST="$(CURDIR)/dist" CARGO="$(CARGO)" \
+	cp -f "$(RELEASE_DAVIT)" .tools/davit
+	PATH="$(TOOLS):$$PATH" DAVIT="$(CURDIR)/.tools/davit" DAVIT_TEST_DIST="$(CURDIR)/dist" CARGO="$(CARGO)" \
 		"$(TOOLS)/python" -m pytest sdk-tests/test_install.py $(TESTS)
 
 # The benchmarks measure a release build, unless DAVIT names a binary. One that misses its target stops no other.
