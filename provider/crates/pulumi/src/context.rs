@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use davit_release::{Cluster, Connector, Event, Level, Observer, ReleaseId, Report, Run, Teardown};
+use davit_release::{Cluster, Connector, Event, Level, Observer, ReleaseId, Report, Run, Teardown, lock};
 use davit_schema::ChartOutputs;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
@@ -70,6 +70,8 @@ pub struct Registry {
     /// The children that the engine has checked, which it does only to create or update them.
     pub checked: HashSet<ChildId>,
     pub teardowns: HashMap<ReleaseId, Arc<Teardown>>,
+    /// The URNs that this run has read without a state, each with the reason why it needs adopting, if it does.
+    pub arrivals: HashMap<String, Option<String>>,
     observers: HashMap<ReleaseId, Arc<OnceCell<Arc<Observer>>>>,
 }
 
@@ -93,7 +95,7 @@ impl Context {
     }
 
     pub fn registry(&self) -> MutexGuard<'_, Registry> {
-        self.registry.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.registry)
     }
 
     pub fn configuration(&self) -> Result<&Configuration, Status> {

@@ -19,7 +19,7 @@ use crate::resource::{Failure, Refreshed, Resource};
 /// Fills in what the type token and the resource's name imply.
 pub fn check(object: Resource<'_>) -> Result<Marked, Status> {
     let inputs = inputs::completed(&object)?;
-    import::admit(object.urn, &inputs)?;
+    import::admit(&object, &inputs)?;
     Ok(inputs)
 }
 
@@ -35,7 +35,7 @@ pub async fn diff(object: &Resource<'_>, old_inputs: &Marked, ignored: &[String]
         return Ok(DiffResponse { delete_before_replace: false, ..response });
     }
     // In the run that imports it, the old inputs are not the program's, and it need not declare them all.
-    let is_arriving = import::is_arriving(object.urn);
+    let is_arriving = import::is_arriving(object);
     single.previous = (!is_arriving).then_some(old.object.manifest.value);
     let change = single.change(&object.report).await.map_err(|error| failed(explained(error)))?;
     Ok(match change {

@@ -75,5 +75,6 @@ pub use selector::{FieldPath, path_text};
 pub use single::{Receipt, Single, Unfinished};
 pub use spec::{DEFAULT_TIMEOUT, Spec};
 pub use summary::Summary;
+pub use sync::lock;
 pub use teardown::{Teardown, remove_object};
 pub use view::{Forecast, PLACEHOLDER_START};

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::drift::Baseline;
 use crate::kinds::Group;
 use crate::object::{Key, Object, is_kept};
-use crate::selector::{FieldPath, Selector};
+use crate::selector::{FieldPath, Selector, fields_for};
 use crate::spec::Spec;
 
 /// The version of the stored form. A new field needs a default; any other change needs a migration.
@@ -103,7 +103,7 @@ impl Settings {
     }
 
     pub fn ignored_fields(&self, key: &Key) -> Vec<FieldPath> {
-        self.ignored.iter().filter(|(selector, _)| selector.matches(key)).map(|(_, path)| path.clone()).collect()
+        fields_for(&self.ignored, key)
     }
 }
 

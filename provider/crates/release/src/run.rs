@@ -8,7 +8,7 @@ mod rollback;
 mod transforms;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use davit_cluster::Cluster;
 use davit_schema::PostHooks;
@@ -24,6 +24,7 @@ use crate::record::Status;
 use crate::report::Report;
 use crate::selector::FieldPath;
 use crate::session::{Session, unless_stopped};
+use crate::sync::lock;
 use crate::watch::{Bell, Watched};
 
 /// Who deletes the objects that leave the chart.
@@ -159,7 +160,7 @@ impl Run {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// The session for a step. A repair opens it on first use; a revision must have been begun.

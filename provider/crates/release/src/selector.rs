@@ -77,6 +77,11 @@ impl FieldPath {
     }
 }
 
+/// The paths of the rules whose selector matches `key`.
+pub fn fields_for(rules: &[(Selector, FieldPath)], key: &Key) -> Vec<FieldPath> {
+    rules.iter().filter(|(selector, _)| selector.matches(key)).map(|(_, path)| path.clone()).collect()
+}
+
 /// Writes a JSON pointer into `value` the way people write paths.
 pub fn path_text(value: &Value, pointer: &str) -> String {
     let (mut path, mut walked) = (String::new(), String::new());

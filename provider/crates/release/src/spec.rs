@@ -12,7 +12,7 @@ use crate::error::{ErrorKind, Result};
 use crate::object::{Key, ReleaseId};
 use crate::report::Scrubber;
 use crate::rules::Rules;
-use crate::selector::{FieldPath, Selector};
+use crate::selector::{FieldPath, Selector, fields_for};
 use crate::sensitive::mark_by_name;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -151,7 +151,7 @@ impl Spec {
     }
 
     pub(crate) fn ignored_fields(&self, key: &Key) -> Vec<FieldPath> {
-        self.ignored.iter().filter(|(selector, _)| selector.matches(key)).map(|(_, path)| path.clone()).collect()
+        fields_for(&self.ignored, key)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The one way in which this crate locks a mutex.
+//! The one way in which this crate and the adapters lock a mutex.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

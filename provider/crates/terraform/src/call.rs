@@ -1,9 +1,9 @@
 //! What one call of the CLI has to hand, and what it has to say at the end.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use davit_release::{Cluster, Connector, Level, Report};
+use davit_release::{Cluster, Connector, Level, Report, lock};
 use tokio_util::sync::CancellationToken;
 
 use crate::block::Block;
@@ -74,7 +74,7 @@ impl<'a> Call<'a> {
         let kept = Arc::clone(&said);
         let report = Report::new(move |level, text| {
             log::log(if level == Level::Warning { log::Level::Warn } else { log::Level::Info }, text);
-            let mut said = kept.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut said = lock(&kept);
             match level {
                 Level::Status => {}
                 Level::Info => said.notes.push(text.into()),
@@ -114,7 +114,7 @@ impl<'a> Call<'a> {
 
     /// The diagnostics of the call. `action` completes "Cannot ...".
     pub fn finish(self, action: &str, failure: Option<Failure>) -> Vec<Diagnostic> {
-        let Said { warnings, notes } = std::mem::take(&mut *self.said.lock().unwrap_or_else(PoisonError::into_inner));
+        let Said { warnings, notes } = std::mem::take(&mut *lock(&self.said));
         // The CLI shows only the first of the warnings that share a summary. So each kind is one diagnostic, and
         // names its action, lest those of a plan hide those of its apply.
         let lists = [("Warnings from davit", Vec::from_iter(warnings)), ("Notes from davit", notes)];

@@ -1,10 +1,10 @@
 //! The CLI plans each change once more just before it applies it, in the same process. The apply takes that plan over,
 //! which spares it a render and a read of every object.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use davit_release::Plan;
+use davit_release::{Plan, lock};
 
 use crate::block::Block;
 
@@ -32,20 +32,16 @@ pub struct RecentPlans(Arc<Mutex<Shelf>>);
 impl RecentPlans {
     pub fn keep(&self, change: Change, plan: Plan) {
         let (plans, change) = (self.clone(), Arc::new(change));
-        self.lock().push((Arc::clone(&change), plan));
+        lock(&self.0).push((Arc::clone(&change), plan));
         tokio::spawn(async move {
             tokio::time::sleep(SHELF_LIFE).await;
-            plans.lock().retain(|(kept, _)| !Arc::ptr_eq(kept, &change));
+            lock(&plans.0).retain(|(kept, _)| !Arc::ptr_eq(kept, &change));
         });
     }
 
     pub fn take(&self, change: &Change) -> Option<Plan> {
-        let mut plans = self.lock();
+        let mut plans = lock(&self.0);
         let index = plans.iter().rposition(|(kept, _)| **kept == *change)?;
         Some(plans.remove(index).1)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Shelf> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

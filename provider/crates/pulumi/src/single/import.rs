@@ -3,9 +3,6 @@
 //! The engine asks for both with the same Read, which does not show the program's inputs. Only an import goes on to
 //! Check, so that is where another owner's object is refused.
 
-use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use davit_marks::Marked;
 use davit_release::Single;
 use serde_json::{Value, json};
@@ -14,12 +11,6 @@ use tonic::Status;
 use super::{explained, inputs, outputs, receipt};
 use crate::failure::failed;
 use crate::resource::{Refreshed, Resource};
-
-/// The URNs that this run has read without a state, each with the reason why it needs adopting, if it does.
-fn arrivals() -> MutexGuard<'static, BTreeMap<String, Option<String>>> {
-    static ARRIVALS: Mutex<BTreeMap<String, Option<String>>> = Mutex::new(BTreeMap::new());
-    ARRIVALS.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub async fn read(object: &Resource<'_>, id: &str) -> Result<Refreshed, Status> {
     let (identity, owner) = (identity(object.token, id)?, receipt(object).owner);
@@ -30,18 +21,18 @@ pub async fn read(object: &Resource<'_>, id: &str) -> Result<Refreshed, Status> 
     if object.outputs.value.get("receipt").is_some() {
         return Ok(Some((object.inputs.clone(), outputs)));
     }
-    arrivals().insert(object.urn.into(), single.refusal(&live).map(explained));
+    object.context.registry().arrivals.insert(object.urn.into(), single.refusal(&live).map(explained));
     Ok(Some((inputs::properties(object.token, single.object.manifest), outputs)))
 }
 
 /// Whether this run imports the resource.
-pub fn is_arriving(urn: &str) -> bool {
-    arrivals().contains_key(urn)
+pub fn is_arriving(object: &Resource<'_>) -> bool {
+    object.context.registry().arrivals.contains_key(object.urn)
 }
 
 /// Refuses the import of another owner's object, unless `inputs` ask to adopt it.
-pub fn admit(urn: &str, inputs: &Marked) -> Result<(), Status> {
-    match arrivals().get(urn) {
+pub fn admit(object: &Resource<'_>, inputs: &Marked) -> Result<(), Status> {
+    match object.context.registry().arrivals.get(object.urn) {
         Some(Some(refusal)) if !Single::asks_to_adopt(&inputs.value) => Err(failed(refusal)),
         _ => Ok(()),
     }
