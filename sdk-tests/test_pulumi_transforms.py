@@ -2,20 +2,18 @@
 
 import pytest
 
-from harness.charts import annotated, config_map, deployment, hook, job, service
+from harness.charts import annotated, config_map, deployment, hook, job, secret, service
 from harness.helm import Helm
 
 # `edit` changes a child's inputs in place, and may return options for it.
 PROGRAM = """
-import copy
-
 def edit(kind, inputs):
 {body}
 
 def transform(args):
     if "kind" not in args.props:
         return None
-    inputs = copy.deepcopy(dict(args.props))
+    inputs = dict(args.props)
     options = edit(inputs["kind"], inputs) or {{}}
     return pulumi.ResourceTransformResult(inputs, args.opts.merge(pulumi.ResourceOptions(**options)))
 
@@ -36,13 +34,17 @@ def test_the_record_and_the_drift_check_see_the_transformed_object(pulumi, chart
         transform(
             pulumi,
             f'if kind == "ConfigMap": inputs["data"]["colour"] = "{colour}"',
+            'if kind == "Secret": inputs["metadata"]["labels"] = {"tinted": "yes"}',
             'if kind in ("Service", "Job"): inputs["metadata"]["name"] += "-renamed"',
         )
 
     migration = hook("pre-install,pre-upgrade", job("migrate", completions=0), delete="hook-succeeded")
     tint("blue")
-    pulumi.up(chart(config_map("settings", colour="grey"), service("web"), migration))
+    login = secret("login", password="{{ randAlphaNum 24 }}")
+    pulumi.up(chart(config_map("settings", colour="grey"), service("web"), login, migration))
 
+    assert kube.get("secret/login")["metadata"]["labels"]["tinted"] == "yes"
+    assert kube.get("secret/login")["data"]["password"] not in pulumi.state()
     assert kube.names("services,jobs") == {"web-renamed"}
     assert list(pulumi.outputs()["addresses"]) == [f"Service/{kube.namespace}/web-renamed"]
     assert '"colour": "blue"' in Helm(cli, kube, 4)("get manifest").output
