@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
-from rig import HelmRelease, MirroredTerraform, PlainPulumi, seconds, test_cluster, workplace
+from rig import HelmRelease, MirroredTerraform, PlainPulumi, seconds, workplace
 
+from harness import cluster
 from harness.kube import Object
 from harness.tool import DAVIT, RELEASE
 
@@ -78,7 +79,7 @@ def main() -> int:
     row("Chart", [f"{column.tool}: {column.step}" for column in columns])
     row("---", ["---"] * len(columns))
     results: list[Times] = []
-    with test_cluster():
+    with cluster.given_or_throwaway():
         for name in names:
             file = arguments.values and arguments.values / name / "default.yaml"
             values = yaml.safe_load(file.read_text()) if file and file.exists() else None

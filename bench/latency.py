@@ -13,8 +13,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 
-from rig import test_cluster, workplace
+from rig import workplace
 
+from harness import cluster
 from harness.charts import Charts, deployment
 from harness.kube import Object
 from harness.process import COMMAND_LIMIT, Process
@@ -86,7 +87,7 @@ def main() -> int:
     if runs < 1:
         parser.error("--runs must be at least 1")
     medians = []
-    with test_cluster():
+    with cluster.given_or_throwaway():
         print(f"| Engine | Median of {runs} | Least | Most |\n|---|---|---|---|")
         for engine in (Pulumi, Terraform):
             times = [measure(engine) for _ in range(runs)]

@@ -2,8 +2,6 @@
 
 import contextlib
 import json
-import os
-import platform
 import secrets
 import shutil
 import tempfile
@@ -12,26 +10,16 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from harness import cluster, hcl
+from harness.cli import PEERS
 from harness.kube import Kube, Object
 from harness.pulumi_tool import Pulumi
 from harness.terraform_tool import SOURCE, Terraform
-from harness.tool import DAVIT, RELEASE, ROOT, VERSION
+from harness.tool import ARCH, DAVIT, RELEASE, VERSION
 
-HELM_MIRROR = ROOT / ".tools/peers/plugins"
 PULUMI_PROGRAM = """
 import json, pulumi
 pulumi.ComponentResource("davit:index:Chart", "rel", json.load(open("inputs.json")), remote=True)
 """
-
-
-@contextlib.contextmanager
-def test_cluster() -> Iterator[None]:
-    """Uses the cluster that $DAVIT_TEST_KUBECONFIG names, or else a throwaway one."""
-    with contextlib.ExitStack() as stack:
-        given = os.environ.get(cluster.KUBECONFIG_VARIABLE)
-        kubeconfig = Path(given).resolve(strict=True) if given else stack.enter_context(cluster.throwaway_cluster())
-        os.environ[cluster.KUBECONFIG_VARIABLE] = str(kubeconfig)
-        yield
 
 
 @contextlib.contextmanager
@@ -63,8 +51,7 @@ class MirroredTerraform(Terraform):
         self.run(*self.command("init", f"-plugin-dir={self._mirror()}")).succeeded()
 
     def _mirror(self) -> Path:
-        machine = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
-        package = self.folder / f"mirror/{SOURCE}/{VERSION}/linux_{machine}"
+        package = self.folder / f"mirror/{SOURCE}/{VERSION}/linux_{ARCH}"
         package.mkdir(parents=True)
         shutil.copy(DAVIT, package / f"terraform-provider-davit_v{VERSION}")
         return self.folder / "mirror"
@@ -81,7 +68,7 @@ class HelmRelease(MirroredTerraform):
         file.write()
 
     def _mirror(self) -> Path:
-        return HELM_MIRROR
+        return PEERS / "plugins"
 
     def _write_inputs(self, inputs: Object) -> None:
         shared = {name: inputs[name] for name in ("name", "namespace", "chart", "timeout")}

@@ -10,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from rig import seconds, test_cluster, workplace
+from rig import seconds, workplace
 
+from harness import cluster
 from harness.charts import Charts
 from harness.process import Process
 from harness.terraform_tool import Terraform
@@ -94,7 +95,7 @@ def main() -> int:
         parser.error(f"a size must be at least {GROUP_SIZE}")
     print("| Objects | Install | davit's CPU | davit's memory | Empty plan | Destroy |\n" + "|---" * 6 + "|")
     costs = []
-    with test_cluster():
+    with cluster.given_or_throwaway():
         for size in sizes:
             cost, plan, destroy = measure(size)
             costs.append((cost.seconds / size, cost.mebibytes / size))

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import re
 import secrets
 import shutil
@@ -41,13 +40,9 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         return
     if not DAVIT.is_file():
         raise pytest.UsageError(f"{DAVIT} does not exist; run the tests with `make e2e`")
-    if given := os.environ.get(cluster.KUBECONFIG_VARIABLE):
-        kubeconfig = Path(given).resolve(strict=True)
-    else:
-        stack = contextlib.ExitStack()
-        session.config.add_cleanup(stack.close)
-        kubeconfig = stack.enter_context(cluster.throwaway_cluster())
-    os.environ[cluster.KUBECONFIG_VARIABLE] = str(kubeconfig)
+    stack = contextlib.ExitStack()
+    session.config.add_cleanup(stack.close)
+    stack.enter_context(cluster.given_or_throwaway())
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:

@@ -5,7 +5,6 @@
 
 import json
 import os
-import platform
 import re
 import shlex
 import shutil
@@ -18,9 +17,8 @@ import pytest
 
 from harness.charts import config_map
 from harness.terraform_tool import SOURCE
-from harness.tool import DAVIT, ROOT, VERSION
+from harness.tool import ARCH, DAVIT, ROOT, VERSION
 
-ARCH = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 DIST = os.environ.get("DAVIT_TEST_DIST")
 COMMANDS = ["install-plugins", "template", "status", "uninstall", "completions"]
 

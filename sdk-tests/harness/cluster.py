@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 SCRIPT = Path(__file__).parent.parent / "cluster/cluster"
@@ -29,6 +29,16 @@ def throwaway_cluster(node: str = "") -> Iterator[Path]:
     finally:
         subprocess.run([SCRIPT, "down", folder], check=True)
         parent.rmdir()
+
+
+@contextmanager
+def given_or_throwaway() -> Iterator[None]:
+    """Uses the cluster that $DAVIT_TEST_KUBECONFIG names, or else starts one and names it there."""
+    with ExitStack() as stack:
+        given = os.environ.get(KUBECONFIG_VARIABLE)
+        kubeconfig = Path(given).resolve(strict=True) if given else stack.enter_context(throwaway_cluster())
+        os.environ[KUBECONFIG_VARIABLE] = str(kubeconfig)
+        yield
 
 
 def environment(home: Path) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import platform
 import tomllib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -15,6 +16,8 @@ from harness.process import Process, Run
 ROOT = Path(__file__).parents[2]
 DAVIT = Path(os.environ.get("DAVIT", ROOT / "target/debug/davit")).resolve()
 VERSION: str = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+# This machine's processor, as the engines name it.
+ARCH = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 
 # The name of the release, and of its resource in the program.
 RELEASE = "rel"

@@ -12,7 +12,7 @@ use crate::context::Step;
 use crate::diff::Fields;
 use crate::failure::failed;
 use crate::proto::DiffResponse;
-use crate::resource::{CONTROL, Failure, Refreshed, Resource};
+use crate::resource::{CONTROL, Failure, Refreshed, Resource, field_paths};
 
 /// A hook that is not due keeps the inputs with which it last ran.
 pub fn check(child: Resource<'_>, old_inputs: Marked) -> Marked {
@@ -170,11 +170,4 @@ fn without_ignored_drift(child: &Resource<'_>, ignored: &[FieldPath]) -> Marked 
         }
     }
     inputs
-}
-
-/// The paths of `ignoreChanges`.
-pub fn field_paths(paths: &[String]) -> Result<Vec<FieldPath>, Status> {
-    let parse =
-        |path: &String| FieldPath::parse(path).map_err(|problem| failed(format_args!("ignoreChanges: {problem}")));
-    paths.iter().map(parse).collect()
 }

@@ -15,13 +15,12 @@ use serde_json::{Value, json};
 use tonic::Status;
 
 use crate::abridge::abridge;
-use crate::children::field_paths;
 use crate::context::{Context, Install, Step};
 use crate::failure::failed;
 use crate::property::{decode, encode};
 use crate::proto::{ConstructRequest, ConstructResponse, PropertyDependencies};
 use crate::register::{Child, Registrar};
-use crate::resource::{CONTROL, STAGE_TOKEN};
+use crate::resource::{CONTROL, STAGE_TOKEN, field_paths};
 
 pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<ConstructResponse, Status> {
     if request.r#type != CHART_TOKEN {

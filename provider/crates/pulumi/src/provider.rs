@@ -34,7 +34,7 @@ impl Provider {
     async fn write(
         &self,
         resource: &Resource<'_>,
-        old_inputs: Option<&Marked>,
+        old_inputs: Option<&Struct>,
         is_preview: bool,
         timeout: f64,
         ignored: &[String],
@@ -42,7 +42,10 @@ impl Provider {
         let written = match resource.role() {
             Role::Stage => stages::write(resource, is_preview).await,
             Role::Child => children::write(resource, is_preview, ignored).await,
-            Role::Single => single::write(resource, old_inputs, is_preview, timeout, ignored).await,
+            Role::Single => {
+                let old_inputs = old_inputs.map(|inputs| decode(Some(inputs))).transpose().map_err(failed)?;
+                single::write(resource, old_inputs.as_ref(), is_preview, timeout, ignored).await
+            }
         };
         written.map(|outputs| encode(&outputs)).map_err(|Failure { reason, outputs }| match outputs {
             Some(outputs) => init_failed(single::id(resource), encode(&outputs), encode(&resource.inputs), reason),
@@ -165,9 +168,9 @@ impl ResourceProvider for Provider {
     async fn update(&self, request: Request<UpdateRequest>) -> Answer<UpdateResponse> {
         let request = request.get_ref();
         let resource = Resource::new(&self.0, &request.urn, request.news.as_ref(), request.olds.as_ref())?;
-        let old_inputs = decode(request.old_inputs.as_ref()).map_err(failed)?;
+        let old_inputs = request.old_inputs.as_ref();
         let outputs =
-            self.write(&resource, Some(&old_inputs), request.preview, request.timeout, &request.ignore_changes).await;
+            self.write(&resource, old_inputs, request.preview, request.timeout, &request.ignore_changes).await;
         self.answer(outputs.map(|outputs| UpdateResponse { properties: Some(outputs) })).await
     }
 

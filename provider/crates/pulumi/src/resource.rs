@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use davit_marks::Marked;
-use davit_release::{Error, ReleaseId, Report, Sighting, text};
+use davit_release::{Error, FieldPath, ReleaseId, Report, Sighting, text};
 use prost_types::Struct;
 use serde_json::json;
 use tonic::Status;
@@ -133,4 +133,11 @@ impl<'a> Resource<'a> {
             }
         }
     }
+}
+
+/// The paths of `ignoreChanges`.
+pub fn field_paths(paths: &[String]) -> Result<Vec<FieldPath>, Status> {
+    let parse =
+        |path: &String| FieldPath::parse(path).map_err(|problem| failed(format_args!("ignoreChanges: {problem}")));
+    paths.iter().map(parse).collect()
 }

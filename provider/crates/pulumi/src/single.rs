@@ -7,14 +7,14 @@ mod outputs;
 use std::time::Duration;
 
 use davit_marks::{Marked, Marks};
-use davit_release::{Change, DEFAULT_TIMEOUT, Error, ErrorKind, FieldPath, Key, Receipt, Single, digest, text};
+use davit_release::{Change, DEFAULT_TIMEOUT, Error, ErrorKind, Key, Receipt, Single, digest, text};
 use davit_schema::pulumi::CUSTOM_RESOURCE_TOKEN;
 use tonic::Status;
 
 use crate::diff::Fields;
 use crate::failure::failed;
 use crate::proto::DiffResponse;
-use crate::resource::{Failure, Refreshed, Resource};
+use crate::resource::{Failure, Refreshed, Resource, field_paths};
 
 /// Fills in what the type token and the resource's name imply.
 pub fn check(object: Resource<'_>) -> Result<Marked, Status> {
@@ -121,8 +121,7 @@ async fn open(object: &Resource<'_>, inputs: &Marked, timeout: f64, ignored: &[S
         Duration::try_from_secs_f64(timeout).ok().filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT);
     let (cluster, manifest) = (object.context.cluster().await?, inputs::manifest(object.token, inputs));
     let mut single = Single::new(cluster, manifest, receipt(object), timeout).await.map_err(failed)?;
-    let ignored = ignored.iter().map(|path| FieldPath::parse(path).map(inputs::in_manifest));
-    single.ignored = ignored.collect::<Result<_, _>>().map_err(failed)?;
+    single.ignored = field_paths(ignored)?.into_iter().map(inputs::in_manifest).collect();
     Ok(single)
 }
 

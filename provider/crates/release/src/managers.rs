@@ -30,7 +30,7 @@ impl Manager {
         ["pulumi-kubernetes", "pulumi-resource-kubernetes"].iter().any(|tool| self.name.starts_with(tool))
     }
 
-    fn of(entry: &Value) -> Self {
+    pub fn of(entry: &Value) -> Self {
         Self { name: text(entry, "/manager").into(), scales: text(entry, "/subresource") == "scale" }
     }
 }

@@ -146,12 +146,14 @@ fn promise(call: &Call<'_>, state: &mut Block, plan: &Plan, forecast: Forecast) 
 }
 
 pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, config: &Block) -> Result<Block, Failure> {
-    let (cluster, spec) = (call.cluster().await?, adopting(spec(config, Some(&state))?, prior));
+    let cluster = call.cluster().await?;
     let owner = prior.map(|prior| string(prior, "owner")).transpose()?;
-    let planning = async { Ok(prepare(Some(cluster), spec, Purpose::Apply, &call.report).await?) };
     let plan = match call.plans().take(&Change::new(config, owner.as_deref())) {
         Some(plan) => plan,
-        None => call.interruptible(planning).await?,
+        None => {
+            let spec = adopting(spec(config, Some(&state))?, prior);
+            call.interruptible(async { Ok(prepare(Some(cluster), spec, Purpose::Apply, &call.report).await?) }).await?
+        }
     };
     plan.admit(owner.as_deref())?;
     let owner = owner.map_or_else(digest::token, Ok)?;

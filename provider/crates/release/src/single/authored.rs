@@ -104,7 +104,7 @@ pub fn handed_over(live: &Value, declared: &Value) -> Option<Vec<Value>> {
     let (written, mut ours, mut kept) = (manifest(live), Map::new(), Vec::new());
     for entry in entries(live) {
         let mut entry = entry.clone();
-        if is_author(&entry, live) && !manager(&entry).is_installer() {
+        if is_author(&entry, live) && !Manager::of(&entry).is_installer() {
             entry["fieldsV1"] = split(&fields_of(&entry), &written, declared, &mut ours).into();
         }
         kept.extend(Some(entry).filter(|entry| !is_whole(&entry["fieldsV1"])));
@@ -126,16 +126,12 @@ fn entries(live: &Value) -> &[Value] {
     items(live, "/metadata/managedFields")
 }
 
-fn manager(entry: &Value) -> Manager {
-    Manager { name: text(entry, "/manager").into(), scales: false }
-}
-
 /// People, installers, and whichever program wrote the most of the object, as its maker did.
 fn is_author(entry: &Value, live: &Value) -> bool {
     // A restart's timestamp is nothing to declare, and dropping it would restart the pods again.
     let is_direct = |entry: &&Value| text(entry, "/subresource").is_empty() && entry["manager"] != "kubectl-rollout";
     let size = |entry: &&Value| entry["fieldsV1"].to_string().len();
-    let (manager, maker) = (manager(entry), entries(live).iter().filter(is_direct).max_by_key(size));
+    let (manager, maker) = (Manager::of(entry), entries(live).iter().filter(is_direct).max_by_key(size));
     is_direct(&entry) && (manager.is_person() || manager.is_installer() || maker == Some(entry))
 }
 
