@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::fields::{condition, explain, group_and_kind, is_true, items, join, text, true_condition};
-use crate::judge::Case;
+use crate::judge::Evaluation;
 use crate::{Binding, Verdict, custom};
 
 /// The groups of Kubernetes itself, apart from those without a dot.
@@ -85,7 +85,7 @@ pub fn owns_pods(group: &str, kind: &str) -> bool {
     matches!(Family::new(group, kind), Family::Replicated | Family::Job)
 }
 
-impl Case<'_> {
+impl Evaluation<'_> {
     /// The verdict of the kind's own rule.
     pub(crate) fn by_kind(&self) -> Verdict {
         let object = self.object;

@@ -11,8 +11,8 @@ use crate::fields::{
     text, true_condition,
 };
 use crate::jsonpath::Path;
-use crate::judge::Case;
-use crate::{Test, Verdict};
+use crate::judge::Evaluation;
+use crate::{Predicate, Verdict};
 
 /// How long a controller gets to react when nothing shows that it will. Many kinds never get a status.
 pub(crate) const STATUS_GRACE: Duration = Duration::from_secs(5);
@@ -34,21 +34,21 @@ struct KindRule {
     inert: bool,
     /// Any of these fails the object.
     #[serde(default)]
-    failed: Vec<Test>,
+    failed: Vec<Predicate>,
     /// Any of these keeps it waiting.
     #[serde(default)]
-    waiting: Vec<Test>,
+    waiting: Vec<Predicate>,
     /// Any of these ways makes it ready.
     #[serde(default)]
-    ready: Vec<Way>,
+    ready: Vec<Alternative>,
     /// A path to the controller's own explanation.
     message: Option<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Way {
-    all: Vec<Test>,
+struct Alternative {
+    all: Vec<Predicate>,
     note: Option<String>,
 }
 
@@ -118,7 +118,7 @@ fn last_write(object: &Value, of_status: bool) -> Option<&str> {
     entries.filter(|entry| (entry["subresource"] == "status") == of_status).map(|entry| text(&entry["time"])).max()
 }
 
-impl Case<'_> {
+impl Evaluation<'_> {
     /// Whether the status is absent, or only the default from the kind's schema.
     fn lacks_status(&self) -> bool {
         let is_default = self.context.has_status_subresource

@@ -67,7 +67,7 @@ pub struct Judge {
 }
 
 /// Everything that the rules of the kinds may look at.
-pub(crate) struct Case<'a> {
+pub(crate) struct Evaluation<'a> {
     pub(crate) object: &'a Value,
     pub(crate) first: &'a Value,
     pub(crate) context: &'a Context<'a>,
@@ -76,7 +76,7 @@ pub(crate) struct Case<'a> {
     recheck_at: Cell<Option<Duration>>,
 }
 
-impl Case<'_> {
+impl Evaluation<'_> {
     /// Whether the wait is younger than `deadline`. If so, asks for another look at that time.
     pub(crate) fn is_within(&self, deadline: Duration) -> bool {
         if self.now < deadline {
@@ -154,7 +154,8 @@ impl Judge {
 
     /// Judges the object's latest state, `now` after the wait began.
     pub fn assess(&mut self, object: &Value, context: &Context, now: Duration) -> Assessment {
-        let case = Case { object, first: &self.first, context, rule: &self.rule, now, recheck_at: Cell::new(None) };
+        let case =
+            Evaluation { object, first: &self.first, context, rule: &self.rule, now, recheck_at: Cell::new(None) };
         let mut verdict = case.verdict();
         if let Some(pod) = unsettled_pod(&case, &mut self.settled_at)
             && verdict.is_ready()
@@ -201,7 +202,7 @@ impl Judge {
 }
 
 /// Notes the containers that have started, and names a pod whose readiness cannot be trusted yet.
-fn unsettled_pod<'a>(case: &Case<'a>, settled_at: &mut Option<HashMap<String, Duration>>) -> Option<&'a str> {
+fn unsettled_pod<'a>(case: &Evaluation<'a>, settled_at: &mut Option<HashMap<String, Duration>>) -> Option<&'a str> {
     let pods = match Family::of(case.object) {
         Family::Replicated if case.rule.success.is_empty() => case.context.pods.clone()?,
         Family::Pod if case.rule.success.is_empty() && !has_run(case.object) => vec![case.object],
@@ -230,7 +231,7 @@ fn unsettled_pod<'a>(case: &Case<'a>, settled_at: &mut Option<HashMap<String, Du
 
 /// When a waiting object will have stalled if it stays as it is.
 fn stalls_at(
-    case: &Case,
+    case: &Evaluation,
     installing: bool,
     unchanged_since: Duration,
     stuck_since: &mut HashMap<String, Duration>,

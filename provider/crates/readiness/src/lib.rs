@@ -18,7 +18,7 @@ use serde_json::Value;
 pub use builtin::{has_readiness, is_built_in, owns_pods};
 pub use judge::{Assessment, Blame, Judge, has_run};
 pub use pod::{Crash, Source, awaited_mounts, crashes, is_pod_ready, pod_node, pod_trouble};
-pub use wait_for::{ParseTestError, Test};
+pub use wait_for::{ParsePredicateError, Predicate};
 pub use workload::{current_replica_set, is_current_pod};
 
 /// Where an object stands.
@@ -69,9 +69,9 @@ impl Verdict {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rule {
     /// All must hold. If any is given, they replace the built-in rule for success.
-    pub success: Vec<Test>,
+    pub success: Vec<Predicate>,
     /// Any one that holds fails the object at once.
-    pub failure: Vec<Test>,
+    pub failure: Vec<Predicate>,
     /// How many pods of a workload may stay unready.
     pub tolerate_unready: u32,
     /// Set for a hook: a Pod must reach `Succeeded`, whatever its `restartPolicy`.

@@ -12,7 +12,7 @@ use crate::jsonpath::{Path, find_outside, unquote};
 /// `jsonpath={.status.address}` (is set and not empty), or a JSON array of these, which must all hold.
 #[derive(Clone, Debug, PartialEq, serde::Deserialize)]
 #[serde(try_from = "String")]
-pub struct Test {
+pub struct Predicate {
     source: String,
     question: Question,
 }
@@ -21,36 +21,36 @@ pub struct Test {
 enum Question {
     Condition { kind: String, status: String },
     Field { path: Path, expected: Option<String> },
-    All(Vec<Test>),
+    All(Vec<Predicate>),
 }
 
-/// Text that is not a [`Test`].
+/// Text that is not a [`Predicate`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("cannot wait for {text:?}: {problem}")]
-pub struct ParseTestError {
+pub struct ParsePredicateError {
     text: String,
     problem: String,
 }
 
-impl FromStr for Test {
-    type Err = ParseTestError;
+impl FromStr for Predicate {
+    type Err = ParsePredicateError;
 
-    fn from_str(text: &str) -> Result<Test, ParseTestError> {
+    fn from_str(text: &str) -> Result<Predicate, ParsePredicateError> {
         let source = text.trim();
-        let question = parse(source).map_err(|problem| ParseTestError { text: text.into(), problem })?;
-        Ok(Test { source: source.into(), question })
+        let question = parse(source).map_err(|problem| ParsePredicateError { text: text.into(), problem })?;
+        Ok(Predicate { source: source.into(), question })
     }
 }
 
-impl TryFrom<String> for Test {
-    type Error = ParseTestError;
+impl TryFrom<String> for Predicate {
+    type Error = ParsePredicateError;
 
-    fn try_from(text: String) -> Result<Test, ParseTestError> {
+    fn try_from(text: String) -> Result<Predicate, ParsePredicateError> {
         text.parse()
     }
 }
 
-impl fmt::Display for Test {
+impl fmt::Display for Predicate {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.source)
     }
@@ -62,7 +62,7 @@ fn parse(source: &str) -> Result<Question, String> {
         if parts.is_empty() {
             return Err("the list is empty".into());
         }
-        let tests = parts.iter().map(|part| part.parse().map_err(|error: ParseTestError| error.problem));
+        let tests = parts.iter().map(|part| part.parse().map_err(|error: ParsePredicateError| error.problem));
         return tests.collect::<Result<_, _>>().map(Question::All);
     }
     match source.split_once('=') {
@@ -96,7 +96,7 @@ fn parse_field_test(source: &str) -> Result<Question, String> {
     Ok(Question::Field { path: Path::parse(path)?, expected })
 }
 
-impl Test {
+impl Predicate {
     /// Whether the object passes. A path that leads to several values passes if any of them does, and a condition
     /// that describes an earlier generation never does.
     pub fn holds(&self, object: &Value) -> bool {

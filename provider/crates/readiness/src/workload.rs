@@ -8,7 +8,7 @@ use crate::fields::{
     condition, count, explain, generation, group_and_kind, is_terminating, items, join, name_of, number, one_line,
     text, true_condition,
 };
-use crate::judge::Case;
+use crate::judge::Evaluation;
 use crate::pod::{self, Obstacle, Trouble};
 use crate::{Context, Verdict};
 
@@ -80,7 +80,7 @@ pub(crate) struct Laggard<'a> {
     pub(crate) counts: bool,
 }
 
-impl<'a> Case<'a> {
+impl<'a> Evaluation<'a> {
     /// The pods that hold the object back, the most telling first.
     pub(crate) fn laggards(&self) -> Vec<Laggard<'a>> {
         let kind = group_and_kind(self.object).1;

@@ -1,7 +1,7 @@
 //! Which objects are awaited and how, from the inputs and from annotations. Inputs win.
 
 use davit_cluster::ObjectRef;
-use davit_readiness::{Rule, Test};
+use davit_readiness::{Predicate, Rule};
 use davit_schema::{ChartInputs, PostHooks, WaitRule};
 use serde_json::Value;
 
@@ -120,7 +120,7 @@ fn has_tests(rule: &Rule) -> bool {
     !rule.success.is_empty() || !rule.failure.is_empty()
 }
 
-fn tests<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<Vec<Test>, String> {
+fn tests<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<Vec<Predicate>, String> {
     texts.into_iter().map(|text| text.parse().map_err(|error| format!("{error}"))).collect()
 }
 

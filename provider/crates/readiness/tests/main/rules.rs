@@ -1,6 +1,6 @@
 //! The user's own tests.
 
-use davit_readiness::{Context, Rule, Test};
+use davit_readiness::{Context, Predicate, Rule};
 use serde_json::json;
 
 use crate::{conditions, judge, object};
@@ -49,7 +49,7 @@ fn tests_read_like_those_of_kubectl_wait() {
         (r#"["condition=Ready", "condition=Synced"]"#, false),
     ];
     for (text, expected) in table {
-        assert_eq!(text.parse::<Test>().unwrap().holds(&subject), expected, "{text}");
+        assert_eq!(text.parse::<Predicate>().unwrap().holds(&subject), expected, "{text}");
     }
 }
 
@@ -71,7 +71,7 @@ fn bad_tests_are_refused_with_a_reason() {
         (&nested, "too deeply"),
     ];
     for (text, expected) in table {
-        let error = text.parse::<Test>().unwrap_err().to_string();
+        let error = text.parse::<Predicate>().unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
 }
