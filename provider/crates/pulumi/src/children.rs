@@ -102,8 +102,8 @@ pub async fn read(child: &Resource<'_>) -> Result<Refreshed, Status> {
     let key = Key::of(&shown.value);
     let mut manifest = observer.versions_of(&key).fold(shown, |shown, version| restore(shown, &version.manifest));
     normalize(&mut manifest);
-    let sighting = observer.look_at(&Object::new(manifest, "the state").map_err(failed)?).await.map_err(failed)?;
-    Ok(child.refreshed(sighting, child.outputs.clone(), |seen| {
+    let drift_status = observer.look_at(&Object::new(manifest, "the state").map_err(failed)?).await.map_err(failed)?;
+    Ok(child.refreshed(drift_status, child.outputs.clone(), |seen| {
         let mut inputs = abridge(seen);
         inputs.insert(CONTROL, child.inputs.value[CONTROL].clone().into());
         inputs

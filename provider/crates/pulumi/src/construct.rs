@@ -59,7 +59,7 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
     let planning = async {
         let mut plan = prepare(cluster, spec, purpose, &report).await?;
         if let Some(cluster) = cluster {
-            plan.vet(cluster, &report).await?;
+            plan.dry_run(cluster, &report).await?;
         }
         Ok::<_, davit_release::Error>(plan)
     };

@@ -42,7 +42,7 @@ impl Provider {
         let written = match resource.role() {
             Role::Stage => stages::write(resource, is_preview).await,
             Role::Child => children::write(resource, is_preview, ignored).await,
-            Role::Single => {
+            Role::Standalone => {
                 let old_inputs = old_inputs.map(|inputs| decode(Some(inputs))).transpose().map_err(failed)?;
                 single::write(resource, old_inputs.as_ref(), is_preview, timeout, ignored).await
             }
@@ -124,7 +124,7 @@ impl ResourceProvider for Provider {
         let inputs = match resource.role() {
             Role::Stage => resource.inputs,
             Role::Child => children::check(resource, decode(request.olds.as_ref()).map_err(failed)?),
-            Role::Single => single::check(resource)?,
+            Role::Standalone => single::check(resource)?,
         };
         Ok(Response::new(CheckResponse { inputs: Some(encode(&inputs)), failures: Vec::new() }))
     }
@@ -136,7 +136,7 @@ impl ResourceProvider for Provider {
         let diff = match resource.role() {
             Role::Stage => stages::diff(&resource, &old_inputs),
             Role::Child => children::diff(&resource, &old_inputs, &request.ignore_changes).await,
-            Role::Single => single::diff(&resource, &old_inputs, &request.ignore_changes).await,
+            Role::Standalone => single::diff(&resource, &old_inputs, &request.ignore_changes).await,
         };
         self.answer(diff).await
     }
@@ -155,7 +155,7 @@ impl ResourceProvider for Provider {
         let refreshed = match resource.role() {
             Role::Stage => Ok(Some((resource.inputs, resource.outputs))),
             Role::Child => children::read(&resource).await,
-            Role::Single => single::read(&resource, &request.id).await,
+            Role::Standalone => single::read(&resource, &request.id).await,
         };
         let found = |(inputs, outputs)| ReadResponse {
             id: request.id.clone(),
@@ -181,7 +181,7 @@ impl ResourceProvider for Provider {
         let deleted = match resource.role() {
             Role::Stage => stages::delete(&resource).await,
             Role::Child => children::delete(&resource).await,
-            Role::Single => single::delete(&resource, request.timeout).await,
+            Role::Standalone => single::delete(&resource, request.timeout).await,
         };
         self.answer(deleted).await
     }

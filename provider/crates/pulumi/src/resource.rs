@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use davit_marks::Marked;
-use davit_release::{Error, FieldPath, ReleaseId, Report, Sighting, text};
+use davit_release::{DriftStatus, Error, FieldPath, ReleaseId, Report, text};
 use prost_types::Struct;
 use serde_json::json;
 use tonic::Status;
@@ -22,7 +22,7 @@ pub enum Role {
     /// An object or a hook of a chart.
     Child,
     /// An object that the program declares itself.
-    Single,
+    Standalone,
 }
 
 pub struct Resource<'a> {
@@ -75,7 +75,7 @@ impl<'a> Resource<'a> {
         match self.token {
             STAGE_TOKEN => Role::Stage,
             _ if self.inputs.value.get(CONTROL).is_some() => Role::Child,
-            _ => Role::Single,
+            _ => Role::Standalone,
         }
     }
 
@@ -117,16 +117,16 @@ impl<'a> Resource<'a> {
     /// Stores drift in the inputs, so that the next Diff shows each field going back. `show` turns a manifest into inputs.
     pub fn refreshed(
         &self,
-        sighting: Sighting,
+        drift_status: DriftStatus,
         mut outputs: Marked,
         show: impl FnOnce(&Marked) -> Marked,
     ) -> Refreshed {
         outputs.remove("applied");
         outputs.remove("drift");
-        match sighting {
-            Sighting::Gone => None,
-            Sighting::Unchanged => Some((self.applied_inputs(), outputs)),
-            Sighting::Drifted { seen, paths } => {
+        match drift_status {
+            DriftStatus::Gone => None,
+            DriftStatus::Unchanged => Some((self.applied_inputs(), outputs)),
+            DriftStatus::Drifted { seen, paths } => {
                 outputs.insert("applied", self.applied_inputs());
                 outputs.insert("drift", json!(paths).into());
                 Some((show(&seen), outputs))

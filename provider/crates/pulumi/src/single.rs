@@ -7,7 +7,7 @@ mod outputs;
 use std::time::Duration;
 
 use davit_marks::{Marked, Marks};
-use davit_release::{Change, DEFAULT_TIMEOUT, Error, ErrorKind, Key, Receipt, Single, digest, text};
+use davit_release::{Change, DEFAULT_TIMEOUT, Error, ErrorKind, Key, Receipt, StandaloneObject, digest, text};
 use davit_schema::pulumi::CUSTOM_RESOURCE_TOKEN;
 use tonic::Status;
 
@@ -81,12 +81,12 @@ pub async fn read(object: &Resource<'_>, id: &str) -> Result<Refreshed, Status> 
     }
     let applied = object.applied_inputs();
     let single = open(object, &applied, 0.0, &[]).await?;
-    let (sighting, live) = single.look().await.map_err(failed)?;
+    let (drift_status, live) = single.look().await.map_err(failed)?;
     let outputs = match live {
         Some(live) => outputs::stored(object, &single, single.receipt(), Some(&live)),
         None => object.outputs.clone(),
     };
-    Ok(object.refreshed(sighting, outputs, |seen| inputs::spelt_like(&applied, seen)))
+    Ok(object.refreshed(drift_status, outputs, |seen| inputs::spelt_like(&applied, seen)))
 }
 
 pub async fn delete(object: &Resource<'_>, timeout: f64) -> Result<(), Status> {
@@ -116,17 +116,22 @@ fn receipt(object: &Resource<'_>) -> Receipt {
         .unwrap_or_else(|_| Receipt::new(&digest::plain(&object.urn)))
 }
 
-async fn open(object: &Resource<'_>, inputs: &Marked, timeout: f64, ignored: &[String]) -> Result<Single, Status> {
+async fn open(
+    object: &Resource<'_>,
+    inputs: &Marked,
+    timeout: f64,
+    ignored: &[String],
+) -> Result<StandaloneObject, Status> {
     let timeout =
         Duration::try_from_secs_f64(timeout).ok().filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT);
     let (cluster, manifest) = (object.context.cluster().await?, inputs::manifest(object.token, inputs));
-    let mut single = Single::new(cluster, manifest, receipt(object), timeout).await.map_err(failed)?;
+    let mut single = StandaloneObject::new(cluster, manifest, receipt(object), timeout).await.map_err(failed)?;
     single.ignored = field_paths(ignored)?.into_iter().map(inputs::in_manifest).collect();
     Ok(single)
 }
 
 /// The object as the program last declared it. After a refresh that found drift, `old_inputs` hold the live values.
-async fn previous(object: &Resource<'_>, old_inputs: &Marked) -> Result<Single, Status> {
+async fn previous(object: &Resource<'_>, old_inputs: &Marked) -> Result<StandaloneObject, Status> {
     open(object, object.outputs.part("/applied").as_ref().unwrap_or(old_inputs), 0.0, &[]).await
 }
 

@@ -1,33 +1,37 @@
 //! Makes a [`Plan`] from a chart's inputs and what the cluster holds.
 
+pub mod inspect;
+pub mod prepared;
+pub mod view;
+
 use std::collections::{HashMap, HashSet};
 
 use davit_cluster::Cluster;
-use futures::{StreamExt, TryStreamExt, stream};
-use serde_json::Value;
+use futures::{StreamExt, stream};
 
-use crate::apply::Sender;
-use crate::decide::{Past, decide, is_unrenderable};
-use crate::digest;
-use crate::doubts::{self, Doubts};
-use crate::error::{Error, Result};
-use crate::helm::History;
-use crate::inspect::{self, Change, Inspector, LastApply};
-use crate::lease::Lease;
-use crate::object::{Key, Object, ReleaseId, is_kept, text};
-use crate::ownership::Claimant;
-use crate::phases::{Phase, lay_out};
-use crate::plan::{Action, Plan, Purpose};
-use crate::record::Status;
-use crate::render::Renderer;
-use crate::report::Report;
-use crate::revision::scrubber;
-use crate::source::Source;
-use crate::spec::Spec;
-use crate::store::Stored;
+use crate::live::apply::Applier;
+use crate::live::read::{CONCURRENCY, read_all};
+use crate::prepare::inspect::{Inspector, LastApply};
+use crate::prepare::prepared::Plan;
+use crate::render::renderer::Renderer;
+use crate::render::revisions::{decide, is_unrenderable};
+use crate::render::source::Source;
+use crate::render::unknowns::{self, PlanUnknowns};
+use crate::storage::history::load_history;
+use crate::storage::store::Stored;
+use davit_plan::model::action::Change;
+use davit_plan::model::action::{Action, Purpose};
+use davit_plan::model::digest;
+use davit_plan::model::error::{Error, Result};
+use davit_plan::model::key::{Key, ReleaseId, text};
+use davit_plan::model::object::Object;
+use davit_plan::model::ownership::Claimant;
+use davit_plan::model::record::Status;
+use davit_plan::model::report::Report;
+use davit_plan::model::revision::scrubber;
+use davit_plan::model::spec::Spec;
+use davit_plan::plan::phases::{Phase, lay_out};
 
-/// How many requests one release has under way at a time.
-pub(crate) const CONCURRENCY: usize = 16;
 /// How many faults one error lists.
 const MOST_FAULTS: usize = 10;
 
@@ -37,15 +41,15 @@ pub async fn prepare(cluster: Option<&Cluster>, spec: Spec, purpose: Purpose, re
     let cluster = cluster.map(|cluster| cluster.with_patience(spec.timeout()));
     let release = spec.release(cluster.as_ref().map_or("default", Cluster::default_namespace));
     let mut plan =
-        draw_up(cluster.as_ref(), release, spec, purpose, report).await.map_err(|error| scrubber.error(error))?;
+        build_plan(cluster.as_ref(), release, spec, purpose, report).await.map_err(|error| scrubber.error(error))?;
     if let Some(cluster) = cluster.filter(|_| plan.spec.is_release_known()) {
-        let surveyed = survey(&cluster, &mut plan).await;
-        surveyed.map_err(|error| plan.scrubber.error(error))?;
+        let compared = diff_live(&cluster, &mut plan).await;
+        compared.map_err(|error| plan.scrubber.error(error))?;
     }
     Ok(plan)
 }
 
-async fn draw_up(
+async fn build_plan(
     cluster: Option<&Cluster>,
     release: ReleaseId,
     spec: Spec,
@@ -53,34 +57,35 @@ async fn draw_up(
     report: &Report,
 ) -> Result<Plan> {
     let load = async { if spec.is_chart_known() { Source::load(&spec, report).await.map(Some) } else { Ok(None) } };
-    let (source, past) = tokio::try_join!(load, recall(cluster.filter(|_| spec.is_release_known()), &release))?;
-    let record = past.stored.as_ref().map(Stored::record);
+    let (source, history) =
+        tokio::try_join!(load, load_history(cluster.filter(|_| spec.is_release_known()), &release))?;
+    let record = history.stored.as_ref().map(Stored::record);
     let digest_key = record.map_or_else(digest::token, |record| Ok(record.digest_key.clone()))?;
-    let mut doubts = Doubts::default();
-    let (draft, action) = match source.filter(|_| !is_unrenderable(&spec, &past)) {
+    let mut unknowns = PlanUnknowns::default();
+    let (draft, action) = match source.filter(|_| !is_unrenderable(&spec, &history)) {
         Some(source) => {
             let renderer =
                 Renderer { cluster, spec: &spec, release: &release, record, digest_key: &digest_key, source };
-            let (draft, action) = decide(&renderer, &past, purpose).await?;
-            if purpose == Purpose::Promise && action != Action::Keep {
-                doubts = doubts::find(&renderer, &past, &draft).await;
+            let (draft, action) = decide(&renderer, &history, purpose).await?;
+            if purpose == Purpose::StablePreview && action != Action::Keep {
+                unknowns = unknowns::find(&renderer, &history, &draft).await;
             }
             (draft, action)
         }
         None => {
-            let draft = past.unknown_draft();
+            let draft = history.unknown_draft();
             let action = Action::of(&draft.revision);
             (draft, action)
         }
     };
     let mut revision = draft.revision;
-    if let Some(deployed) = past.stored.as_ref().and_then(|stored| stored.deployed.as_ref()) {
+    if let Some(deployed) = history.stored.as_ref().and_then(|stored| stored.deployed.as_ref()) {
         revision.date_secrets(deployed);
         if spec.may_be_transformed {
             revision.expect_transforms(deployed);
         }
     }
-    let scrubber = scrubber(&[past.revisions(), vec![&revision]].concat(), &spec.values);
+    let scrubber = scrubber(&[history.revisions(), vec![&revision]].concat(), &spec.values);
     draft.warnings.iter().for_each(|warning| report.warning(scrubber.text(warning)));
     let held: Vec<_> = revision.objects_and_hooks().collect();
     held.iter().try_for_each(|object| spec.rules.for_object(object).map(drop))?;
@@ -97,45 +102,14 @@ async fn draw_up(
         revision,
         digest_key,
         scrubber,
-        past,
-        doubts,
+        history,
+        unknowns,
         outside,
     })
 }
 
-pub(crate) async fn recall(cluster: Option<&Cluster>, release: &ReleaseId) -> Result<Past> {
-    let Some(cluster) = cluster else { return Ok(Past::default()) };
-    let (stored, helm, holder) = tokio::try_join!(
-        Stored::read(cluster, release),
-        History::read(cluster, release),
-        Lease::holder(cluster, release)
-    )?;
-    let mut is_uninstalled = false;
-    if let Some(Stored { head, deployed: Some(deployed), .. }) = &stored
-        && head.record.status == Status::Deployed
-        && head.record.in_helm
-        && !helm.exists()
-    {
-        let removable =
-            deployed.sent_objects().filter(|object| !object.key.is_crd() && !is_kept(&object.manifest.value));
-        is_uninstalled = read_all(cluster, removable.collect()).await?.is_empty();
-    }
-    Ok(Past { stored, helm, is_uninstalled, is_locked: holder.is_some() })
-}
-
-/// Those of `objects` that exist.
-pub(crate) async fn read_all(cluster: &Cluster, objects: Vec<&Object>) -> Result<HashMap<Key, Value>> {
-    let reads: Vec<_> = objects.into_iter().map(|object| read_one(cluster, object)).collect();
-    let found: Vec<_> = stream::iter(reads).buffer_unordered(CONCURRENCY).try_collect().await?;
-    Ok(found.into_iter().flatten().collect())
-}
-
-async fn read_one(cluster: &Cluster, object: &Object) -> Result<Option<(Key, Value)>> {
-    Ok(inspect::read(cluster, object).await?.map(|live| (object.key.clone(), live)))
-}
-
 /// Finds what happens to each object, and fails for those that belong to someone else.
-pub(crate) async fn survey(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
+pub(crate) async fn diff_live(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
     let hooks = plan.due_hook_objects();
     plan.live = read_all(cluster, plan.revision.sent_objects().chain(hooks).collect()).await?;
     let (claimant, silent) = (plan.claimant(), Report::silent());
@@ -146,13 +120,13 @@ pub(crate) async fn survey(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
             continue;
         }
         let ignored = plan.spec.ignored_fields(&object.key);
-        let inspector = plan.inspector(Sender { cluster, claimant: &claimant, ignored: &ignored, report: &silent });
+        let inspector = plan.inspector(Applier { cluster, claimant: &claimant, ignored: &ignored, report: &silent });
         match inspector.compare(object, plan.live.get(&object.key), &plan.last_apply(&object.key)).await {
             Ok(change) => changes.push(change),
             Err(fault) => faults.push(fault),
         }
     }
-    let inspector = plan.inspector(Sender { cluster, claimant: &claimant, ignored: &[], report: &silent });
+    let inspector = plan.inspector(Applier { cluster, claimant: &claimant, ignored: &[], report: &silent });
     for hook in plan.due_hook_objects().into_iter().filter(|hook| !hook.key.is_crd()) {
         let was_ours = plan.record().is_some_and(|record| record.inventory.contains_key(&hook.key));
         if let Some(live) = plan.live.get(&hook.key).filter(|live| !inspector.may_take(hook, live, was_ours)) {
@@ -172,7 +146,7 @@ pub(crate) async fn survey(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
 
 impl Plan {
     /// Has the server try each change in a dry run. Fails if it would refuse one, and finds the replacements.
-    pub async fn vet(&mut self, cluster: &Cluster, report: &Report) -> Result<()> {
+    pub async fn dry_run(&mut self, cluster: &Cluster, report: &Report) -> Result<()> {
         if self.is_shape_unknown {
             return Ok(());
         }
@@ -202,10 +176,10 @@ impl Plan {
                     return Ok(change);
                 }
                 let (ignored, report) = (plan.spec.ignored_fields(&object.key), report.about(object.key.title()));
-                let inspector = plan.inspector(Sender { cluster, claimant, ignored: &ignored, report: &report });
+                let inspector = plan.inspector(Applier { cluster, claimant, ignored: &ignored, report: &report });
                 let live = plan.live.get(&object.key);
                 // A hook that exists is deleted first, so what is live says nothing about it.
-                if is_hook && live.is_some() { Ok(change) } else { inspector.vet(object, live, change).await }
+                if is_hook && live.is_some() { Ok(change) } else { inspector.dry_run(object, live, change).await }
             })
             .collect();
         let results: Vec<_> = stream::iter(trials).buffered(CONCURRENCY).collect().await;
@@ -234,7 +208,7 @@ impl Plan {
 
     /// Whether the chart has changed an object that was transformed. Only the engine can tell what will be sent.
     pub(crate) fn awaits_transform(&self, key: &Key) -> bool {
-        let deployed = self.past.stored.as_ref().and_then(|stored| stored.deployed.as_ref());
+        let deployed = self.history.stored.as_ref().and_then(|stored| stored.deployed.as_ref());
         self.spec.may_be_transformed
             && deployed.is_some_and(|deployed| deployed.transformed.contains_key(key))
             && !self.revision.transformed.contains_key(key)
@@ -250,13 +224,13 @@ impl Plan {
         Claimant { owner: owner.into(), release: Some(self.release.clone()) }
     }
 
-    pub(crate) fn inspector<'a>(&'a self, sender: Sender<'a>) -> Inspector<'a> {
+    pub(crate) fn inspector<'a>(&'a self, applier: Applier<'a>) -> Inspector<'a> {
         let adopts = self.spec.adopts() || self.spec.unknown.contains("adopt");
-        Inspector { sender, digest_key: &self.digest_key, adopts, retries_failures: self.action != Action::Keep }
+        Inspector { applier, digest_key: &self.digest_key, adopts, retries_failures: self.action != Action::Keep }
     }
 
     pub(crate) fn last_apply(&self, key: &Key) -> LastApply {
-        let record = self.record().filter(|record| !self.past.is_uninstalled && record.status != Status::Deleting);
+        let record = self.record().filter(|record| !self.history.is_uninstalled && record.status != Status::Deleting);
         LastApply::of(record.and_then(|record| record.inventory.get(key)))
     }
 }

@@ -3,8 +3,11 @@
 mod begin;
 mod done;
 mod gates;
+mod hooks;
 mod objects;
 mod rollback;
+mod schedule;
+pub mod teardown;
 mod transforms;
 
 use std::collections::BTreeMap;
@@ -16,16 +19,17 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 pub use self::objects::Awaited;
-use crate::error::{Error, ErrorKind, Result};
-use crate::lease::Lease;
-use crate::object::Object;
-use crate::plan::{Action, Plan};
-use crate::record::Status;
-use crate::report::Report;
-use crate::selector::FieldPath;
-use crate::session::{Session, unless_stopped};
-use crate::sync::lock;
-use crate::watch::{Bell, Watched};
+use crate::live::watch::{ReadinessNotifier, Watched};
+use crate::prepare::prepared::Plan;
+use crate::storage::lease::Lease;
+use crate::storage::session::{Session, unless_stopped};
+use davit_plan::model::action::Action;
+use davit_plan::model::error::{Error, ErrorKind, Result};
+use davit_plan::model::object::Object;
+use davit_plan::model::record::Status;
+use davit_plan::model::report::Report;
+use davit_plan::model::selector::FieldPath;
+use davit_plan::model::sync::lock;
 
 /// Who deletes the objects that leave the chart.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +55,7 @@ pub struct Run {
     /// Set by the first step that fails.
     failure: OnceCell<Error>,
     pruned_workloads: OnceCell<()>,
-    bell: Bell,
+    notifier: ReadinessNotifier,
     state: Mutex<State>,
 }
 
@@ -98,7 +102,7 @@ impl Run {
             stop: stop.child_token(),
             failure: OnceCell::new(),
             pruned_workloads: OnceCell::new(),
-            bell: Bell::default(),
+            notifier: ReadinessNotifier::default(),
             state: Mutex::new(State { objects, ..State::default() }),
         }
     }
@@ -132,7 +136,7 @@ impl Run {
         let Some(session) = self.session.get() else { return };
         let writes = async {
             self.settle_jobs(session).await?;
-            session.ledger.save().await
+            session.writer.save().await
         };
         session.write_last(writes).await;
         let lease = session.take_lease();
@@ -144,8 +148,8 @@ impl Run {
     /// Whether the record says that all is done although the run was cut short. Its Lease then has to stay, as the only
     /// sign that old revisions are left to delete and that no state may hold the owner token.
     fn has_loose_ends(&self, session: &Session) -> bool {
-        let record = session.ledger.record();
-        let is_mere_repair = self.plan.action == Action::Keep && !record.is_owner_new && !self.plan.past.is_locked;
+        let record = session.writer.record();
+        let is_mere_repair = self.plan.action == Action::Keep && !record.is_owner_new && !self.plan.history.is_locked;
         record.status == Status::Deployed && record.attempt.is_none() && !is_mere_repair
     }
 
@@ -197,7 +201,7 @@ impl Run {
     async fn give_up(&self, error: Error) -> Error {
         self.stop.cancel();
         if let Some(session) = self.session.get() {
-            let mut record = session.ledger.record();
+            let mut record = session.writer.record();
             if record.status == Status::Pending {
                 record.status = Status::Failed;
             }

@@ -96,15 +96,15 @@ async fn preview(
     owner: Option<&str>,
     is_replacing: bool,
 ) -> davit_release::Result<Option<Plan>> {
-    let cluster = connector.cluster_for(&spec, Purpose::Promise, &call.report).await?;
-    let mut plan = match prepare(cluster, spec, Purpose::Promise, &call.report).await {
+    let cluster = connector.cluster_for(&spec, Purpose::StablePreview, &call.report).await?;
+    let mut plan = match prepare(cluster, spec, Purpose::StablePreview, &call.report).await {
         // What stands in the way may be the old release, which is destroyed first.
         Err(error) if is_replacing && error.kind == ErrorKind::Ownership => return Ok(None),
         prepared => prepared?,
     };
     if let Some(cluster) = cluster.filter(|_| !is_replacing) {
         plan.admit(owner)?;
-        plan.vet(cluster, &call.report).await?;
+        plan.dry_run(cluster, &call.report).await?;
     }
     // A plan made without the cluster knows nothing of a release that exists.
     Ok(Some(plan).filter(|_| cluster.is_some() || owner.is_none()))

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use davit_marks::{Marked, Marks};
 use davit_release::{
-    Change, DEFAULT_TIMEOUT, FieldPath, PLACEHOLDER_START, Receipt, Sighting, Single, digest, parse_manifest,
+    Change, DEFAULT_TIMEOUT, DriftStatus, FieldPath, PLACEHOLDER_START, Receipt, StandaloneObject, digest,
+    parse_manifest,
 };
 use serde_json::{Value, json};
 
@@ -95,9 +96,9 @@ async fn write(
 
 pub async fn read(call: &Call<'_>, mut state: Block) -> Result<Option<Block>, Failure> {
     let paths = match open(call, &state, Some(&state)).await?.look().await?.0 {
-        Sighting::Gone => return Ok(None),
-        Sighting::Unchanged => Vec::new(),
-        Sighting::Drifted { paths, .. } => paths,
+        DriftStatus::Gone => return Ok(None),
+        DriftStatus::Unchanged => Vec::new(),
+        DriftStatus::Drifted { paths, .. } => paths,
     };
     state.set("drift", &json!(paths).into())?;
     Ok(Some(state))
@@ -107,11 +108,11 @@ pub async fn destroy(call: &Call<'_>, state: &Block) -> Result<(), Failure> {
     Ok(open(call, state, Some(state)).await?.delete(call.stop(), &call.report).await?)
 }
 
-fn id(single: &Single) -> String {
+fn id(single: &StandaloneObject) -> String {
     single.key().to_string()
 }
 
-async fn open(call: &Call<'_>, state: &Block, prior: Option<&Block>) -> Result<Single, Failure> {
+async fn open(call: &Call<'_>, state: &Block, prior: Option<&Block>) -> Result<StandaloneObject, Failure> {
     let inputs = state.inputs()?.value;
     let receipt = match prior {
         Some(prior) => serde_json::from_str(&string(prior, "receipt")?)
@@ -119,7 +120,8 @@ async fn open(call: &Call<'_>, state: &Block, prior: Option<&Block>) -> Result<S
         None => Receipt::new(&digest::token()?),
     };
     let timeout = inputs["timeout"].as_u64().map_or(DEFAULT_TIMEOUT, Duration::from_secs);
-    let mut single = Single::new(call.cluster().await?, manifest(&inputs["manifest"])?, receipt, timeout).await?;
+    let mut single =
+        StandaloneObject::new(call.cluster().await?, manifest(&inputs["manifest"])?, receipt, timeout).await?;
     let paths = inputs["ignoreFields"].as_array().into_iter().flatten().filter_map(Value::as_str);
     single.ignored = paths
         .map(FieldPath::parse)

@@ -4,7 +4,7 @@
 //! Check, so that is where another owner's object is refused.
 
 use davit_marks::Marked;
-use davit_release::Single;
+use davit_release::StandaloneObject;
 use serde_json::{Value, json};
 use tonic::Status;
 
@@ -14,7 +14,7 @@ use crate::resource::{Refreshed, Resource};
 
 pub async fn read(object: &Resource<'_>, id: &str) -> Result<Refreshed, Status> {
     let (identity, owner) = (identity(object.token, id)?, receipt(object).owner);
-    let found = Single::find(object.context.cluster().await?, identity, &owner).await.map_err(failed)?;
+    let found = StandaloneObject::find(object.context.cluster().await?, identity, &owner).await.map_err(failed)?;
     let Some((single, live)) = found else { return Ok(None) };
     let outputs = outputs::stored(object, &single, single.receipt(), Some(&live));
     // The refresh of a `get`. With inputs in the state, its next preview would show them as removed.
@@ -33,7 +33,7 @@ pub fn is_arriving(object: &Resource<'_>) -> bool {
 /// Refuses the import of another owner's object, unless `inputs` ask to adopt it.
 pub fn admit(object: &Resource<'_>, inputs: &Marked) -> Result<(), Status> {
     match object.context.registry().arrivals.get(object.urn) {
-        Some(Some(refusal)) if !Single::asks_to_adopt(&inputs.value) => Err(failed(refusal)),
+        Some(Some(refusal)) if !StandaloneObject::asks_to_adopt(&inputs.value) => Err(failed(refusal)),
         _ => Ok(()),
     }
 }

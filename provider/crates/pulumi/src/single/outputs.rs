@@ -1,7 +1,7 @@
 //! An object's outputs: its live fields, and in a preview as much of them as is known.
 
 use davit_marks::{Marked, Marks, child};
-use davit_release::{Key, Receipt, Single, normalize, text};
+use davit_release::{Key, Receipt, StandaloneObject, normalize, text};
 use davit_schema::pulumi::{ASSIGNED_METADATA, DECLARED_METADATA, OTHER_FIELDS};
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::resource::Resource;
 const RESERVED: [&str; 6] = ["applied", "drift", "id", "receipt", "uid", "urn"];
 
 /// What the state holds of the object. Without `live`, as after a failed wait, the manifest stands in for it.
-pub fn stored(object: &Resource<'_>, single: &Single, receipt: &Receipt, live: Option<&Value>) -> Marked {
+pub fn stored(object: &Resource<'_>, single: &StandaloneObject, receipt: &Receipt, live: Option<&Value>) -> Marked {
     let manifest = &single.object.manifest;
     let mut outputs = match live.filter(|live| !live.is_null()) {
         Some(live) => of(object.token, single.marked(live)),
@@ -56,7 +56,7 @@ pub fn expected(object: &Resource<'_>, mut manifest: Marked) -> Marked {
 
 /// Whether `outputs` have to be written anew although the object does not: they show what is now a secret, or they
 /// hold the drift of an imported object that the program has since agreed with.
-pub fn are_stale(single: &Single, outputs: &Marked) -> bool {
+pub fn are_stale(single: &StandaloneObject, outputs: &Marked) -> bool {
     let manifest = &single.object.manifest;
     let is_plain = |output: &str| outputs.value.pointer(output).is_some() && !outputs.within(output).has(Marks::HIDDEN);
     let is_exposed = |place: &str| match place.split('/').nth(1).unwrap_or_default() {

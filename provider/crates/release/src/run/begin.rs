@@ -7,15 +7,18 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::Run;
-use crate::digest;
-use crate::error::{During, ErrorKind, Result};
-use crate::helm;
-use crate::object::{Key, Object};
-use crate::phases::Work;
-use crate::plan::Action;
-use crate::record::{Progress, Record, Settings, Status};
-use crate::report::Report;
-use crate::session::Session;
+use crate::live::address::Versioned;
+use crate::live::during::During;
+use crate::storage::helm;
+use crate::storage::session::Session;
+use davit_plan::model::action::Action;
+use davit_plan::model::digest;
+use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::key::Key;
+use davit_plan::model::object::Object;
+use davit_plan::model::record::{Progress, Record, Settings, Status};
+use davit_plan::model::report::Report;
+use davit_plan::plan::phases::Work;
 
 /// An engine may be creating the namespace beside this release, with no dependency declared.
 const NAMESPACE_PATIENCE: Duration = Duration::from_secs(10);
@@ -37,7 +40,7 @@ impl Run {
             .owner
             .get()
             .ok_or_else(|| ErrorKind::Ownership.error(format_args!("release {} has no owner yet", plan.release)))?;
-        let head = plan.past.stored.as_ref().map(|stored| &stored.head);
+        let head = plan.history.stored.as_ref().map(|stored| &stored.head);
         if head.is_none() {
             self.ensure_namespace(report).await?;
         }
@@ -54,7 +57,7 @@ impl Run {
     }
 
     async fn write_ahead(&self, session: &Session) -> Result<()> {
-        let (plan, ledger) = (&self.plan, &session.ledger);
+        let (plan, writer) = (&self.plan, &session.writer);
         let is_anothers = |record: &Record| record.has_been_live() && record.owner != session.claimant.owner;
         // The plan took the owner for lost on seeing a Lease, but its holder has let go since, and so was alive.
         if plan.record().is_some_and(is_anothers) && !plan.spec.adopts() && !session.follows_dead_run {
@@ -65,23 +68,23 @@ impl Run {
         }
         let attempt = match plan.action {
             Action::Install | Action::Upgrade if !plan.resumes_attempt() => {
-                Some((ledger.write_revision(&plan.revision).await?, digest::token()?))
+                Some((writer.write_revision(&plan.revision).await?, digest::token()?))
             }
             _ => None,
         };
         let inherited = self.objects_from_helm().await?;
         {
-            let mut record = ledger.record();
+            let mut record = writer.record();
             record.is_owner_new = record.owner != session.claimant.owner;
             if record.is_owner_new {
                 record.owner = session.claimant.owner.clone();
                 record.inventory.values_mut().for_each(|entry| entry.in_engine_state = false);
             }
             record.settings = Settings::of(&plan.spec);
-            if plan.past.is_uninstalled || record.status == Status::Deleting {
+            if plan.history.is_uninstalled || record.status == Status::Deleting {
                 record.inventory.values_mut().for_each(|entry| entry.finished = None);
             }
-            if plan.past.is_uninstalled {
+            if plan.history.is_uninstalled {
                 record.deployed = None;
             }
             if let Some((content, id)) = attempt {
@@ -90,7 +93,7 @@ impl Run {
             }
             if plan.action != Action::Keep {
                 record.status = Status::Pending;
-                record.inherited |= plan.past.has_helm_moved();
+                record.inherited |= plan.history.has_helm_moved();
             }
             for (object, is_hook) in &inherited {
                 if !record.inventory.contains_key(&object.key) {
@@ -99,7 +102,7 @@ impl Run {
             }
             self.enter_objects(&mut record);
         }
-        ledger.save().await
+        writer.save().await
     }
 
     fn enter_objects(&self, record: &mut Record) {
@@ -120,10 +123,10 @@ impl Run {
     /// What Helm has put in the cluster under this release's name, so that it is pruned and destroyed like ours.
     async fn objects_from_helm(&self) -> Result<Vec<(Object, bool)>> {
         let (plan, mut objects) = (&self.plan, Vec::new());
-        if !plan.past.has_helm_moved() {
+        if !plan.history.has_helm_moved() {
             return Ok(objects);
         }
-        for release in plan.past.helm.releases()? {
+        for release in plan.history.helm.releases()? {
             objects.extend(helm::objects_in(Some(&self.cluster), plan.record(), &plan.release, &release).await?);
         }
         Ok(objects)
@@ -145,8 +148,10 @@ impl Run {
                 Some(live) if live["status"]["phase"] != "Terminating" => return Ok(()),
                 Some(live) => {
                     report.status(format!("waiting for the old namespace {name} to go"));
-                    let gone =
-                        self.cluster.wait_gone(&key.at("v1"), crate::object::uid(&live), plan.spec.timeout()).await;
+                    let gone = self
+                        .cluster
+                        .wait_gone(&key.at("v1"), davit_plan::model::key::uid(&live), plan.spec.timeout())
+                        .await;
                     gone.during(|| format!("use namespace {name}"))?;
                 }
                 None if may_create => {

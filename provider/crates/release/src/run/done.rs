@@ -7,20 +7,24 @@ use davit_cluster::TrackOptions;
 use davit_schema::ChartOutputs;
 
 use super::{Pruning, Run};
-use crate::drift::Difference;
-use crate::error::{During, ErrorKind, Result};
-use crate::kinds::Group;
-use crate::lookups::{Query, fingerprint};
-use crate::object::Key;
-use crate::phases::{Phase, Slot, Work};
-use crate::plan::{Action, has_addresses, outputs};
-use crate::prepare::read_all;
-use crate::record::{Entry, Progress, Status};
-use crate::remove::Remover;
-use crate::report::Report;
-use crate::revision::Revision;
-use crate::session::Session;
-use crate::watch::Watched;
+use crate::live::address::Versioned;
+use crate::live::during::During;
+use crate::live::read::read_all;
+use crate::live::remove::Remover;
+use crate::live::watch::Watched;
+use crate::prepare::prepared::{has_addresses, outputs};
+use crate::render::lookups::{Query, fingerprint};
+use crate::storage::session::Session;
+use davit_plan::model::action::Action;
+use davit_plan::model::drift::Difference;
+use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::key::Key;
+use davit_plan::model::kinds::Group;
+use davit_plan::model::record::{Entry, Progress, Status};
+use davit_plan::model::report::Report;
+use davit_plan::model::revision::Revision;
+use davit_plan::model::rules::Outside;
+use davit_plan::plan::phases::{Phase, Slot, Work};
 
 impl Run {
     /// Finishes the run. Without a revision, and with nothing repaired, there is nothing to finish.
@@ -45,8 +49,8 @@ impl Run {
             } else if let Some(revision) = &retransformed {
                 self.amend(session, revision, &report).await?;
             }
-            session.ledger.save().await?;
-            session.ledger.collect().await?;
+            session.writer.save().await?;
+            session.writer.collect().await?;
             let revision = retransformed.as_ref().unwrap_or(&plan.revision);
             let addressed = revision.sent_objects().filter(|object| has_addresses(&object.key)).collect();
             let live = read_all(&self.cluster, addressed).await?;
@@ -72,19 +76,19 @@ impl Run {
 
     async fn await_outside(&self, report: &Report) -> Result<()> {
         let (timeout, mut all) = (self.plan.spec.timeout(), Vec::new());
-        for (object, rule) in &self.plan.outside {
-            let mut object = object.clone();
+        for Outside { key, api_version, rule } in &self.plan.outside {
+            let mut object = key.at(api_version);
             let scope = self.cluster.is_namespaced(&object.api_version, &object.kind).await;
             if scope.during(|| format!("look up the kind {}", object.kind))? == Some(false) {
                 object.namespace = None;
             }
             let options = TrackOptions { installing: false, on_log: None };
             let watched = Watched::start(&self.cluster, &object, rule, options, timeout, report).await?;
-            self.bell.attach(&watched);
+            self.notifier.attach(&watched);
             watched.tracker.follow_any();
             all.push(Arc::new(watched));
         }
-        self.bell.wait(&all, |_| true, timeout, report).await.map(drop)
+        self.notifier.wait(&all, |_| true, timeout, report).await.map(drop)
     }
 
     /// What the release's own hooks and operators did to its objects on the way up is part of the revision, not drift.
@@ -103,7 +107,7 @@ impl Run {
         let is_own = |found: &Difference| {
             !found.managers.is_empty() && (has_post_hooks || found.managers.iter().all(|manager| !manager.is_person()))
         };
-        let mut record = session.ledger.record();
+        let mut record = session.writer.record();
         for object in objects {
             if let Some((entry, live)) = record.inventory.get_mut(&object.key).zip(live.get(&object.key)) {
                 entry.baseline.absorb(&object.manifest.value, live, &plan.digest_key, is_own);
@@ -158,37 +162,37 @@ impl Run {
         wanted.extend(state.objects.values().filter_map(|object| Some(object.transformed.as_ref()?.key.clone())));
         // The engine may rename an object that it has not come to yet.
         let is_undecided = |entry: &Entry| entry.transformed && entry.in_engine_state;
-        let record = session.ledger.record();
+        let record = session.writer.record();
         let left = record.inventory.iter().filter(|(key, entry)| !wanted.contains(key) && !is_undecided(entry));
         left.map(|(key, entry)| (key.clone(), entry.clone())).collect()
     }
 
     /// A change of transforms alone starts no revision, so the deployed one is stored anew.
     async fn amend(&self, session: &Session, revision: &Revision, report: &Report) -> Result<()> {
-        let (plan, Session { cluster, release, claimant, ledger, .. }) = (&self.plan, session);
-        let content = ledger.write_revision(revision).await?;
-        if ledger.record().in_helm {
+        let (plan, Session { cluster, release, claimant, writer, .. }) = (&self.plan, session);
+        let content = writer.write_revision(revision).await?;
+        if writer.record().in_helm {
             let deployed = (revision, plan.rendering.as_ref());
-            plan.past.helm.note(cluster, release, &claimant.owner, deployed, report).await?;
+            plan.history.helm.note(cluster, release, &claimant.owner, deployed, report).await?;
         }
-        ledger.record().deployed = Some(content);
+        writer.record().deployed = Some(content);
         Ok(())
     }
 
     async fn commit(&self, session: &Session, retransformed: Option<&Revision>, report: &Report) -> Result<()> {
-        let (plan, Session { cluster, release, claimant, ledger, .. }) = (&self.plan, session);
+        let (plan, Session { cluster, release, claimant, writer, .. }) = (&self.plan, session);
         if let Some(revision) = retransformed {
-            let content = ledger.write_revision(revision).await?;
-            ledger.record().attempt = Some(content);
+            let content = writer.write_revision(revision).await?;
+            writer.record().attempt = Some(content);
         }
         let deployed = (retransformed.unwrap_or(&plan.revision), plan.rendering.as_ref());
-        let in_helm = plan.past.helm.note(cluster, release, &claimant.owner, deployed, report).await?;
+        let in_helm = plan.history.helm.note(cluster, release, &claimant.owner, deployed, report).await?;
         let mut answers = BTreeMap::new();
         for (id, query) in plan.revision.lookups.keys().filter_map(|id| Some((id, Query::from_id(id)?))) {
             answers.extend(query.ask(cluster).await.ok().map(|answer| (id.clone(), answer)));
         }
         let leftovers = self.leftovers(session);
-        let mut record = ledger.record();
+        let mut record = writer.record();
         // A CRD stays listed, so that `deleteCrds` can still reach it.
         for (key, _) in leftovers.iter().filter(|(key, _)| !key.is_crd()) {
             record.inventory.remove(key);

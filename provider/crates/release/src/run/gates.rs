@@ -7,16 +7,16 @@ use davit_schema::PostHooks;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Run;
-use crate::error::{ErrorKind, Result};
-use crate::hooks::EventRunner;
-use crate::kinds::Group;
-use crate::phases::{Phase, Slot, Work};
-use crate::plan::Action;
-use crate::prepare::CONCURRENCY;
-use crate::report::{Report, Scrubber};
-use crate::revision::{HookObject, Revision};
-use crate::session::Session;
-use crate::watch::{Watched, summary};
+use crate::live::read::CONCURRENCY;
+use crate::live::watch::{Watched, summary};
+use crate::run::hooks::EventRunner;
+use crate::storage::session::Session;
+use davit_plan::model::action::Action;
+use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::kinds::Group;
+use davit_plan::model::report::{Report, Scrubber};
+use davit_plan::model::revision::{HookObject, Revision};
+use davit_plan::plan::phases::{Phase, Slot, Work};
 
 /// How the release's objects stood when a hook was let through.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -174,9 +174,9 @@ impl Run {
             stream::iter(starts).buffer_unordered(CONCURRENCY).try_collect::<()>().await?;
         }
         let (all, timeout) = (self.watched(), self.plan.spec.timeout());
-        let unready = self.bell.wait(&all, &holds, timeout, report).await?;
-        if unready.is_empty() && self.bell.recall_silent(&all) {
-            return self.bell.wait(&all, &holds, timeout, report).await;
+        let unready = self.notifier.wait(&all, &holds, timeout, report).await?;
+        if unready.is_empty() && self.notifier.recall_silent(&all) {
+            return self.notifier.wait(&all, &holds, timeout, report).await;
         }
         Ok(unready)
     }

@@ -7,19 +7,23 @@ use davit_cluster::TrackOptions;
 use serde_json::{Value, json};
 
 use super::{ObjectState, Run};
-use crate::apply::{SendOptions, Sender};
-use crate::digest;
-use crate::drift::Baseline;
-use crate::error::Result;
-use crate::inspect::{self, Change, run_digest};
-use crate::kinds::Group;
-use crate::object::{Key, Object};
-use crate::plan::Action;
-use crate::report::{Report, Scrubber};
-use crate::selector::FieldPath;
-use crate::session::Session;
-use crate::ttl;
-use crate::watch::Watched;
+use crate::live::address::Addressed;
+use crate::live::apply::{Applier, SendOptions};
+use crate::live::read::{self};
+use crate::live::ttl;
+use crate::live::watch::Watched;
+use crate::prepare::inspect::run_digest;
+use crate::storage::session::Session;
+use davit_plan::model::action::Action;
+use davit_plan::model::action::Change;
+use davit_plan::model::digest;
+use davit_plan::model::drift::Baseline;
+use davit_plan::model::error::Result;
+use davit_plan::model::key::Key;
+use davit_plan::model::kinds::Group;
+use davit_plan::model::object::Object;
+use davit_plan::model::report::{Report, Scrubber};
+use davit_plan::model::selector::FieldPath;
 
 /// How long an object's status may stand still before its step hands the wait over.
 const STANDSTILL: Duration = Duration::from_secs(20);
@@ -78,11 +82,11 @@ impl Run {
     async fn inspect(&self, object: &Object, state: &ObjectState) -> Result<Change> {
         let (plan, cluster) = (&self.plan, &self.cluster);
         let (claimant, ignored, report) = (plan.claimant(), self.ignored(object, state), Report::silent());
-        let inspector = plan.inspector(Sender { cluster, claimant: &claimant, ignored: &ignored, report: &report });
+        let inspector = plan.inspector(Applier { cluster, claimant: &claimant, ignored: &ignored, report: &report });
         let inspected = async {
-            let live = inspect::read(cluster, object).await?;
+            let live = read::read(cluster, object).await?;
             let change = inspector.compare(object, live.as_ref(), &plan.last_apply(&object.key)).await?;
-            inspector.vet(object, live.as_ref(), change).await
+            inspector.dry_run(object, live.as_ref(), change).await
         };
         inspected.await.map_err(|error| plan.scrubber.error(own_scrubber(state).error(error)))
     }
@@ -124,7 +128,7 @@ impl Run {
             let is_ready = tokio::select! {
                 biased;
                 is_ready = watched.wait(self.plan.spec.timeout(), patience, &report) => is_ready?,
-                _ = self.bell.first_failure(others) => false,
+                _ = self.notifier.first_failure(others) => false,
             };
             Ok(if is_ready { Awaited::Ready } else { Awaited::HandedOver })
         })
@@ -135,24 +139,24 @@ impl Run {
         let (plan, state) = (&self.plan, self.object_state(index));
         let object = self.object(index, &state);
         let (is_new, is_repair) =
-            (!session.ledger.record().inventory.contains_key(&object.key), plan.action == Action::Keep);
+            (!session.writer.record().inventory.contains_key(&object.key), plan.action == Action::Keep);
         let watched = self.watch(object, report).await?;
-        session.ledger.record().enter(object, false).unsettled = is_repair && watched.is_some();
+        session.writer.record().enter(object, false).unsettled = is_repair && watched.is_some();
         if is_new || (is_repair && watched.is_some()) {
-            session.ledger.save().await?;
+            session.writer.save().await?;
         }
 
         let (digest, ignored) = (digest::keyed(&plan.digest_key, &object.manifest.value), self.ignored(object, &state));
         let options = SendOptions { timeout: session.timeout, adopts: plan.spec.adopts(), retries_failures: true };
         let held = ttl::withheld(object).filter(|_| !ignored.iter().any(|path| path.covers(ttl::POINTER)));
         let mut applied =
-            session.sender(&ignored, report).send(held.as_ref().unwrap_or(object), &digest, options).await?;
+            session.applier(&ignored, report).send(held.as_ref().unwrap_or(object), &digest, options).await?;
         if held.is_some() {
             // With the TTL in the baseline, a Job that an interrupted run leaves without one has drifted.
             applied["spec"]["ttlSecondsAfterFinished"] = json!(ttl::of(object));
         }
         {
-            let mut record = session.ledger.record();
+            let mut record = session.writer.record();
             let entry = record.enter(object, false);
             entry.baseline = Baseline::of(&object.manifest.value, &applied, &plan.digest_key);
             (entry.digest, entry.transformed) = (digest, state.transformed.is_some());
@@ -176,7 +180,7 @@ impl Run {
         }
         let Some(watched) = self.watch(object, report).await? else { return Ok(()) };
         // One that is gone by now is a Job that the cluster has collected, or else fails as deleted.
-        let live = inspect::read(&self.cluster, object).await?;
+        let live = read::read(&self.cluster, object).await?;
         let has_run = self.plan.last_apply(&object.key).finished.is_some();
         if let Some(live) = live.as_ref().or_else(|| self.plan.live.get(&object.key).filter(|_| !has_run)) {
             self.follow(index, Some(watched), live);
@@ -197,7 +201,7 @@ impl Run {
 
     fn follow(&self, index: usize, watched: Option<Watched>, live: &Value) {
         if let Some(watched) = &watched {
-            self.bell.attach(watched);
+            self.notifier.attach(watched);
             watched.tracker.applied(live);
             watched.restart_clock();
         }
@@ -213,7 +217,7 @@ impl Run {
         due.retain(|_, state| state.lacks_ttl && state.watched.as_ref().is_none_or(is_over));
         self.note_finished(session);
         if !due.is_empty() {
-            session.ledger.save().await?;
+            session.writer.save().await?;
         }
         for (index, state) in due {
             ttl::grant(&self.cluster, self.object(index, &state)).await?;
@@ -225,7 +229,7 @@ impl Run {
     /// Writes down which Jobs and Pods have run to their end, so that no later run repeats them once they are gone.
     fn note_finished(&self, session: &Session) {
         let states = self.state().objects.clone();
-        let mut record = session.ledger.record();
+        let mut record = session.writer.record();
         for (index, state) in &states {
             let object = self.object(*index, state);
             let Some(entry) = record.inventory.get_mut(&object.key) else { continue };
@@ -243,11 +247,11 @@ impl Run {
         let alarm = async {
             // The failed object's own step gets the first word.
             tokio::time::sleep(ALARM_DELAY).await;
-            self.bell.first_failure(|| self.watched()).await
+            self.notifier.first_failure(|| self.watched()).await
         };
         tokio::select! {
             result = work => result,
-            failed = alarm => Err(crate::watch::explain(&[&failed], self.plan.spec.timeout()).await),
+            failed = alarm => Err(crate::live::watch::explain(&[&failed], self.plan.spec.timeout()).await),
         }
     }
 

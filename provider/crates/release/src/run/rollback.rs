@@ -5,16 +5,17 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 
 use super::{Pruning, Run};
-use crate::decide::Past;
-use crate::error::{Error, ErrorKind, Result};
-use crate::inspect::Change;
-use crate::phases::lay_out_rollback;
-use crate::plan::{Action, Plan};
-use crate::prepare::survey;
-use crate::record::{Progress, Status};
-use crate::report::Report;
-use crate::revision::Revision;
-use crate::session::Session;
+use crate::prepare::diff_live;
+use crate::prepare::prepared::Plan;
+use crate::storage::history::ReleaseHistory;
+use crate::storage::session::Session;
+use davit_plan::model::action::Action;
+use davit_plan::model::action::Change;
+use davit_plan::model::error::{Error, ErrorKind, Result};
+use davit_plan::model::record::{Progress, Status};
+use davit_plan::model::report::Report;
+use davit_plan::model::revision::Revision;
+use davit_plan::plan::phases::lay_out_rollback;
 
 impl Run {
     /// Rolls back if the inputs ask for it, and adds the outcome to `error`.
@@ -27,8 +28,8 @@ impl Run {
             // An interrupted run is resumed, and one that has lost its record has no right to go on.
             let is_possible = self.is_open() && !matches!(error.kind, ErrorKind::Stopped | ErrorKind::Record);
             let Some(session) = self.session.get().filter(|_| is_wanted && is_possible) else { return error };
-            let outcome = match self.plan.past.stored.as_ref().and_then(|stored| stored.deployed.as_ref()) {
-                _ if session.ledger.record().status != Status::Failed => return error,
+            let outcome = match self.plan.history.stored.as_ref().and_then(|stored| stored.deployed.as_ref()) {
+                _ if session.writer.record().status != Status::Failed => return error,
                 None => "Nothing was rolled back, as davit has deployed no earlier revision".into(),
                 Some(deployed) => match self.restore(session, deployed).await {
                     Ok(()) => format!("Rolled back to revision {}", deployed.number),
@@ -43,8 +44,8 @@ impl Run {
         let report = Report::silent();
         self.settle_jobs(session).await?;
         // From here on a rerun cannot resume the attempt, as what its hooks did may have been undone.
-        session.ledger.record().progress = Progress { id: crate::digest::token()?, ..Progress::default() };
-        session.ledger.save().await?;
+        session.writer.record().progress = Progress { id: davit_plan::model::digest::token()?, ..Progress::default() };
+        session.writer.save().await?;
 
         // An engine deletes nothing in a run that has failed.
         let pruning = if self.pruning == Pruning::Engine { Pruning::Engine } else { Pruning::Ours };
@@ -56,15 +57,15 @@ impl Run {
         run.prune(session, |_, _| true, &report).await?;
         run.settle_jobs(session).await?;
         // The attempt stays stored, and with it the values that it generated.
-        session.ledger.record().status = Status::Deployed;
-        session.ledger.save().await
+        session.writer.record().status = Status::Deployed;
+        session.writer.save().await
     }
 
     async fn plan_rollback(&self, session: &Session, deployed: &Revision) -> Result<Plan> {
-        let (failed, mut spec, mut stored) = (&self.plan, self.plan.spec.clone(), self.plan.past.stored.clone());
+        let (failed, mut spec, mut stored) = (&self.plan, self.plan.spec.clone(), self.plan.history.stored.clone());
         spec.inputs.rollback_on_failure = None;
         if let Some(stored) = &mut stored {
-            (stored.head.record, stored.attempt) = (session.ledger.record().clone(), None);
+            (stored.head.record, stored.attempt) = (session.writer.record().clone(), None);
         }
         let mut plan = Plan {
             release: failed.release.clone(),
@@ -76,13 +77,13 @@ impl Run {
             changes: Vec::new(),
             digest_key: failed.digest_key.clone(),
             scrubber: failed.scrubber.clone(),
-            past: Past { stored, ..Past::default() },
-            doubts: Default::default(),
+            history: ReleaseHistory { stored, ..ReleaseHistory::default() },
+            unknowns: Default::default(),
             rendering: None,
             live: Default::default(),
             outside: Vec::new(),
         };
-        survey(&self.cluster, &mut plan).await?;
+        diff_live(&self.cluster, &mut plan).await?;
         for (object, change) in plan.revision.objects.iter().zip(&mut plan.changes) {
             // Not every record of format 1 holds what the transforms made.
             let entry = failed.record().and_then(|record| record.inventory.get(&object.key));

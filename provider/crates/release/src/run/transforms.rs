@@ -8,12 +8,12 @@ use davit_marks::Marked;
 use davit_schema::ChartOutputs;
 
 use super::Run;
-use crate::error::Result;
-use crate::normalize::normalize;
-use crate::object::Object;
-use crate::plan::outputs;
-use crate::revision::Revision;
-use crate::selector::FieldPath;
+use crate::prepare::prepared::outputs;
+use davit_plan::model::error::Result;
+use davit_plan::model::normalize::normalize;
+use davit_plan::model::object::Object;
+use davit_plan::model::revision::Revision;
+use davit_plan::model::selector::FieldPath;
 
 impl Run {
     /// Takes the object at `index` as the engine has it, with the fields that the engine's options say to ignore.

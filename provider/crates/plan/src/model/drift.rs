@@ -1,0 +1,258 @@
+//! Compares the fields that a manifest sets with a live object.
+//!
+//! Right after an apply, every difference is the server's doing: a default, another spelling, a mutating webhook.
+//! Those are kept as a [`Baseline`], and only a difference that is not in it is drift.
+
+use std::collections::BTreeMap;
+
+use davit_marks::{Marked, Marks, child};
+use davit_readiness::fields::is_blank;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::model::digest;
+use crate::model::key::Key;
+use crate::model::managers::{self, Manager};
+use crate::model::selector::FieldPath;
+
+/// A field of the manifest that the live object does not have as written.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Difference {
+    /// The field's place in the manifest.
+    pub pointer: String,
+    pub live: Option<Value>,
+    /// Those who own the live field.
+    pub managers: Vec<Manager>,
+}
+
+/// Digests of the server's own values, for the fields where they differed from the manifest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Baseline(BTreeMap<String, String>);
+
+impl Baseline {
+    pub fn of(manifest: &Value, applied: &Value, digest_key: &str) -> Self {
+        let mut baseline = Self::default();
+        baseline.absorb(manifest, applied, digest_key, |_| true);
+        baseline
+    }
+
+    /// Also accepts those of the present differences for which `is_accepted` holds.
+    pub fn absorb(
+        &mut self,
+        manifest: &Value,
+        live: &Value,
+        digest_key: &str,
+        is_accepted: impl Fn(&Difference) -> bool,
+    ) {
+        let accepted = differences(manifest, live).into_iter().filter(is_accepted);
+        self.0.extend(accepted.map(|found| (found.pointer, fingerprint(digest_key, found.live.as_ref()))));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+fn fingerprint(digest_key: &str, live: Option<&Value>) -> String {
+    digest::keyed(digest_key, &live)[..12].to_owned()
+}
+
+/// What decides whether a differing field is left as it is.
+#[derive(Clone, Default)]
+pub struct Tolerance {
+    pub ignored: Vec<FieldPath>,
+    /// Whether a HorizontalPodAutoscaler targets the object.
+    pub autoscaled: bool,
+}
+
+impl Tolerance {
+    pub fn ignores(&self, difference: &Difference) -> bool {
+        self.ignored.iter().any(|path| path.covers(&difference.pointer))
+    }
+
+    /// Whether the field is a controller's to set, although the manifest names it.
+    pub fn yields(&self, manifest: &Value, difference: &Difference) -> bool {
+        let Difference { pointer, live, managers } = difference;
+        let mut others = managers.iter().filter(|manager| !manager.is_installer());
+        let wanted = manifest.pointer(pointer).unwrap_or(&Value::Null);
+        if live.as_ref().is_none_or(is_blank) && pointer != "/spec/replicas" {
+            false
+        } else if pointer == "/spec/replicas" {
+            self.autoscaled || others.any(|manager| manager.scales && !manager.is_person())
+        } else if pointer.ends_with("/caBundle") {
+            // Charts hold the place with "" or an encoded newline, where an old schema demanded a value.
+            wanted.as_str().is_some_and(|bundle| bundle.len() < 100) && others.next().is_some()
+        } else {
+            // Emptying a credential that someone filled in would do more harm than keeping it.
+            let is_secret = Key::of(manifest).is("", "Secret");
+            is_blank(wanted) && others.any(|manager| is_secret || !manager.is_person())
+        }
+    }
+}
+
+/// The fields that someone changed since `baseline` was taken, and that the next apply would set again.
+pub fn drift(
+    manifest: &Value,
+    live: &Value,
+    baseline: &Baseline,
+    digest_key: &str,
+    tolerance: &Tolerance,
+) -> Vec<Difference> {
+    let mut found = differences(manifest, live);
+    found.retain(|difference| {
+        baseline.0.get(&difference.pointer) != Some(&fingerprint(digest_key, difference.live.as_ref()))
+            && !tolerance.ignores(difference)
+            && !tolerance.yields(manifest, difference)
+    });
+    found
+}
+
+/// The manifest with the live values of `differences` in place of its own.
+pub fn overlay(manifest: &Marked, differences: &[Difference]) -> Marked {
+    let mut seen = manifest.clone();
+    // Backwards, so that a removed list item does not move those still to be visited.
+    for Difference { pointer, live, .. } in differences.iter().rev() {
+        // The live part may hold the same secret in another place.
+        let marks = seen.within(pointer);
+        match (live, seen.value.pointer_mut(pointer)) {
+            (Some(live), Some(place)) => {
+                *place = live.clone();
+                seen.mark(pointer, marks.without(Marks::UNKNOWN));
+            }
+            _ => seen.remove_at(pointer),
+        }
+    }
+    seen
+}
+
+/// Every field of `manifest` that `live` lacks or has otherwise, in the manifest's order.
+pub fn differences(manifest: &Value, live: &Value) -> Vec<Difference> {
+    let owners = managers::field_sets(live);
+    let sets: Vec<Owned> = owners.iter().map(|(manager, set)| (manager, *set)).collect();
+    let mut walk = Walk::default();
+    for (name, wanted) in manifest.as_object().into_iter().flatten() {
+        if name != "apiVersion" {
+            walk.field(name, wanted, live.get(name), &sets, false);
+        }
+    }
+    walk.found
+}
+
+/// A manager, and its set of fields at the place being compared. An empty set owns the whole place.
+type Owned<'a> = (&'a Manager, &'a Value);
+
+#[derive(Default)]
+struct Walk {
+    pointer: String,
+    found: Vec<Difference>,
+}
+
+impl Walk {
+    fn field(&mut self, name: &str, wanted: &Value, live: Option<&Value>, sets: &[Owned], in_atom: bool) {
+        if live == Some(wanted) {
+            return;
+        }
+        let below = if in_atom { sets.to_vec() } else { descend(sets, &format!("f:{name}")) };
+        let known = self.found.len();
+        self.step(name, wanted, live, &below, in_atom);
+        // A selector or a list of rules is one value, so what a person adds inside it changes what the chart set.
+        let is_taken_whole = |(manager, set): &Owned| manager.is_person() && is_blank(set);
+        let is_composite = wanted.is_object() || wanted.is_array();
+        if !in_atom
+            && is_composite
+            && self.found.len() == known
+            && !below.is_empty()
+            && below.iter().all(is_taken_whole)
+        {
+            let managers = below.iter().map(|(manager, _)| (*manager).clone()).collect();
+            self.found.push(Difference { pointer: child(&self.pointer, name), live: live.cloned(), managers });
+        }
+    }
+
+    fn step(&mut self, step: &str, wanted: &Value, live: Option<&Value>, sets: &[Owned], in_atom: bool) {
+        let length = self.pointer.len();
+        self.pointer.push_str(&child("", step));
+        match (wanted, live) {
+            (Value::Object(wanted), Some(Value::Object(fields))) => {
+                let is_atom =
+                    !in_atom && !wanted.is_empty() && !sets.is_empty() && sets.iter().all(|(_, set)| is_blank(set));
+                // A selector with one more label selects something else.
+                if is_atom
+                    && fields.keys().any(|name| !wanted.contains_key(name))
+                    && fields.values().all(Value::is_string)
+                {
+                    self.differs(live, sets);
+                } else {
+                    wanted
+                        .iter()
+                        .for_each(|(name, part)| self.field(name, part, fields.get(name), sets, in_atom || is_atom));
+                }
+            }
+            // Naming each lost key keeps the others out of it, and a secret's keys apart.
+            (Value::Object(wanted), None) => {
+                wanted.iter().for_each(|(name, part)| self.step(name, part, None, &[], in_atom))
+            }
+            (Value::Array(wanted), Some(live @ Value::Array(_))) => self.list(wanted, live, sets, in_atom),
+            (Value::Number(wanted), Some(Value::Number(live))) if wanted.as_f64() == live.as_f64() => {}
+            (Value::Null, _) => {}
+            _ if live == Some(wanted) => {}
+            _ => self.differs(live, sets),
+        }
+        self.pointer.truncate(length);
+    }
+
+    fn list(&mut self, wanted: &[Value], live: &Value, sets: &[Owned], in_atom: bool) {
+        let present = live.as_array().map_or(&[][..], Vec::as_slice);
+        let members = || sets.iter().filter(|_| !in_atom).filter_map(|(_, set)| set.as_object()).flat_map(Map::keys);
+        let keys: Vec<(&String, Map<String, Value>)> = members()
+            .filter_map(|member| Some((member, serde_json::from_str(member.strip_prefix("k:")?).ok()?)))
+            .collect();
+        if let Some((_, sample)) = keys.first() {
+            // The server merges this list by key, so order and other managers' items do not count.
+            for (index, item) in wanted.iter().enumerate() {
+                let agrees = |other: &&Value| {
+                    sample
+                        .keys()
+                        .all(|name| key_part(item, name).is_none_or(|part| key_part(other, name) == Some(part)))
+                };
+                let Some(twin) = present.iter().find(agrees) else {
+                    self.lost(index);
+                    continue;
+                };
+                let member = keys.iter().find(|(_, key)| key.iter().all(|(name, part)| twin.get(name) == Some(part)));
+                let below = member.map(|(member, _)| descend(sets, member)).unwrap_or_default();
+                self.step(&index.to_string(), item, Some(twin), &below, below.iter().all(|(_, set)| is_blank(set)));
+            }
+        } else if members().any(|member| member.starts_with("v:")) {
+            (0..wanted.len()).filter(|index| !present.contains(&wanted[*index])).for_each(|index| self.lost(index));
+        } else if wanted.len() == present.len() {
+            for (index, (item, twin)) in wanted.iter().zip(present).enumerate().filter(|(_, (item, twin))| item != twin)
+            {
+                self.step(&index.to_string(), item, Some(twin), sets, true);
+            }
+        } else {
+            self.differs(Some(live), sets);
+        }
+    }
+
+    fn lost(&mut self, index: usize) {
+        self.found.push(Difference { pointer: format!("{}/{index}", self.pointer), live: None, managers: Vec::new() });
+    }
+
+    fn differs(&mut self, live: Option<&Value>, sets: &[Owned]) {
+        let managers = sets.iter().map(|(manager, _)| (*manager).clone()).collect();
+        self.found.push(Difference { pointer: self.pointer.clone(), live: live.cloned(), managers });
+    }
+}
+
+fn descend<'a>(sets: &[Owned<'a>], member: &str) -> Vec<Owned<'a>> {
+    sets.iter().filter_map(|(manager, set)| Some((*manager, set.get(member)?))).collect()
+}
+
+/// One part of a list item's key. Ports are the one case where a part has a default.
+fn key_part(item: &Value, name: &str) -> Option<Value> {
+    item.get(name).cloned().or_else(|| (name == "protocol").then(|| "TCP".into()))
+}
+
+#[cfg(test)]
+mod tests;

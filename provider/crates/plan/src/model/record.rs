@@ -1,0 +1,206 @@
+//! What the cluster remembers about a release between runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use davit_chart::Event;
+use serde::{Deserialize, Serialize};
+
+use crate::model::drift::Baseline;
+use crate::model::key::{Key, is_kept};
+use crate::model::kinds::Group;
+use crate::model::object::Object;
+use crate::model::selector::{FieldPath, Selector, fields_for};
+use crate::model::spec::Spec;
+
+/// The version of the stored form. A new field needs a default; any other change needs a migration.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub format: u32,
+    pub owner: String,
+    /// Whether the last run brought the owner token, which an engine may store only once that run has ended.
+    #[serde(default)]
+    pub is_owner_new: bool,
+    /// Keys the digests that objects carry.
+    pub digest_key: String,
+    /// Differs on each write, and starts with the id of the run that wrote.
+    pub write: String,
+    pub status: Status,
+    /// The last revision that succeeded.
+    pub deployed: Option<RevisionRef>,
+    /// A later revision that is under way or has failed.
+    pub attempt: Option<RevisionRef>,
+    /// Whether the release was running before davit took it over.
+    pub inherited: bool,
+    /// Whether Helm's own record of the deployed revision was written.
+    pub in_helm: bool,
+    pub settings: Settings,
+    /// Every object that the release may have created, written before it is.
+    pub inventory: BTreeMap<Key, Entry>,
+    pub progress: Progress,
+    /// The hooks that have been due, as `slot key`.
+    pub hooks_seen: BTreeSet<String>,
+    /// Digests of what each `lookup` found when the revision was done.
+    pub settled_lookups: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Pending,
+    Failed,
+    Deployed,
+    Deleting,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Failed => "failed",
+            Self::Deployed => "deployed",
+            Self::Deleting => "deleting",
+        }
+    }
+}
+
+/// Where a revision is stored.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct RevisionRef {
+    pub number: u32,
+    pub digest: String,
+    pub id: String,
+    pub parts: usize,
+}
+
+/// The inputs that a refresh and a destroy need.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub timeout_seconds: u64,
+    pub skip_hooks: bool,
+    pub delete_crds: bool,
+    pub ignored: Vec<(Selector, FieldPath)>,
+}
+
+impl Settings {
+    pub fn of(spec: &Spec) -> Self {
+        Self {
+            timeout_seconds: spec.timeout().as_secs(),
+            skip_hooks: spec.inputs.skip_hooks == Some(true),
+            delete_crds: spec.inputs.delete_crds == Some(true),
+            ignored: spec.ignored.clone(),
+        }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds)
+    }
+
+    /// The variable is for a destroy, which sees only the inputs of the last apply.
+    pub fn skips_hooks(&self) -> bool {
+        self.skip_hooks || std::env::var("DAVIT_SKIP_HOOKS").is_ok_and(|value| matches!(&*value, "1" | "true"))
+    }
+
+    pub fn ignored_fields(&self, key: &Key) -> Vec<FieldPath> {
+        fields_for(&self.ignored, key)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub api_version: String,
+    pub wave: u32,
+    pub group: Group,
+    pub is_hook: bool,
+    pub keep: bool,
+    /// Of the manifest last sent. Empty until one was.
+    pub digest: String,
+    pub baseline: Baseline,
+    /// The digest of the spec with which a Job or Pod ran to its end.
+    pub finished: Option<String>,
+    /// Whether a repair sent the object and did not see it turn ready.
+    pub unsettled: bool,
+    /// Whether the engine holds the object as a resource, and so decides on deleting it.
+    pub in_engine_state: bool,
+    /// Whether the engine changed the manifest on its way.
+    pub transformed: bool,
+}
+
+/// How far the hooks of the attempt, or of a destroy, have come.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Progress {
+    /// Tells the hook objects of this attempt from those of an earlier one.
+    pub id: String,
+    /// Jobs and Pods that succeeded, as `event key`.
+    pub hooks: BTreeSet<String>,
+    /// Events whose hooks have all run and been cleaned up.
+    pub events: BTreeSet<Event>,
+    /// Whether a destroy has come to its post-delete hooks. A hook's Job that exists from then on is one of those.
+    #[serde(default)]
+    pub is_emptied: bool,
+}
+
+impl Progress {
+    /// Whether nothing is left to do for this hook. An account or a ConfigMap is needed until its event is over.
+    pub fn is_done(&self, event: Event, key: &Key) -> bool {
+        self.events.contains(&event) || self.hooks.contains(&format!("{event} {key}"))
+    }
+
+    pub fn finish(&mut self, event: Event, key: &Key) {
+        self.hooks.insert(format!("{event} {key}"));
+    }
+
+    pub fn forget(&mut self, event: Event) {
+        self.events.remove(&event);
+        self.hooks.retain(|hook| !hook.starts_with(&format!("{event} ")));
+    }
+}
+
+impl Record {
+    pub fn new(digest_key: String) -> Self {
+        Self {
+            format: FORMAT,
+            owner: String::new(),
+            is_owner_new: false,
+            digest_key,
+            write: String::new(),
+            status: Status::Pending,
+            deployed: None,
+            attempt: None,
+            inherited: false,
+            in_helm: false,
+            settings: Settings::default(),
+            inventory: BTreeMap::new(),
+            progress: Progress::default(),
+            hooks_seen: BTreeSet::new(),
+            settled_lookups: BTreeMap::new(),
+        }
+    }
+
+    /// Whether someone may be relying on the release.
+    pub fn has_been_live(&self) -> bool {
+        self.deployed.is_some() || self.inherited
+    }
+
+    /// Lists `object` in the inventory, keeping what is known of its last apply.
+    pub fn enter(&mut self, object: &Object, is_hook: bool) -> &mut Entry {
+        let entry = self.inventory.entry(object.key.clone()).or_insert_with(|| Entry {
+            api_version: String::new(),
+            wave: 0,
+            group: object.group,
+            is_hook,
+            keep: false,
+            digest: String::new(),
+            baseline: Baseline::default(),
+            finished: None,
+            unsettled: false,
+            in_engine_state: false,
+            transformed: false,
+        });
+        entry.api_version = object.api_version().into();
+        (entry.wave, entry.is_hook, entry.keep) = (object.wave, is_hook, is_kept(&object.manifest.value));
+        entry
+    }
+}

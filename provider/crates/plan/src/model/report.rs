@@ -1,0 +1,78 @@
+//! What a step says while it runs, and the filter that keeps secrets out of it.
+
+use std::sync::Arc;
+
+use davit_marks::{Marked, Secrets};
+use serde_json::Value;
+
+use crate::model::error::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// What is being awaited. The next status replaces it.
+    Status,
+    Info,
+    Warning,
+}
+
+type Sink = dyn Fn(Level, &str) + Send + Sync;
+
+/// Where the messages of one step go.
+#[derive(Clone)]
+pub struct Report(Arc<Sink>);
+
+impl Report {
+    pub fn new(sink: impl Fn(Level, &str) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(sink))
+    }
+
+    pub fn silent() -> Self {
+        Self::new(|_, _| {})
+    }
+
+    pub fn status(&self, text: impl AsRef<str>) {
+        self.0(Level::Status, text.as_ref());
+    }
+
+    pub fn info(&self, text: impl AsRef<str>) {
+        self.0(Level::Info, text.as_ref());
+    }
+
+    pub fn warning(&self, text: impl AsRef<str>) {
+        self.0(Level::Warning, text.as_ref());
+    }
+
+    /// A report that opens each message with `subject`.
+    pub fn about(&self, subject: impl std::fmt::Display) -> Self {
+        let (inner, subject) = (self.clone(), subject.to_string());
+        Self::new(move |level, text| inner.0(level, &format!("{subject}: {text}")))
+    }
+}
+
+/// Keeps a release's secrets out of its errors and reports.
+#[derive(Clone, Default)]
+pub struct Scrubber(Arc<Secrets>);
+
+impl Scrubber {
+    pub fn new<'a>(texts: impl IntoIterator<Item = &'a str>, data: impl IntoIterator<Item = &'a Marked>) -> Self {
+        Self(Arc::new(Secrets::new(texts, data)))
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        self.0.scrub(text)
+    }
+
+    /// Whether `value` quotes a secret.
+    pub fn finds_in(&self, value: &Value) -> bool {
+        self.0.are_in(&value.to_string())
+    }
+
+    pub fn error(&self, error: Error) -> Error {
+        Error { message: self.text(&error.message), ..error }
+    }
+
+    pub fn report(&self, report: &Report) -> Report {
+        let (scrubber, inner) = (self.clone(), report.clone());
+        Report::new(move |level, text| inner.0(level, &scrubber.text(text)))
+    }
+}

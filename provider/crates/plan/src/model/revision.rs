@@ -1,0 +1,126 @@
+//! One rendered version of a release, with all that it takes to render it the same way again.
+
+use std::collections::BTreeMap;
+
+use davit_chart::{Capabilities, DeletePolicy, Event, Generated, Hook};
+use davit_marks::Marked;
+use serde::{Deserialize, Serialize};
+
+use crate::model::key::Key;
+use crate::model::kinds::Group;
+use crate::model::object::Object;
+use crate::model::pin::Pin;
+use crate::model::report::Scrubber;
+
+/// Stored in the release record. A new field needs a default, so that older records still open.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Revision {
+    pub number: u32,
+    pub is_install: bool,
+    /// Whether Helm deployed this revision, and davit only takes it over. Its hooks have run.
+    #[serde(default)]
+    pub is_takeover: bool,
+    /// What `now` gives.
+    pub now: jiff::Timestamp,
+    /// Of the chart's files and the inputs that are not values.
+    pub source_digest: String,
+    /// Of the source, the values and all that was rendered.
+    pub digest: String,
+    pub regenerate: Option<String>,
+    pub capabilities: Capabilities,
+    pub generated: Generated,
+    #[serde(default)]
+    pub pins: Vec<Pin>,
+    /// The answer that each `lookup` got.
+    pub lookups: BTreeMap<String, Marked>,
+    pub chart_name: String,
+    pub chart_version: String,
+    pub app_version: String,
+    pub objects: Vec<Object>,
+    pub hooks: Vec<HookObject>,
+    pub notes: Marked,
+    /// Texts to keep out of messages, beyond the hidden fields of the objects.
+    pub secrets: Vec<String>,
+    /// For each secret field that has changed since it first appeared, the revision in which it last did.
+    #[serde(default)]
+    pub secrets_since: BTreeMap<Key, BTreeMap<String, u32>>,
+    /// What an engine's transforms made of `objects`, by the key that the chart gave each.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub transformed: BTreeMap<Key, Object>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct HookObject {
+    pub object: Object,
+    pub hook: Hook,
+}
+
+impl HookObject {
+    pub fn runs_at(&self, event: Event) -> bool {
+        self.hook.events.contains(&event)
+    }
+
+    pub fn is_deleted(&self, policy: DeletePolicy) -> bool {
+        // Helm's default policy would delete a claim on each upgrade. That takes the chart's explicit word.
+        let is_default = policy == DeletePolicy::BeforeHookCreation && !self.hook.names_a_policy;
+        !self.object.key.is_crd()
+            && (self.hook.delete_policies.contains(&policy) || (is_default && !self.object.key.holds_data()))
+    }
+
+    /// Weight, then name, as in Helm. At one weight, accounts and configuration go before what uses them.
+    pub fn rank(&self) -> impl Ord + '_ {
+        let Object { key, group, .. } = &self.object;
+        let kind = davit_chart::kind_rank(&key.kind).unwrap_or(usize::MAX);
+        (
+            self.hook.weight,
+            if *group <= Group::Config { (*group, kind) } else { (Group::Workloads, 0) },
+            &key.name,
+            kind,
+        )
+    }
+}
+
+impl Revision {
+    /// The indices of the hooks of `event`, in the order in which they run.
+    pub fn hooks_at(&self, event: Event) -> Vec<usize> {
+        let mut indices: Vec<_> = (0..self.hooks.len()).filter(|index| self.hooks[*index].runs_at(event)).collect();
+        indices.sort_by_key(|index| self.hooks[*index].rank());
+        indices
+    }
+
+    /// One line for each hook of `event`, in order.
+    pub fn describe_hooks(&self, event: Event, digest_key: &str) -> Vec<String> {
+        let describe = |index: usize| format!("{event}: {}", self.hooks[index].object.public_key(digest_key).title());
+        self.hooks_at(event).into_iter().map(describe).collect()
+    }
+
+    /// The version of `object` that goes to the cluster.
+    pub fn as_sent<'a>(&'a self, object: &'a Object) -> &'a Object {
+        self.transformed.get(&object.key).unwrap_or(object)
+    }
+
+    /// The objects as they go to the cluster, in the order of `objects`.
+    pub fn sent_objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects.iter().map(|object| self.as_sent(object))
+    }
+
+    /// Expects the transforms of `deployed` for the objects that the chart has not changed since.
+    pub fn expect_transforms(&mut self, deployed: &Self) {
+        let transformed = deployed.objects.iter().filter(|object| deployed.transformed.contains_key(&object.key));
+        let earlier: BTreeMap<_, _> = transformed.map(|object| (&object.key, &object.manifest.value)).collect();
+        let unchanged = self.objects.iter().filter(|object| earlier.get(&object.key) == Some(&&object.manifest.value));
+        self.transformed = unchanged.map(|object| (object.key.clone(), deployed.as_sent(object).clone())).collect();
+    }
+
+    pub fn objects_and_hooks(&self) -> impl Iterator<Item = &Object> {
+        self.objects.iter().chain(self.hooks.iter().map(|hook| &hook.object))
+    }
+}
+
+/// A scrubber for the secrets of these revisions and of `inputs`.
+pub fn scrubber<'a>(revisions: &[&'a Revision], inputs: &'a [Marked]) -> Scrubber {
+    let texts = revisions.iter().flat_map(|revision| &revision.secrets).map(String::as_str);
+    let objects =
+        revisions.iter().flat_map(|revision| revision.objects_and_hooks().chain(revision.transformed.values()));
+    Scrubber::new(texts, objects.map(|object| &object.manifest).chain(inputs))
+}

@@ -1,0 +1,152 @@
+//! Which objects are awaited and how, from the inputs and from annotations. Inputs win.
+
+use davit_readiness::{Predicate, Rule};
+use davit_schema::{ChartInputs, PostHooks, WaitRule};
+use serde_json::Value;
+
+use crate::model::error::{ErrorKind, Result};
+use crate::model::key::Key;
+use crate::model::object::Object;
+use crate::model::selector::Selector;
+
+/// How one object is awaited.
+#[derive(Clone, Default)]
+pub struct Wait {
+    /// `None` if the object counts as ready once it is applied.
+    pub rule: Option<Rule>,
+    pub post_hooks: Option<PostHooks>,
+}
+
+/// An object that is awaited although the chart does not hold it.
+pub struct Outside {
+    pub key: Key,
+    pub api_version: String,
+    pub rule: Rule,
+}
+
+#[derive(Clone)]
+struct Given {
+    selector: Selector,
+    api_version: Option<String>,
+    rule: Rule,
+    tolerate_unready: Option<u32>,
+    post_hooks: Option<PostHooks>,
+}
+
+#[derive(Clone, Default)]
+pub struct Rules {
+    skipped: Vec<Selector>,
+    given: Vec<Given>,
+}
+
+impl Rules {
+    pub fn parse(inputs: &ChartInputs) -> Result<Self, String> {
+        let skipped = inputs.skip_await.iter().flatten().map(|text| Selector::parse(text));
+        let given = inputs.wait_for.iter().flatten().map(Given::parse);
+        Ok(Self {
+            skipped: skipped.collect::<Result<_, _>>().map_err(|problem| format!("skipAwait: {problem}"))?,
+            given: given.collect::<Result<_, _>>().map_err(|problem| format!("waitFor: {problem}"))?,
+        })
+    }
+
+    pub fn for_object(&self, object: &Object) -> Result<Wait> {
+        let (mut rule, mut post_hooks) = annotated(object).map_err(|problem| {
+            ErrorKind::Input.error(format_args!("{}: {}: {problem}", object.source, object.key.title()))
+        })?;
+        let says_skip = |name| matches!(object.annotation(name), Some("true" | "ready"));
+        let mut skip = says_skip("davit.dev/skip-await")
+            || says_skip("pulumi.com/skipAwait")
+            || self.skipped.iter().any(|selector| selector.matches(&object.key));
+        let (mut success, mut failure) = (Vec::new(), Vec::new());
+        for given in self.given.iter().filter(|given| given.selector.matches(&object.key)) {
+            success.extend_from_slice(&given.rule.success);
+            failure.extend_from_slice(&given.rule.failure);
+            skip &= !has_tests(&given.rule);
+            rule.tolerate_unready = given.tolerate_unready.unwrap_or(rule.tolerate_unready);
+            post_hooks = given.post_hooks.or(post_hooks);
+        }
+        // The inputs' tests add up, and replace only the annotated ones of the same sort.
+        for (annotated, given) in [(&mut rule.success, success), (&mut rule.failure, failure)] {
+            if !given.is_empty() {
+                *annotated = given;
+            }
+        }
+        let has_rule = has_tests(&rule) || davit_readiness::has_readiness(&object.key.group, &object.key.kind);
+        // No object of a kind can be applied before its CRD is Established.
+        let is_awaited = object.key.is_crd() || (has_rule && !skip);
+        Ok(Wait { rule: is_awaited.then_some(rule), post_hooks })
+    }
+
+    /// The objects to await that are not among `held`. Fails for a rule that names nothing, as a typo would.
+    pub fn outside(&self, held: &[&Object], namespace: &str) -> Result<Vec<Outside>> {
+        let unmatched = self.given.iter().filter(|given| !held.iter().any(|held| given.selector.matches(&held.key)));
+        unmatched.map(|given| given.outside(namespace)).collect()
+    }
+}
+
+impl Given {
+    fn parse(given: &WaitRule) -> Result<Self, String> {
+        let mut selector = Selector::parse(&given.object)?;
+        selector.namespace = given.namespace.clone().or(selector.namespace);
+        let rule = Rule {
+            success: tests(given.success.iter().flatten())?,
+            failure: tests(given.failure.iter().flatten())?,
+            tolerate_unready: given.tolerate_unready.unwrap_or_default(),
+            ..Rule::default()
+        };
+        Ok(Self {
+            selector,
+            api_version: given.api_version.clone(),
+            rule,
+            tolerate_unready: given.tolerate_unready,
+            post_hooks: given.post_hooks,
+        })
+    }
+
+    fn outside(&self, namespace: &str) -> Result<Outside> {
+        let Selector { kind, name, .. } = &self.selector;
+        let (Some(api_version), Some(name)) = (&self.api_version, name.as_ref().filter(|name| !name.contains('*')))
+        else {
+            let name = name.as_ref().map(|name| format!("/{name}")).unwrap_or_default();
+            return Err(ErrorKind::Input.error(format_args!(
+                "waitFor: the chart holds no {kind}{name}. To wait for an object outside the chart, \
+                 give its apiVersion and name it in full, as Kind/name"
+            )));
+        };
+        let (kind, namespace) =
+            (kind.split('.').next().unwrap_or_default(), self.selector.namespace.as_deref().unwrap_or(namespace));
+        Ok(Outside {
+            key: Key::new(api_version, kind, namespace, name),
+            api_version: api_version.clone(),
+            rule: self.rule.clone(),
+        })
+    }
+}
+
+fn has_tests(rule: &Rule) -> bool {
+    !rule.success.is_empty() || !rule.failure.is_empty()
+}
+
+fn tests<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<Vec<Predicate>, String> {
+    texts.into_iter().map(|text| text.parse().map_err(|error| format!("{error}"))).collect()
+}
+
+fn annotated(object: &Object) -> Result<(Rule, Option<PostHooks>), String> {
+    // An annotation holds one test, or a JSON list of them.
+    let listed = |name: &str| match object.annotation(name) {
+        None => Ok(Vec::new()),
+        Some(text) => tests(&serde_json::from_str::<Vec<String>>(text).unwrap_or_else(|_| vec![text.into()]))
+            .map_err(|problem| format!("annotation {name}: {problem}")),
+    };
+    let mut success = listed("davit.dev/wait-for")?;
+    success.extend(listed("pulumi.com/waitFor")?);
+    let tolerated = object.annotation("davit.dev/tolerate-unready").map_or(Ok(0), str::parse);
+    let rule = Rule {
+        success,
+        failure: listed("davit.dev/fail-on")?,
+        tolerate_unready: tolerated.map_err(|_| "annotation davit.dev/tolerate-unready: it must be a whole number")?,
+        ..Rule::default()
+    };
+    let post_hooks = object.annotation("davit.dev/post-hooks").map(|mode| serde_json::from_value(Value::from(mode)));
+    Ok((rule, post_hooks.transpose().map_err(|error| format!("annotation davit.dev/post-hooks: {error}"))?))
+}

@@ -1,0 +1,128 @@
+//! How inputs name objects and fields.
+
+use davit_marks::{child, segments};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::key::Key;
+
+/// `*`, `Kind`, `Kind/name` or `Kind/namespace/name`. A kind may carry its group, and a name may hold `*`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Selector {
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Selector {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (kind, namespace, name) = match text.split('/').collect::<Vec<_>>()[..] {
+            [kind] => (kind, None, None),
+            [kind, name] => (kind, None, Some(name)),
+            [kind, namespace, name] => (kind, Some(namespace), Some(name)),
+            _ => ("", None, None),
+        };
+        if kind.is_empty() || name == Some("") {
+            return Err(format!("{text:?} is not of the form Kind, Kind/name or *"));
+        }
+        Ok(Self { kind: kind.into(), namespace: namespace.map(Into::into), name: name.map(Into::into) })
+    }
+
+    pub fn matches(&self, key: &Key) -> bool {
+        let (kind, group) = self.kind.split_once('.').unwrap_or((&self.kind, &key.group));
+        (kind == "*" || kind.eq_ignore_ascii_case(&key.kind))
+            && group == key.group
+            && self.namespace.as_ref().is_none_or(|namespace| glob(namespace, &key.namespace))
+            && self.name.as_ref().is_none_or(|name| glob(name, &key.name))
+    }
+}
+
+fn glob(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+    inner.and_then(|inner| middle.split('*').try_fold(inner, |text, part| Some(text.split_once(part)?.1))).is_some()
+}
+
+/// A path such as `spec.containers[*].image` or `metadata.annotations["a.b/c"]`. `*` stands for any key or index.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FieldPath(pub Vec<String>);
+
+impl FieldPath {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let invalid = || format!("{text:?} is not a path such as spec.replicas or metadata.annotations[\"a.b/c\"]");
+        let (mut steps, mut rest) = (Vec::new(), text);
+        while !rest.is_empty() {
+            rest = rest.strip_prefix('.').unwrap_or(rest);
+            let (step, after) = if let Some(quoted) = rest.strip_prefix("[\"") {
+                quoted.split_once("\"]").ok_or_else(invalid)?
+            } else if let Some(index) = rest.strip_prefix('[') {
+                index.split_once(']').ok_or_else(invalid)?
+            } else {
+                rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()))
+            };
+            if step.is_empty() {
+                return Err(invalid());
+            }
+            steps.push(step.to_owned());
+            rest = after;
+        }
+        if steps.is_empty() { Err(invalid()) } else { Ok(Self(steps)) }
+    }
+
+    /// Whether the field at `pointer` is this one or lies below it.
+    pub fn covers(&self, pointer: &str) -> bool {
+        let mut walked = segments(pointer);
+        self.0.iter().all(|step| walked.next().is_some_and(|segment| step == "*" || *step == segment))
+    }
+}
+
+/// The paths of the rules whose selector matches `key`.
+pub fn fields_for(rules: &[(Selector, FieldPath)], key: &Key) -> Vec<FieldPath> {
+    rules.iter().filter(|(selector, _)| selector.matches(key)).map(|(_, path)| path.clone()).collect()
+}
+
+/// Writes a JSON pointer into `value` the way people write paths.
+pub fn path_text(value: &Value, pointer: &str) -> String {
+    let (mut path, mut walked) = (String::new(), String::new());
+    for segment in segments(pointer) {
+        if value.pointer(&walked).is_some_and(Value::is_array) {
+            path += &format!("[{segment}]");
+        } else if segment.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') {
+            path += &format!("{}{segment}", if path.is_empty() { "" } else { "." });
+        } else {
+            path += &format!("[\"{segment}\"]");
+        }
+        walked = child(&walked, &segment);
+    }
+    path
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn selectors_match_by_kind_group_namespace_and_name() {
+        let key = Key::new("apps/v1", "Deployment", "shop", "web-api");
+        let matches = |text| Selector::parse(text).unwrap().matches(&key);
+        for text in ["*", "deployment", "Deployment.apps/web-api", "Deployment/web-*", "*/shop/*-a*i"] {
+            assert!(matches(text), "{text}");
+        }
+        for text in ["Job", "Deployment.other", "Deployment/web", "Deployment/other/web-api"] {
+            assert!(!matches(text), "{text}");
+        }
+        assert!(Selector::parse("Deployment/").is_err());
+    }
+
+    #[test]
+    fn paths_cover_what_is_below_them() {
+        let path = FieldPath::parse(r#"hooks[*].labels["a.b/c"]"#).unwrap();
+        assert!(path.covers("/hooks/3/labels/a.b~1c/deeper"));
+        assert!(!path.covers("/hooks/3/labels"));
+        assert!(FieldPath::parse("a..b").is_err());
+        assert_eq!(path_text(&json!({"a": [{"b.c": 1}]}), "/a/0/b.c"), r#"a[0]["b.c"]"#);
+    }
+}

@@ -1,0 +1,4 @@
+//! Decides all that a run does.
+
+pub mod order;
+pub mod phases;

@@ -1,0 +1,12 @@
+//! Reads, writes and watches single objects in the cluster.
+
+pub mod address;
+pub mod apply;
+pub mod body;
+pub mod connector;
+pub mod during;
+pub mod read;
+pub mod remove;
+pub mod scopes;
+pub mod ttl;
+pub mod watch;

@@ -1,0 +1,324 @@
+//! Sends one object, and deals with each way in which the server may refuse it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use davit_cluster::{Cluster, Error as Refusal, Propagation};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use crate::live::address::Addressed;
+use crate::live::body;
+use crate::live::during::During;
+use crate::live::read::{self};
+use davit_plan::model::drift::{self, Tolerance};
+use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::key::has_failed;
+use davit_plan::model::key::{text, uid};
+use davit_plan::model::kinds::Group;
+use davit_plan::model::managers;
+use davit_plan::model::object::Object;
+use davit_plan::model::ownership::{Claimant, Holder};
+use davit_plan::model::report::Report;
+use davit_plan::model::selector::FieldPath;
+
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const SLOWEST_RETRY: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+pub struct Applier<'a> {
+    pub cluster: &'a Cluster,
+    pub claimant: &'a Claimant,
+    pub ignored: &'a [FieldPath],
+    pub report: &'a Report,
+}
+
+/// What a dry run found.
+pub enum Trial {
+    Passes,
+    NeedsReplacement { reason: String },
+    Refused(Refusal),
+}
+
+#[derive(Clone, Copy)]
+pub struct SendOptions {
+    pub timeout: Duration,
+    pub adopts: bool,
+    /// Whether a Job or Pod that failed is made anew.
+    pub retries_failures: bool,
+}
+
+impl Applier<'_> {
+    /// Makes the cluster hold `object`, and returns it as the server stored it.
+    pub async fn send(&self, object: &Object, digest: &str, options: SendOptions) -> Result<Value> {
+        let (title, deadline, mut pause) = (object.key.title(), Instant::now() + options.timeout, FIRST_RETRY);
+        let mut deleted = None;
+        loop {
+            let live = read::read(self.cluster, object).await?;
+            if let Some(live) = &live {
+                let holder = self.claimant.holder(live);
+                if matches!(holder, Holder::Other(_)) && !options.adopts {
+                    return Err(holder.refusal(&object.key));
+                }
+                let runs_again = options.retries_failures && object.key.runs() && has_failed(live);
+                if runs_again || live["metadata"].get("deletionTimestamp").is_some() {
+                    self.clear(object, live, Propagation::Background, deadline).await?;
+                    continue;
+                }
+            }
+            let body = self.body(object, live.as_ref().or(deleted.as_ref()), digest).await;
+            let refusal = match self.write(object, &body, live.as_ref(), false).await {
+                Ok(applied) => return Ok(applied),
+                Err(refusal) => refusal,
+            };
+            let is_passing = refusal.is_premature() || refusal.is_conflict() || refusal.is_already_exists();
+            if let Some(live) = live.filter(|_| refusal.is_immutable_conflict() && deleted.is_none()) {
+                let propagation = propagation_for_replacement(object, &live, &refusal)?;
+                if let Some(refusal) = self.refusal_as_new(&body).await {
+                    return Err(refusal).during(|| format!("replace {title}"));
+                }
+                self.report.info(format!("replacing it: {}", replacement_reason(object, &refusal)));
+                self.clear(object, &live, propagation, deadline).await?;
+                deleted = Some(live);
+            } else if is_passing && !is_removed_version(&refusal) && Instant::now() < deadline {
+                self.report.status(format!("trying again: {refusal}"));
+                sleep(pause).await;
+                pause = (pause * 2).min(SLOWEST_RETRY);
+            } else {
+                return Err(refusal).during(|| format!("apply {title} ({})", object.source));
+            }
+        }
+    }
+
+    /// A dry run of [`Self::send`]. What may well be different by the time of the apply is no refusal.
+    pub async fn try_out(&self, object: &Object, live: Option<&Value>, digest: &str) -> Result<Trial> {
+        let body = self.body(object, live, digest).await;
+        let Err(mut refusal) = self.write(object, &body, live, true).await else { return Ok(Trial::Passes) };
+        if let Some(live) = live.filter(|_| refusal.is_immutable_conflict()) {
+            propagation_for_replacement(object, live, &refusal)?;
+            match self.refusal_as_new(&body).await {
+                Some(other) => refusal = other,
+                None => return Ok(Trial::NeedsReplacement { reason: replacement_reason(object, &refusal) }),
+            }
+        }
+        let says = |phrase| refusal.to_string().contains(phrase);
+        let lacks_right = refusal.is_forbidden() && (says("cannot patch") || says("cannot create") || says("RBAC"));
+        // These depend on other objects, which the run may yet create or prune.
+        let depends_on_others = says("admission webhook")
+            || says("ValidatingAdmissionPolicy")
+            || says("exceeded quota")
+            || says("already allocated");
+        if is_removed_version(&refusal) {
+            Ok(Trial::Refused(refusal))
+        } else if refusal.is_premature() || refusal.is_not_found() || refusal.is_conflict() || lacks_right {
+            Ok(Trial::Passes)
+        } else if depends_on_others {
+            self.report.warning(format!("the API server would refuse it as things stand: {refusal}"));
+            Ok(Trial::Passes)
+        } else if refusal.api().is_some() {
+            Ok(Trial::Refused(refusal))
+        } else {
+            Err(refusal).during(|| format!("check {}", object.key.title()))
+        }
+    }
+
+    /// Deletes `live` and waits until it is gone.
+    pub async fn clear(
+        &self,
+        object: &Object,
+        live: &Value,
+        propagation: Propagation,
+        deadline: Instant,
+    ) -> Result<()> {
+        let (reference, action) = (object.reference(), || format!("delete the old {}", object.key.title()));
+        self.report.status("waiting for the old object to go");
+        if live["metadata"].get("deletionTimestamp").is_none() {
+            self.cluster.delete(&reference, Some(uid(live)), propagation).await.during(action)?;
+        }
+        self.cluster
+            .wait_gone(&reference, uid(live), deadline.saturating_duration_since(Instant::now()))
+            .await
+            .during(action)
+    }
+
+    async fn body(&self, object: &Object, live: Option<&Value>, digest: &str) -> Body {
+        let mut body = Body { whole: self.claimant.stamp(&object.manifest.value, digest), yielded: Vec::new() };
+        let Some(live) = live else { return body };
+        let tolerance: Tolerance = read::tolerance(self.cluster, object, live, self.ignored).await;
+        for difference in drift::differences(&object.manifest.value, live).into_iter().rev() {
+            let yields = tolerance.yields(&object.manifest.value, &difference);
+            if yields || tolerance.ignores(&difference) {
+                match (difference.live, body.whole.pointer_mut(&difference.pointer)) {
+                    (Some(live), Some(place)) => *place = live,
+                    _ => drop(davit_marks::remove(&mut body.whole, &difference.pointer)),
+                }
+            }
+            if yields
+                && difference.pointer == "/spec/replicas"
+                && !difference.managers.iter().any(|manager| manager.is_installer())
+            {
+                body.yielded.push(difference.pointer);
+            }
+        }
+        self.keep_unnamed_replicas(object, live, &mut body).await;
+        if object.key.is_crd() {
+            for version in body::keep_stored_versions(&mut body.whole, live) {
+                self.report.warning(format!("version {version} stays, as objects are stored in it"));
+            }
+        }
+        body
+    }
+
+    /// A chart leaves `replicas` out for an autoscaler's sake. Written whole or made anew, the workload would drop to one.
+    async fn keep_unnamed_replicas(&self, object: &Object, live: &Value, body: &mut Body) {
+        let Some(count) = live.pointer("/spec/replicas").filter(|count| **count != 1) else { return };
+        let spec = body.whole.get_mut("spec").and_then(Value::as_object_mut);
+        let Some(spec) = spec.filter(|spec| object.group == Group::Workloads && !spec.contains_key("replicas")) else {
+            return;
+        };
+        let owners = managers::field_sets(live);
+        let is_ours =
+            owners.iter().any(|(manager, set)| manager.is_installer() && set["f:spec"]["f:replicas"].is_object());
+        if !is_ours {
+            body.yielded.push("/spec/replicas".into());
+        }
+        if !is_ours || read::is_autoscaled(self.cluster, object, live).await {
+            spec.insert("replicas".into(), count.clone());
+        }
+    }
+
+    /// Server-side apply, or a plain write where apply cannot express the object.
+    async fn write(&self, object: &Object, body: &Body, live: Option<&Value>, dry_run: bool) -> Result<Value, Refusal> {
+        let report = self.report.clone();
+        let cluster = self.cluster.with_warnings(Arc::new(move |warning| report.warning(warning)));
+        let mut live = live.cloned();
+        if let Some(old) = live.as_ref().filter(|_| !dry_run)
+            && let Some(entries) = managers::taken_over(old)
+        {
+            let metadata = json!({"resourceVersion": old["metadata"]["resourceVersion"], "managedFields": entries});
+            live = Some(self.cluster.merge_patch(&object.reference(), &json!({"metadata": metadata})).await?);
+        }
+        let mut sent = body.whole.clone();
+        // A replacement has no live value to fall back on.
+        if live.is_some() {
+            body.yielded.iter().for_each(|pointer| drop(davit_marks::remove(&mut sent, pointer)));
+        }
+        let refusal = loop {
+            let refusal = match cluster.apply(&sent, dry_run).await {
+                Ok(applied) => return Ok(applied),
+                Err(refusal) => refusal,
+            };
+            if let Some(old) = &live
+                && let Some(entries) = moved_from_dropped_version(old, &refusal, object.api_version())
+            {
+                if dry_run {
+                    return Ok(old.clone());
+                }
+                let metadata = json!({"resourceVersion": old["metadata"]["resourceVersion"], "managedFields": entries});
+                let moved = self.cluster.merge_patch(&object.reference(), &json!({"metadata": metadata})).await?;
+                if moved_from_dropped_version(&moved, &refusal, object.api_version()).is_some() {
+                    break refusal;
+                }
+                live = Some(moved);
+                continue;
+            }
+            let Some(warnings) = refusal.api().and_then(|error| body::mend(&mut sent, &error.message)) else {
+                break refusal;
+            };
+            warnings.iter().for_each(|warning| self.report.warning(warning));
+        };
+
+        let has_repeats = refusal.to_string().contains("duplicate entries for key");
+        // Merged with fields that others own, such as a defaulted `rollingUpdate`, a valid object can turn invalid.
+        let is_spoilt = live.is_some()
+            && refusal.api().is_some_and(|error| error.code == 422)
+            && !refusal.is_immutable_conflict()
+            && !object.key.holds_data();
+        if has_repeats {
+            self.report.warning("a list in it repeats a key, so it is written whole and not merged");
+        } else if !is_spoilt || self.refusal_as_new(body).await.is_some() {
+            return Err(refusal);
+        }
+        match live {
+            None => cluster.create(&body.whole, dry_run).await,
+            Some(live) if dry_run => Ok(live),
+            Some(live) => cluster.replace(&body::written_over(live, &body.whole)).await,
+        }
+    }
+
+    /// Why the server would refuse the object if it did not exist.
+    async fn refusal_as_new(&self, body: &Body) -> Option<Refusal> {
+        let refusal = self.cluster.create(&body.whole, true).await.err()?;
+        let says = |phrase| refusal.to_string().contains(phrase);
+        // The old object holds its name, its addresses and its share of the quota only until it is deleted.
+        (!refusal.is_already_exists() && !says("already allocated") && !says("exceeded quota")).then_some(refusal)
+    }
+}
+
+struct Body {
+    /// With the live values of the fields that are others' to set.
+    whole: Value,
+    /// Fields to leave out of an apply, since their live value may move at any moment.
+    yielded: Vec<String>,
+}
+
+/// The server refuses every apply while a field's manager is on record under a version that its CRD has dropped. Gives
+/// the managers with that version changed to `api_version`, if that is what `refusal` is about.
+fn moved_from_dropped_version(live: &Value, refusal: &Refusal, api_version: &str) -> Option<Vec<Value>> {
+    let (_, rest) = refusal.api()?.message.split_once("convert CR to an invalid group/version: ")?;
+    let dropped = rest.split_whitespace().next().filter(|dropped| *dropped != api_version)?;
+    let mut entries = live["metadata"]["managedFields"].as_array()?.clone();
+    let mut is_changed = false;
+    for entry in entries.iter_mut().filter(|entry| entry["apiVersion"] == dropped) {
+        (entry["apiVersion"], is_changed) = (api_version.into(), true);
+    }
+    is_changed.then_some(entries)
+}
+
+/// No wait brings back a version of one of Kubernetes' own kinds.
+fn is_removed_version(refusal: &Refusal) -> bool {
+    matches!(refusal, Refusal::UnknownKind { api_version, .. } if davit_plan::model::kinds::is_built_in(davit_plan::model::key::group_of(api_version)))
+}
+
+fn propagation_for_replacement(object: &Object, live: &Value, refusal: &Refusal) -> Result<Propagation> {
+    let is_set = object.key.is("apps", "StatefulSet");
+    let keeps_pods = is_set && live["spec"]["selector"] == object.manifest.value["spec"]["selector"];
+    let deletes_claims =
+        is_set && !keeps_pods && text(live, "/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete";
+    // A finalizer on a custom resource often stands for something real, such as a database.
+    let has_backing = object.group == Group::CustomResources && live["metadata"].get("finalizers").is_some();
+    if object.key.holds_data() || deletes_claims || has_backing || davit_plan::model::key::is_kept(live) {
+        return Err(ErrorKind::Input.error(format_args!(
+            "{} cannot be changed in place, and replacing it could lose data: {refusal}. \
+             Undo the change, list the field in `ignoreFields`, or delete the object yourself",
+            object.key.title()
+        )));
+    }
+    // Old pods must not linger beside their successors, which may take their names.
+    let has_pods = object.group == Group::Workloads;
+    Ok(if keeps_pods {
+        Propagation::Orphan
+    } else if has_pods {
+        Propagation::Foreground
+    } else {
+        Propagation::Background
+    })
+}
+
+fn replacement_reason(object: &Object, refusal: &Refusal) -> String {
+    let causes = refusal.api().into_iter().flat_map(|error| &error.causes);
+    let mut fields: Vec<_> = causes.map(|cause| cause.field.as_str()).collect();
+    fields.dedup();
+    let keeps_pods = object.key.is("apps", "StatefulSet") && !fields.contains(&"spec.selector");
+    let note =
+        if keeps_pods { ". Its claims stay, and keep their size; its pods stay if its selector does" } else { "" };
+    format!("{} cannot change in place{note}", fields.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn plans_know_the_manager_under_which_objects_are_written() {
+        assert_eq!(davit_plan::model::managers::FIELD_MANAGER, davit_cluster::FIELD_MANAGER);
+    }
+}

@@ -1,0 +1,76 @@
+//! A provider's configuration, and the cluster that it names.
+
+use davit_cluster::{Cluster, Connection, Exec};
+use davit_marks::{Marked, Marks};
+use davit_schema::ProviderConfig;
+use tokio::sync::OnceCell;
+
+use davit_plan::model::action::Purpose;
+use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::report::{Report, Scrubber};
+use davit_plan::model::spec::{Spec, decode};
+
+/// Connects on first use, since a provider may be configured for a cluster that does not exist yet.
+pub struct Connector {
+    /// `None` while part of the configuration is unknown. Then no cluster is used, least of all the ambient one.
+    connection: Option<Connection>,
+    cluster: OnceCell<Cluster>,
+}
+
+impl Connector {
+    /// Reads camelCase configuration.
+    pub fn new(config: Marked) -> Result<Self> {
+        if config.within("").has(Marks::UNKNOWN) {
+            return Ok(Self { connection: None, cluster: OnceCell::new() });
+        }
+        let scrubber = Scrubber::new([], [&config]);
+        let invalid =
+            |problem| scrubber.error(ErrorKind::Input.error(format_args!("provider configuration: {problem}")));
+        let config: ProviderConfig = decode(config.value).map_err(invalid)?;
+        let exec = config.exec.map(|exec| Exec {
+            api_version: exec.api_version,
+            command: exec.command,
+            args: exec.args.unwrap_or_default(),
+            env: exec.env.unwrap_or_default(),
+        });
+        let connection = Connection {
+            kubeconfig: config.kubeconfig,
+            context: config.context,
+            host: config.host,
+            cluster_ca_certificate: config.cluster_ca_certificate,
+            token: config.token,
+            client_certificate: config.client_certificate,
+            client_key: config.client_key,
+            insecure: config.insecure.unwrap_or_default(),
+            proxy_url: config.proxy_url,
+            exec,
+        };
+        Ok(Self { connection: Some(connection), cluster: OnceCell::new() })
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.connection.is_some()
+    }
+
+    pub async fn cluster(&self) -> Result<&Cluster> {
+        let unknown = || ErrorKind::Input.error("the provider's configuration is not known yet");
+        let connection = self.connection.as_ref().ok_or_else(unknown)?;
+        let connect = async || Cluster::connect(connection).await.map_err(|error| ErrorKind::Cluster.error(error));
+        self.cluster.get_or_try_init(connect).await
+    }
+
+    /// The cluster to plan against. A preview that gives `kubeVersion` does without, if none is to be had.
+    pub async fn cluster_for(&self, spec: &Spec, purpose: Purpose, report: &Report) -> Result<Option<&Cluster>> {
+        if purpose == Purpose::Apply || spec.inputs.kube_version.is_none() {
+            return self.cluster().await.map(Some);
+        }
+        let reached = async {
+            let cluster = self.cluster().await?;
+            cluster.version().await.map(|_| cluster).map_err(|error| ErrorKind::Cluster.error(error))
+        };
+        Ok(reached
+            .await
+            .inspect_err(|error| report.warning(format!("showing an install from the chart alone: {error}")))
+            .ok())
+    }
+}

@@ -1,0 +1,6 @@
+//! What the adapters and the command line call, besides a run.
+
+pub mod expand;
+pub mod observe;
+pub mod standalone;
+pub mod summary;

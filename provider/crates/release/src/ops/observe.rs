@@ -1,0 +1,167 @@
+//! Reads a release back from the cluster, for a refresh. It needs no chart and writes nothing.
+
+use std::collections::BTreeMap;
+
+use davit_cluster::Cluster;
+use davit_marks::{Marked, Marks};
+use davit_schema::ChartOutputs;
+use serde_json::Value;
+
+use crate::live::read::read_all;
+use crate::live::read::{self};
+use crate::prepare::inspect::{LastApply, run_digest};
+use crate::prepare::prepared::outputs;
+use crate::storage::helm::HelmHistory;
+use crate::storage::store::Stored;
+use davit_plan::model::digest;
+use davit_plan::model::drift::{self, Difference};
+use davit_plan::model::error::Result;
+use davit_plan::model::key::{Key, ReleaseId};
+use davit_plan::model::object::Object;
+use davit_plan::model::ownership::holds_object_of;
+use davit_plan::model::record::Entry;
+use davit_plan::model::revision::{Revision, scrubber};
+use davit_plan::model::selector::{FieldPath, path_text};
+
+/// One object as a refresh finds it.
+pub enum DriftStatus {
+    Gone,
+    Unchanged,
+    Drifted {
+        /// The manifest with the live values of the fields that drifted.
+        seen: Marked,
+        /// Those fields.
+        paths: Vec<String>,
+    },
+}
+
+/// A whole release as a refresh finds it.
+pub struct Observation {
+    pub owner: String,
+    pub status: &'static str,
+    /// The objects that exist, as JSON with their drift in it.
+    pub resources: BTreeMap<String, String>,
+    /// Those of the deployed revision, with placeholders for secrets.
+    pub outputs: ChartOutputs,
+}
+
+/// A release's record, read once for the refresh of all its objects.
+pub struct Observer {
+    cluster: Cluster,
+    pub(crate) stored: Option<Stored>,
+}
+
+impl Observer {
+    pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<Self> {
+        Ok(Self { cluster: cluster.clone(), stored: Stored::read(cluster, release).await? })
+    }
+
+    /// Whether davit or Helm has a record of the release.
+    pub async fn is_recorded(&self, release: &ReleaseId) -> Result<bool> {
+        Ok(self.stored.is_some() || HelmHistory::read(&self.cluster, release).await?.exists())
+    }
+
+    /// The stored versions of the object at `key`, the later one first.
+    pub fn versions_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Object> {
+        let revisions = self.stored.iter().flat_map(Stored::revisions);
+        let objects = revisions.flat_map(|revision| revision.transformed.values().chain(&revision.objects));
+        objects.filter(move |object| object.key == *key)
+    }
+
+    /// Reads every object of the release. `None` if there is no record.
+    pub async fn look_at_all(&self) -> Result<Option<Observation>> {
+        let Some(stored) = &self.stored else { return Ok(None) };
+        let (record, revisions) = (stored.record(), stored.revisions());
+        // Of an object's versions the one last sent counts, or else the deployed one.
+        let mut versions: BTreeMap<&Key, (&Revision, &Object)> = BTreeMap::new();
+        for (age, revision) in revisions.iter().rev().enumerate() {
+            for object in revision.sent_objects() {
+                let is_sent = |entry: &Entry| entry.digest == digest::keyed(&record.digest_key, &object.manifest.value);
+                if age == 0 || record.inventory.get(&object.key).is_some_and(is_sent) {
+                    versions.insert(&object.key, (revision, object));
+                }
+            }
+        }
+        let live = read_all(&self.cluster, versions.values().map(|(_, object)| *object).collect()).await?;
+        let mut resources = BTreeMap::new();
+        for (key, (revision, object)) in versions {
+            let (last, ignored) = (LastApply::of(record.inventory.get(key)), record.settings.ignored_fields(key));
+            let shown = match drift_status(
+                &self.cluster,
+                object,
+                live.get(key),
+                &last,
+                &record.digest_key,
+                &ignored,
+                &revisions,
+            )
+            .await
+            {
+                DriftStatus::Gone => continue,
+                DriftStatus::Unchanged => revision.show(object, &object.manifest),
+                DriftStatus::Drifted { seen, .. } => revision.show(object, &seen),
+            };
+            resources.insert(object.public_key(&record.digest_key).to_string(), shown);
+        }
+        let outputs = |revision: &&Revision| ChartOutputs {
+            notes: revision.shown_notes(),
+            ..outputs(revision, &record.digest_key, &live)
+        };
+        let outputs = revisions.last().map(outputs).unwrap_or_default();
+        Ok(Some(Observation { owner: record.owner.clone(), status: record.status.name(), resources, outputs }))
+    }
+
+    /// Compares `object`, as an engine remembers having applied it, with the cluster.
+    pub async fn look_at(&self, object: &Object) -> Result<DriftStatus> {
+        let live = read::read(&self.cluster, object).await?;
+        let Some(record) = self.stored.as_ref().map(Stored::record) else {
+            return Ok(if live.is_some() { DriftStatus::Unchanged } else { DriftStatus::Gone });
+        };
+        let (last, ignored) =
+            (LastApply::of(record.inventory.get(&object.key)), record.settings.ignored_fields(&object.key));
+        let revisions: Vec<_> = self.stored.iter().flat_map(Stored::revisions).collect();
+        Ok(drift_status(&self.cluster, object, live.as_ref(), &last, &record.digest_key, &ignored, &revisions).await)
+    }
+}
+
+pub(crate) async fn drift_status(
+    cluster: &Cluster,
+    object: &Object,
+    live: Option<&Value>,
+    last: &LastApply,
+    digest_key: &str,
+    ignored: &[FieldPath],
+    revisions: &[&Revision],
+) -> DriftStatus {
+    let Some(live) = live else {
+        let has_run = last.finished.as_ref() == Some(&run_digest(digest_key, object));
+        return if has_run { DriftStatus::Unchanged } else { DriftStatus::Gone };
+    };
+    // Another manifest was sent since, by a run that failed. The next plan sees that; it is not drift.
+    if last.digest != digest::keyed(digest_key, &object.manifest.value) {
+        return DriftStatus::Unchanged;
+    }
+    let tolerance = read::tolerance(cluster, object, live, ignored).await;
+    let drift: Vec<Difference> = drift::drift(&object.manifest.value, live, &last.baseline, digest_key, &tolerance);
+    if drift.is_empty() {
+        return DriftStatus::Unchanged;
+    }
+    let paths = drift.iter().map(|difference| path_text(&object.manifest.value, &difference.pointer)).collect();
+    // A hand edit may have moved a secret to a field that the chart leaves readable.
+    let (mut marked, scrubber) = (object.manifest.clone(), scrubber(revisions, std::slice::from_ref(&object.manifest)));
+    for difference in
+        drift.iter().filter(|difference| difference.live.as_ref().is_some_and(|live| scrubber.finds_in(live)))
+    {
+        marked.mark(difference.pointer.as_str(), Marks::SECRET);
+    }
+    let mut seen = drift::overlay(&marked, &drift);
+    davit_plan::model::normalize::hide_secret_data(&mut seen);
+    DriftStatus::Drifted { seen, paths }
+}
+
+/// Whether any of `objects` exists in a namespace and bears the token of `owner`. For a release whose record is gone.
+pub async fn is_any_live(cluster: &Cluster, objects: &[Value], owner: &str) -> Result<bool> {
+    let objects: Vec<_> =
+        objects.iter().filter_map(|object| Object::new(object.clone().into(), "the state").ok()).collect();
+    Ok(holds_object_of(&read_all(cluster, objects.iter().collect()).await?, owner))
+}

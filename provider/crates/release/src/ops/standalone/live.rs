@@ -1,0 +1,41 @@
+//! The live object as a program may see it.
+
+use davit_marks::{Marked, Marks, child};
+use serde_json::Value;
+
+use super::{LAST_APPLIED, StandaloneObject};
+use davit_plan::model::normalize::hide_secret_data;
+use davit_plan::model::ownership::{DIGEST, OWNER};
+
+/// The maps in which each field is hidden or shown on its own. One secret hides all of any other field, since the
+/// server may have moved list items.
+const ITEMIZED: [&str; 4] = ["", "/metadata", "/metadata/annotations", "/metadata/labels"];
+
+impl StandaloneObject {
+    /// `live` without davit's and kubectl's notes, and marked wherever it may hold one of the manifest's secrets.
+    pub fn marked(&self, live: &Value) -> Marked {
+        let mut marked = Marked::from(live.clone());
+        self.hide(&mut marked, "", live);
+        hide_secret_data(&mut marked);
+        // A controller may echo any of the manifest in the status, in any encoding.
+        if self.object.manifest.within("").has(Marks::HIDDEN) {
+            marked.mark("/status", Marks::SECRET);
+        }
+        for note in [OWNER, DIGEST, LAST_APPLIED] {
+            marked.remove_at(&child("/metadata/annotations", note));
+        }
+        marked
+    }
+
+    fn hide(&self, marked: &mut Marked, pointer: &str, part: &Value) {
+        let manifest = &self.object.manifest;
+        let is_itemized = ITEMIZED.contains(&pointer) && !manifest.at(pointer).has(Marks::HIDDEN);
+        if let Some(fields) = part.as_object().filter(|_| is_itemized) {
+            fields.iter().for_each(|(name, field)| self.hide(marked, &child(pointer, name), field));
+        } else if manifest.within(pointer).has(Marks::HIDDEN)
+            || (manifest.value.pointer(pointer) != Some(part) && self.scrubber.finds_in(part))
+        {
+            marked.mark(pointer, Marks::SECRET);
+        }
+    }
+}

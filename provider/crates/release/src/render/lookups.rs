@@ -1,0 +1,161 @@
+//! Answers a chart's `lookup` calls: live, or as the stored revision was answered.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+
+use davit_cluster::Cluster;
+use davit_marks::{Marked, Marks};
+use serde_json::{Value, json};
+
+use crate::live::address::Versioned;
+use davit_plan::model::digest;
+use davit_plan::model::key::{Key, items, text};
+use davit_plan::model::record::Record;
+use davit_plan::model::sync::lock;
+
+/// The arguments of one call. An empty name lists.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Query {
+    pub api_version: String,
+    pub key: Key,
+}
+
+impl Query {
+    fn id(&self) -> String {
+        format!("{} {}", self.api_version, self.key)
+    }
+
+    pub fn from_id(id: &str) -> Option<Self> {
+        let (api_version, key) = id.split_once(' ')?;
+        Some(Self { api_version: api_version.into(), key: Key::try_from(key.to_owned()).ok()? })
+    }
+
+    /// What is live, or an empty map as Helm gives for nothing.
+    pub async fn ask(&self, cluster: &Cluster) -> Result<Value, davit_cluster::Error> {
+        let Self { api_version, key } = self;
+        let Some(is_namespaced) = cluster.is_namespaced(api_version, &key.kind).await? else { return Ok(json!({})) };
+        if key.name.is_empty() {
+            let namespace = Some(key.namespace.as_str()).filter(|namespace| is_namespaced && !namespace.is_empty());
+            let items = cluster.list(api_version, &key.kind, namespace, None).await?;
+            return Ok(
+                json!({"apiVersion": api_version, "kind": format!("{}List", key.kind), "metadata": {}, "items": items}),
+            );
+        }
+        if is_namespaced && key.namespace.is_empty() {
+            return Ok(json!({}));
+        }
+        Ok(cluster.get(&key.at(api_version)).await?.unwrap_or_else(|| json!({})))
+    }
+}
+
+/// A digest of an answer that ignores bookkeeping, the release's own objects and its records.
+pub fn fingerprint(answer: &Value, record: &Record) -> String {
+    let essence = |object: &Value| {
+        let mut object = object.clone();
+        for noise in ["/metadata/resourceVersion", "/metadata/managedFields", "/status/conditions"] {
+            davit_marks::remove(&mut object, noise);
+        }
+        object
+    };
+    let is_foreign = |object: &&Value| {
+        let is_record =
+            ["davit.dev/release", "helm.sh/release"].iter().any(|kind| text(object, "/type").starts_with(kind));
+        !is_record && !record.inventory.contains_key(&Key::of(object))
+    };
+    match answer.get("items") {
+        Some(_) => digest::keyed(
+            &record.digest_key,
+            &items(answer, "/items").iter().filter(is_foreign).map(essence).collect::<Vec<_>>(),
+        ),
+        None => digest::keyed(&record.digest_key, &essence(answer)),
+    }
+}
+
+pub struct Lookups {
+    pub cluster: Option<Cluster>,
+    pub runtime: tokio::runtime::Handle,
+    pub record: Option<Record>,
+    /// The answers of the revision that is replayed.
+    pub replayed: BTreeMap<String, Marked>,
+    /// Objects that do not exist yet but may by the time of the apply. They read as unknown.
+    pub pending: BTreeSet<Query>,
+    pub answers: Mutex<BTreeMap<String, Marked>>,
+}
+
+impl Lookups {
+    pub fn answers(&self) -> BTreeMap<String, Marked> {
+        lock(&self.answers).clone()
+    }
+
+    /// The named objects that were not found.
+    pub fn absent(&self) -> BTreeSet<Query> {
+        let answers = self.answers().into_iter().filter(|(_, answer)| answer.value == json!({}));
+        answers.filter_map(|(id, _)| Query::from_id(&id)).collect()
+    }
+
+    fn is_own(&self, key: &Key) -> bool {
+        // Charts often pass their namespace for a cluster-scoped kind.
+        let unscoped = Key { namespace: String::new(), ..key.clone() };
+        self.record
+            .as_ref()
+            .is_some_and(|record| record.inventory.contains_key(key) || record.inventory.contains_key(&unscoped))
+    }
+
+    fn answer(&self, query: &Query) -> Result<Marked, String> {
+        let (id, is_own) = (query.id(), self.is_own(&query.key));
+        if self.pending.contains(query) {
+            let mut unknown = Marked::from(json!("unknown"));
+            unknown.mark("", Marks::UNKNOWN);
+            return Ok(unknown);
+        }
+        let replayed = self.replayed.get(&id);
+        if let Some(answer) = replayed.filter(|_| is_own) {
+            return Ok(answer.clone());
+        }
+        let live = match &self.cluster {
+            Some(cluster) => self.runtime.block_on(query.ask(cluster)).map_err(|error| error.to_string())?,
+            None => json!({}),
+        };
+        // What the revision itself brought about, such as a Secret that its hook made, is no reason for another.
+        let is_settled = |record: &Record| record.settled_lookups.get(&id) == Some(&fingerprint(&live, record));
+        if let Some(answer) = replayed.filter(|_| self.record.as_ref().is_some_and(is_settled)) {
+            return Ok(answer.clone());
+        }
+        Ok(marked(live, is_own))
+    }
+}
+
+fn marked(live: Value, is_own: bool) -> Marked {
+    let places = match live.get("items") {
+        Some(_) => (0..items(&live, "/items").len()).map(|index| format!("/items/{index}")).collect(),
+        None => vec![String::new()],
+    };
+    let mut answer = Marked::from(live);
+    for place in places {
+        davit_marks::remove(&mut answer.value, &format!("{place}/metadata/managedFields"));
+        if text(&answer.value, &format!("{place}/kind")) == "Secret" {
+            answer.mark(format!("{place}/data"), Marks::SECRET);
+            answer.mark(
+                format!("{place}/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration"),
+                Marks::SECRET,
+            );
+        }
+    }
+    if !is_own && answer.value != json!({}) {
+        answer.mark("", Marks::VOLATILE);
+    }
+    answer
+}
+
+impl davit_chart::Lookup for Lookups {
+    fn lookup(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Marked, String> {
+        let query = Query { api_version: api_version.into(), key: Key::new(api_version, kind, namespace, name) };
+        let mut answers = lock(&self.answers);
+        if let Some(answer) = answers.get(&query.id()) {
+            return Ok(answer.clone());
+        }
+        let answer = self.answer(&query)?;
+        answers.insert(query.id(), answer.clone());
+        Ok(answer)
+    }
+}

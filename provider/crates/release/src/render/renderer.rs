@@ -1,0 +1,225 @@
+//! Renders a chart as one revision.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use davit_chart::{Capabilities, Generated, Release, Request};
+use davit_cluster::Cluster;
+use davit_marks::{Marked, Marks};
+use jiff::Timestamp;
+
+use crate::live::during::During;
+use crate::live::scopes::Scopes;
+use crate::render::gather::gather;
+use crate::render::inherit::apply_pins;
+use crate::render::lookups::{Lookups, Query};
+use crate::render::source::Source;
+use crate::storage::helm::{self, Rendering};
+use davit_plan::model::digest;
+use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::key::ReleaseId;
+use davit_plan::model::pin::Pin;
+use davit_plan::model::record::Record;
+use davit_plan::model::revision::Revision;
+use davit_plan::model::spec::Spec;
+
+/// All that a render sees besides the chart and its values.
+#[derive(Clone)]
+pub struct RenderContext {
+    pub number: u32,
+    pub is_install: bool,
+    pub now: Timestamp,
+    pub capabilities: Capabilities,
+    pub generated: Generated,
+    pub pins: Vec<Pin>,
+    pub is_takeover: bool,
+    pub lookups: BTreeMap<String, Marked>,
+    /// Objects whose `lookup` is to read as unknown.
+    pub pending: BTreeSet<Query>,
+}
+
+impl RenderContext {
+    /// Those in which `revision` was rendered.
+    pub fn of(revision: &Revision) -> Self {
+        Self {
+            number: revision.number,
+            is_install: revision.is_install,
+            now: revision.now,
+            capabilities: revision.capabilities.clone(),
+            generated: revision.generated.clone(),
+            pins: revision.pins.clone(),
+            is_takeover: revision.is_takeover,
+            lookups: revision.lookups.clone(),
+            pending: BTreeSet::new(),
+        }
+    }
+}
+
+/// A render's revision, and what else was learned on the way.
+pub struct Draft {
+    pub revision: Revision,
+    pub rendering: Option<Rendering>,
+    pub warnings: Vec<String>,
+    /// Whether something unknown decided which objects or fields there are.
+    pub is_shape_unknown: bool,
+    pub undefined_kinds: Vec<String>,
+    pub absent_apis: Vec<String>,
+}
+
+/// A render's result, and what a failed one had looked for in vain.
+pub struct Outcome {
+    pub draft: Result<Draft>,
+    pub absent: BTreeSet<Query>,
+    pub absent_apis: Vec<String>,
+}
+
+pub struct Renderer<'a> {
+    pub cluster: Option<&'a Cluster>,
+    pub spec: &'a Spec,
+    pub release: &'a ReleaseId,
+    pub record: Option<&'a Record>,
+    pub digest_key: &'a str,
+    pub source: Arc<Source>,
+}
+
+impl Renderer<'_> {
+    pub fn source_digest(&self) -> String {
+        let inputs = &self.spec.inputs;
+        let skips_crds = inputs.skip_crds == Some(true);
+        // Only a revision runs hooks, so asking for tests starts one.
+        let runs_tests = inputs.run_tests == Some(true);
+        let api_versions = inputs.api_versions.as_deref().unwrap_or_default();
+        let facts = (&inputs.trigger, &inputs.regenerate, &inputs.kube_version, api_versions, skips_crds, runs_tests);
+        digest::keyed(self.digest_key, &(self.source.chart.digest(), facts))
+    }
+
+    /// The cluster's capabilities as they are now, with the overrides of the inputs.
+    pub async fn capabilities(&self) -> Result<Capabilities> {
+        let mut capabilities = Capabilities::default();
+        if let Some(cluster) = self.cluster {
+            let found = tokio::try_join!(cluster.version(), cluster.api_versions());
+            (capabilities.kube_version, capabilities.api_versions) =
+                found.during(|| "discover the cluster's APIs".into())?;
+        }
+        let inputs = &self.spec.inputs;
+        capabilities.kube_version = inputs.kube_version.clone().unwrap_or(capabilities.kube_version);
+        capabilities.api_versions.extend(inputs.api_versions.iter().flatten().cloned());
+        Ok(capabilities)
+    }
+
+    pub async fn render(&self, context: &RenderContext) -> Outcome {
+        let lookups = Arc::new(Lookups {
+            cluster: self.cluster.cloned(),
+            runtime: tokio::runtime::Handle::current(),
+            record: self.record.cloned(),
+            replayed: context.lookups.clone(),
+            pending: context.pending.clone(),
+            answers: Default::default(),
+        });
+        let mut absent_apis = Vec::new();
+        let draft = self.draft(context, &lookups, &mut absent_apis).await;
+        Outcome { draft, absent: lookups.absent(), absent_apis }
+    }
+
+    async fn draft(
+        &self,
+        context: &RenderContext,
+        lookups: &Arc<Lookups>,
+        absent_apis: &mut Vec<String>,
+    ) -> Result<Draft> {
+        let RenderContext { number, is_install, now, capabilities, generated, pins, is_takeover, .. } = context.clone();
+        let ReleaseId { name, namespace } = self.release.clone();
+        let release = Release { name, namespace, revision: number, is_install };
+        let (source, lookup, given) = (self.source.clone(), lookups.clone(), context.clone());
+        let post_renderer = self.spec.inputs.post_renderer.clone().unwrap_or_default();
+        let own_crds_are_served = self.spec.inputs.skip_crds != Some(true);
+        let result = blocking(move || {
+            let rendered = source.chart.render(&Request {
+                release: &release,
+                values: &source.values,
+                capabilities: &given.capabilities,
+                own_crds_are_served,
+                now,
+                clock: Timestamp::now(),
+                generated: &given.generated,
+                lookup: Some(&*lookup),
+            });
+            Ok(rendered.and_then(|mut rendered| {
+                rendered.post_render(&post_renderer)?;
+                Ok((rendered.manifests()?, rendered))
+            }))
+        })
+        .await?;
+        if let Err(davit_chart::Error::WithoutApis { apis, .. }) = &result {
+            absent_apis.clone_from(apis);
+        }
+        let (manifests, rendered) = result?;
+
+        let chart = &self.source.chart;
+        let rendering = Rendering {
+            chart: chart.clone(),
+            values: rendered.user_values.value.clone(),
+            manifest: rendered.helm_manifest(),
+            hooks: manifests.iter().filter_map(helm::hook_entry).collect(),
+        };
+        let scopes = Scopes::new(self.cluster, self.record, &manifests);
+        let mut gathered = gather(manifests, scopes, self.spec, &self.release.namespace).await?;
+        let hooks = gathered.hooks.iter_mut().map(|hook| &mut hook.object);
+        let pins =
+            apply_pins(&mut gathered.objects.iter_mut().chain(hooks).collect::<Vec<_>>(), &pins, self.digest_key);
+        let mut revision = Revision {
+            number,
+            is_install,
+            now,
+            source_digest: self.source_digest(),
+            digest: String::new(),
+            regenerate: self.spec.inputs.regenerate.clone(),
+            capabilities,
+            generated: with_unused(&rendered.generated, &generated),
+            pins,
+            is_takeover,
+            lookups: lookups.answers(),
+            chart_name: chart.name().into(),
+            chart_version: chart.version().into(),
+            app_version: chart.app_version().into(),
+            objects: gathered.objects,
+            hooks: gathered.hooks,
+            notes: rendered.notes,
+            secrets: rendered.secrets,
+            secrets_since: BTreeMap::new(),
+            transformed: BTreeMap::new(),
+        };
+        let manifests: Vec<_> = revision.objects_and_hooks().map(|object| &object.manifest.value).collect();
+        let content = (&revision.source_digest, &rendering.values, manifests, &revision.notes.value);
+        revision.digest = digest::keyed(self.digest_key, &content);
+        let has_unknown_name = revision.objects_and_hooks().any(|object| object.identity_marks().has(Marks::UNKNOWN));
+        Ok(Draft {
+            revision,
+            rendering: Some(rendering),
+            warnings: [rendered.warnings, gathered.warnings].concat(),
+            is_shape_unknown: rendered.unknown_decided_structure || has_unknown_name,
+            undefined_kinds: gathered.undefined_kinds,
+            absent_apis: rendered.absent_apis,
+        })
+    }
+}
+
+/// Adds the values that a render did not call for: a disabled database may come back to its old volume, and a failed
+/// upgrade may be reverted.
+fn with_unused(used: &Generated, earlier: &Generated) -> Generated {
+    let (mut entries, now) = (used.entries().clone(), Timestamp::now());
+    let taken: BTreeSet<_> = used.entries().values().map(|entry| &entry.parts).collect();
+    for (key, entry) in earlier.entries() {
+        let is_worth_keeping = !taken.contains(&entry.parts) && !entry.expiry.is_some_and(|expiry| expiry.is_due(now));
+        // A key ends in a number that tells apart the calls at one place.
+        let place = key.rsplit_once(':').map_or(key.as_str(), |(place, _)| place);
+        let free = (0..).map(|number: usize| format!("{place}:{number}")).find(|key| !entries.contains_key(key));
+        entries.extend(free.filter(|_| is_worth_keeping).map(|key| (key, entry.clone())));
+    }
+    entries.into()
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let joined = tokio::task::spawn_blocking(work).await;
+    joined.map_err(|_| ErrorKind::Input.error("the renderer stopped unexpectedly; this is a bug in davit"))?
+}

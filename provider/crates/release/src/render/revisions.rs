@@ -1,0 +1,136 @@
+//! Decides which revision a run is about: the deployed one, an attempt to resume, or a new one.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use jiff::Timestamp;
+
+use crate::render::lookups::Query;
+use crate::render::renderer::{Draft, Outcome, RenderContext, Renderer};
+use crate::render::takeover;
+use crate::storage::history::ReleaseHistory;
+use davit_plan::model::action::{Action, Purpose};
+use davit_plan::model::error::Result;
+use davit_plan::model::kinds::is_add_on;
+use davit_plan::model::revision::Revision;
+use davit_plan::model::spec::{Spec, VALUES_INPUTS};
+
+/// Inputs without which no render says anything about the objects.
+const SHAPING_INPUTS: [&str; 6] = ["postRenderer", "valuesFiles", "kubeVersion", "apiVersions", "skipCrds", "order"];
+
+impl ReleaseHistory {
+    /// What a preview shows when it cannot render: all that is there now, as possibly changing.
+    pub fn unknown_draft(&self) -> Draft {
+        let (number, is_install) = self.next();
+        let mut draft = Draft {
+            revision: Revision { number, is_install, ..Revision::default() },
+            rendering: None,
+            warnings: Vec::new(),
+            is_shape_unknown: true,
+            undefined_kinds: Vec::new(),
+            absent_apis: Vec::new(),
+        };
+        self.keep_what_may_stay(&mut draft.revision);
+        draft
+    }
+
+    /// Adds the objects that `revision` lacks perhaps only because something is unknown.
+    fn keep_what_may_stay(&self, revision: &mut Revision) {
+        let mut objects: HashSet<_> = revision.objects.iter().map(|object| object.key.clone()).collect();
+        for earlier in self.revisions() {
+            let hooks: HashSet<_> = revision.hooks.iter().map(|hook| hook.object.key.clone()).collect();
+            revision
+                .objects
+                .extend(earlier.objects.iter().filter(|object| objects.insert(object.key.clone())).cloned());
+            revision.hooks.extend(earlier.hooks.iter().filter(|hook| !hooks.contains(&hook.object.key)).cloned());
+        }
+    }
+}
+
+/// Whether the inputs are too unknown to be worth a render.
+pub fn is_unrenderable(spec: &Spec, history: &ReleaseHistory) -> bool {
+    !spec.is_chart_known() || (history.stored.is_some() && is_shape_unknown(spec))
+}
+
+fn is_shape_unknown(spec: &Spec) -> bool {
+    let shaping = SHAPING_INPUTS.iter().chain(&VALUES_INPUTS);
+    !spec.is_release_known() || shaping.into_iter().any(|input| spec.unknown.contains(*input))
+}
+
+pub async fn decide(renderer: &Renderer<'_>, history: &ReleaseHistory, purpose: Purpose) -> Result<(Draft, Action)> {
+    let spec = renderer.spec;
+    if let Some((current, action)) = history.current()
+        && !spec.has_unknowns()
+        && current.source_digest == renderer.source_digest()
+        && let Ok(draft) = renderer.render(&RenderContext::of(current)).await.draft
+        && draft.revision.digest == current.digest
+    {
+        return Ok((draft, action));
+    }
+    let ((number, is_install), donor) = (history.next(), history.donor(spec));
+    let context = RenderContext {
+        number,
+        is_install,
+        now: Timestamp::now(),
+        capabilities: renderer.capabilities().await?,
+        generated: donor.map(|revision| revision.generated.clone()).unwrap_or_default(),
+        pins: donor.map(|revision| revision.pins.clone()).unwrap_or_default(),
+        is_takeover: false,
+        lookups: BTreeMap::new(),
+        pending: BTreeSet::new(),
+    };
+    // What Helm generated is what is in use, whether it installed the release or has upgraded it by hand since.
+    let inherits = history.has_helm_moved() && (history.stored.is_none() || donor.is_some());
+    let outcome = match inherits {
+        true => Outcome {
+            draft: takeover::render(renderer, history, context.clone()).await,
+            absent: BTreeSet::new(),
+            absent_apis: Vec::new(),
+        },
+        false => renderer.render(&context).await,
+    };
+    let is_unrecorded = !inherits && history.stored.is_none() && (spec.adopts() || spec.unknown.contains("adopt"));
+    let mut draft = match outcome.draft {
+        Ok(draft) if is_unrecorded && spec.is_release_known() => takeover::render_unrecorded(renderer, draft).await?,
+        Ok(draft) => draft,
+        Err(error) if purpose == Purpose::Apply => return Err(error),
+        Err(error) => {
+            let retried = render_assuming_missing(renderer, context, outcome.absent, outcome.absent_apis).await;
+            let stand_in = || spec.has_unknowns().then(|| history.unknown_draft());
+            let mut draft = retried.or_else(stand_in).ok_or_else(|| error.clone())?;
+            draft.warnings.push(format!(
+                "the chart does not render with what is known so far, and is tried again on apply: {error}"
+            ));
+            draft.is_shape_unknown = true;
+            draft
+        }
+    };
+    draft.is_shape_unknown |= is_shape_unknown(spec);
+    if draft.is_shape_unknown {
+        history.keep_what_may_stay(&mut draft.revision);
+    }
+    let action = Action::of(&draft.revision);
+    Ok((draft, action))
+}
+
+/// Renders as if the objects and add-on APIs that a failed render missed were there, as an earlier resource of the same
+/// run may yet make them.
+async fn render_assuming_missing(
+    renderer: &Renderer<'_>,
+    mut context: RenderContext,
+    mut objects: BTreeSet<Query>,
+    mut apis: Vec<String>,
+) -> Option<Draft> {
+    loop {
+        apis.retain(|api| is_add_on(api) && !context.capabilities.api_versions.contains(api));
+        if objects.is_subset(&context.pending) && apis.is_empty() {
+            return None;
+        }
+        context.pending.append(&mut objects);
+        context.capabilities.api_versions.append(&mut apis);
+        let outcome = renderer.render(&context).await;
+        if let Ok(draft) = outcome.draft {
+            return Some(draft);
+        }
+        (objects, apis) = (outcome.absent, outcome.absent_apis);
+    }
+}

@@ -1,0 +1,7 @@
+//! A release's history in the cluster: its record, Helm's record and its lock.
+
+pub mod helm;
+pub mod history;
+pub mod lease;
+pub mod session;
+pub mod store;

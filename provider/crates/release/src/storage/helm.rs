@@ -1,0 +1,260 @@
+//! Helm's own release Secrets: read to take a release over, written so that Helm can take it back.
+
+use std::sync::Arc;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use davit_chart::{Chart, Manifest};
+use davit_cluster::{Cluster, ObjectRef};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::live::during::During;
+use crate::live::scopes::Scopes;
+use crate::storage::store::{delete_secrets, pack, payload, unpack};
+use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::key::{Key, ReleaseId, annotation, items, text};
+use davit_plan::model::normalize::normalize;
+use davit_plan::model::object::Object;
+use davit_plan::model::ownership::OWNER;
+use davit_plan::model::record::Record;
+use davit_plan::model::report::Report;
+use davit_plan::model::revision::Revision;
+
+/// As many revisions as Helm keeps by default.
+const HISTORY: u32 = 10;
+const LARGEST_SECRET: usize = 1024 * 1024;
+/// Without this field in a record, Helm 4 upgrades client-side and meets no conflict with davit's field manager.
+const APPLY_METHOD: &str = "apply_method";
+
+/// The revisions in Helm's records that no later one has superseded, oldest first.
+#[derive(Clone, Default)]
+pub struct HelmHistory(Vec<Value>);
+
+impl HelmHistory {
+    pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<Self> {
+        let selector = format!("{},status!=superseded", selector(release));
+        let listed = cluster.list("v1", "Secret", Some(&release.namespace), Some(&selector)).await;
+        let mut secrets = listed.during(|| format!("read Helm's records of release {release}"))?;
+        secrets.sort_by_key(version);
+        Ok(Self(secrets))
+    }
+
+    /// The last revision's number, or 0.
+    pub fn last_number(&self) -> u32 {
+        self.0.last().map_or(0, version)
+    }
+
+    /// Whether Helm counts the release as existing.
+    pub fn exists(&self) -> bool {
+        self.0.last().is_some_and(|secret| status(secret) != "uninstalled")
+    }
+
+    pub fn has_deployed(&self) -> bool {
+        self.exists() && (self.last_number() > 1 || self.0.iter().any(|secret| status(secret) == "deployed"))
+    }
+
+    pub fn is_last_by_davit(&self) -> bool {
+        self.0.last().is_some_and(|secret| annotation(secret, OWNER).is_some())
+    }
+
+    /// The releases in these records, as Helm's JSON.
+    pub fn releases(&self) -> Result<Vec<Value>> {
+        self.0.iter().filter(|secret| status(secret) != "uninstalled").map(decode).collect()
+    }
+
+    /// Makes Helm's records show `revision` as the deployed one, and tells whether they do.
+    pub async fn note(
+        &self,
+        cluster: &Cluster,
+        release: &ReleaseId,
+        owner: &str,
+        (revision, rendering): (&Revision, Option<&Rendering>),
+        report: &Report,
+    ) -> Result<bool> {
+        if let Some(secret) = self.0.last().filter(|_| revision.is_takeover && self.exists()) {
+            let standing = decode(secret)?;
+            if standing.get(APPLY_METHOD).is_some() {
+                rewrite(cluster, secret, standing, "deployed").await?;
+            }
+            return Ok(true);
+        }
+        let Some(rendering) = rendering else { return Ok(false) };
+        self.append(cluster, release, owner, describe(release, revision, rendering), report).await
+    }
+
+    async fn append(
+        &self,
+        cluster: &Cluster,
+        release: &ReleaseId,
+        owner: &str,
+        mut payload: Value,
+        report: &Report,
+    ) -> Result<bool> {
+        let (action, now) = (|| format!("write Helm's record of release {release}"), Timestamp::now());
+        let number = payload["version"].as_u64().and_then(|number| u32::try_from(number).ok()).unwrap_or_default();
+        let earlier: Vec<_> = self
+            .0
+            .iter()
+            .filter(|secret| version(secret) != number)
+            .filter_map(|secret| Some((secret, decode(secret).ok()?)))
+            .collect();
+        let first = earlier.first().map(|(_, earlier)| earlier["info"]["first_deployed"].clone());
+        payload["info"]["first_deployed"] = first.unwrap_or_else(|| json!(now));
+        let encoded = STANDARD.encode(pack(&payload));
+        let fits = encoded.len() <= LARGEST_SECRET;
+        if fits {
+            let labels = json!({"name": release.name, "owner": "helm", "status": "deployed",
+                "version": number.to_string(), "modifiedAt": now.as_second().to_string()});
+            let secret = json!({
+                "apiVersion": "v1",
+                "kind": "Secret",
+                "type": "helm.sh/release.v1",
+                "metadata": {"name": format!("sh.helm.release.v1.{}.v{number}", release.name),
+                    "namespace": release.namespace, "labels": labels, "annotations": {OWNER: owner}},
+                "data": {"release": STANDARD.encode(encoded)},
+            });
+            cluster.apply(&secret, false).await.during(action)?;
+        } else {
+            report
+                .warning("the release is too large for Helm's own record, so `helm list` will not show this revision");
+        }
+        for (secret, earlier) in earlier.into_iter().filter(|(secret, _)| status(secret) != "failed") {
+            rewrite(cluster, secret, earlier, "superseded").await?;
+        }
+        if number > HISTORY {
+            let recent: Vec<_> = (number - HISTORY + 1..=number).map(|number| number.to_string()).collect();
+            delete_secrets(cluster, release, &format!("{},version notin ({})", selector(release), recent.join(",")))
+                .await?;
+        }
+        Ok(fits)
+    }
+
+    pub async fn erase(cluster: &Cluster, release: &ReleaseId) -> Result<()> {
+        delete_secrets(cluster, release, &selector(release)).await
+    }
+}
+
+/// Stores a release of Helm's again, with another status.
+async fn rewrite(cluster: &Cluster, secret: &Value, mut release: Value, status: &str) -> Result<()> {
+    release["info"]["status"] = status.into();
+    davit_marks::remove(&mut release, &format!("/{APPLY_METHOD}"));
+    let data = STANDARD.encode(STANDARD.encode(pack(&release)));
+    let patch = json!({"metadata": {"labels": {"status": status}}, "data": {"release": data}});
+    let Some(reference) = ObjectRef::of(secret) else { return Ok(()) };
+    cluster
+        .merge_patch(&reference, &patch)
+        .await
+        .map(drop)
+        .during(|| format!("update Helm's record {}", reference.name))
+}
+
+/// The objects of one of Helm's releases, as davit would hold them, each with whether it is a hook.
+pub async fn objects_in(
+    cluster: Option<&Cluster>,
+    record: Option<&Record>,
+    release: &ReleaseId,
+    helms: &Value,
+) -> Result<Vec<(Object, bool)>> {
+    let hooks = items(helms, "/hooks").iter().map(|hook| (text(hook, "/manifest"), true));
+    let (mut scopes, mut objects) = (Scopes::new(cluster, record, &[]), Vec::new());
+    for (manifests, is_hook) in [(text(helms, "/manifest"), false)].into_iter().chain(hooks).collect::<Vec<_>>() {
+        for object in davit_chart::parse_manifest(manifests)? {
+            let mut manifest = object.into();
+            normalize(&mut manifest);
+            scopes.place(&mut manifest, &release.namespace).await?;
+            // A hook that had only a `generateName` cannot be found again.
+            objects.extend(Object::new(manifest, "Helm's record").ok().map(|object| (object, is_hook)));
+        }
+    }
+    Ok(objects)
+}
+
+/// The parts of Helm's record that only a render has.
+pub struct Rendering {
+    pub chart: Arc<Chart>,
+    pub values: Value,
+    pub manifest: String,
+    pub hooks: Vec<Value>,
+}
+
+pub fn hook_entry(manifest: &Manifest) -> Option<Value> {
+    let hook = manifest.hook.as_ref()?;
+    Some(json!({
+        "name": manifest.object.value["metadata"]["name"],
+        "kind": manifest.object.value["kind"],
+        "path": manifest.source,
+        "manifest": manifest.text,
+        "events": hook.events,
+        "weight": hook.weight,
+        "delete_policies": hook.delete_policies,
+        "last_run": {"phase": ""},
+    }))
+}
+
+/// Helm's JSON for a deployed revision.
+fn describe(release: &ReleaseId, revision: &Revision, rendering: &Rendering) -> Value {
+    let mut hooks = rendering.hooks.clone();
+    hooks.iter_mut().for_each(|hook| hook["manifest"] = as_sent(text(hook, "/manifest"), revision).into());
+    let description = if revision.is_install { "Install complete" } else { "Upgrade complete" };
+    json!({
+        "name": release.name,
+        "namespace": release.namespace,
+        "version": revision.number,
+        "info": {"last_deployed": Timestamp::now(), "description": description, "status": "deployed", "notes": revision.notes.value},
+        "chart": rendering.chart.helm_record(),
+        "config": rendering.values,
+        "manifest": as_sent(&rendering.manifest, revision),
+        "hooks": hooks,
+    })
+}
+
+/// Rendered text, with pinned and transformed objects as they were sent. A `helm rollback` applies this text.
+fn as_sent(manifests: &str, revision: &Revision) -> String {
+    const SEPARATOR: &str = "\n---\n";
+    let is_changed = |object: &&Object| {
+        revision.transformed.contains_key(&object.key) || revision.pins.iter().any(|pin| pin.key == object.key)
+    };
+    let changed: Vec<_> = revision.objects_and_hooks().filter(is_changed).collect();
+    if changed.is_empty() {
+        return manifests.into();
+    }
+    let replacement = |document: &str| {
+        let [rendered] = &davit_chart::parse_manifest(document).ok()?[..] else { return None };
+        let key = Key::of(rendered);
+        let is_it = |object: &&&Object| {
+            let namespace = if key.namespace.is_empty() { &object.key.namespace } else { &key.namespace };
+            object.key == Key { namespace: namespace.clone(), ..key.clone() }
+        };
+        let heading = document.split_inclusive('\n').take_while(|line| line.starts_with(['#', '-']));
+        Some(format!(
+            "{}{:#}\n",
+            heading.collect::<String>(),
+            revision.as_sent(changed.iter().find(is_it)?).manifest.value
+        ))
+    };
+    let documents = manifests.split(SEPARATOR).map(|document| replacement(document).unwrap_or_else(|| document.into()));
+    documents.collect::<Vec<_>>().join(SEPARATOR)
+}
+
+fn selector(release: &ReleaseId) -> String {
+    format!("owner=helm,name={}", release.name)
+}
+
+fn version(secret: &Value) -> u32 {
+    text(secret, "/metadata/labels/version").parse().unwrap_or_default()
+}
+
+fn status(secret: &Value) -> &str {
+    text(secret, "/metadata/labels/status")
+}
+
+fn decode(secret: &Value) -> Result<Value> {
+    let bytes = STANDARD.decode(payload(secret, "release")).unwrap_or_default();
+    let release = unpack::<Value>(&bytes).or_else(|problem| serde_json::from_slice(&bytes).map_err(|_| problem));
+    let release = release
+        .and_then(|release| if release["info"].is_object() { Ok(release) } else { Err("it has no info".into()) });
+    release.map_err(|problem| {
+        ErrorKind::Record.error(format_args!("Helm's record {} is damaged: {problem}", text(secret, "/metadata/name")))
+    })
+}
