@@ -41,8 +41,13 @@ impl Error {
 
     /// A fault in the YAML document that follows the text `before` in `file`.
     pub(crate) fn yaml(file: &str, before: &str, error: &davit_yaml::Error) -> Self {
-        let line = crate::split::line_at(before.as_bytes(), before.len()) + error.line - 1;
+        let line = line_at(before.as_bytes(), before.len()) + error.line - 1;
         let hint = error.hint.map(|hint| format!(" ({hint})")).unwrap_or_default();
         Self::at_line(file, line, format!("invalid YAML at column {}: {}{hint}", error.column, error.problem))
     }
+}
+
+/// The number, from 1, of the line that holds `offset`.
+pub(crate) fn line_at(text: &[u8], offset: usize) -> usize {
+    memchr::memchr_iter(b'\n', &text[..offset]).count() + 1
 }

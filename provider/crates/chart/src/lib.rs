@@ -21,42 +21,29 @@
 //! ```
 //!
 //! The crate never touches the network: the cluster, the clock and generated values come with the [`Request`].
+//!
+//! Its folders are `load`, `values`, `output` and `render`. Each imports only those before it.
 
-mod archive;
-mod capabilities;
-mod chart;
-mod coalesce;
-mod context;
-mod dependencies;
-mod documents;
 mod error;
-mod files;
-mod folder;
+mod findings;
 mod glob;
-mod hook;
-mod ignore;
-mod manifest;
-mod metadata;
-mod order;
-mod post_render;
-mod print;
-mod record;
+mod load;
+mod output;
 mod render;
-mod schema;
-mod set;
 mod split;
 mod values;
 mod version;
 
-pub use capabilities::Capabilities;
-pub use chart::Chart;
 pub use davit_template::generated::{Entry as GeneratedEntry, Generated};
 pub use error::Error;
-pub use hook::{DeletePolicy, Event, Hook};
-pub use manifest::{Manifest, parse_manifest};
-pub use metadata::Dependency;
-pub use order::kind_rank;
-pub use print::{Printed, Selection};
-pub use render::{Lookup, Release, Rendered, Request};
-pub use set::SetKind;
-pub use values::ValuesLayer;
+pub use load::chart::Chart;
+pub use load::metadata::Dependency;
+pub use output::hook::{DeletePolicy, Event, Hook};
+pub use output::manifest::{Manifest, parse_manifest};
+pub use output::order::kind_rank;
+pub use output::print::{Printed, Selection};
+pub use output::rendered::Rendered;
+pub use render::capabilities::Capabilities;
+pub use render::request::{Lookup, Release, Request};
+pub use values::layers::ValuesLayer;
+pub use values::set::SetKind;

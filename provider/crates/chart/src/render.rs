@@ -1,108 +1,28 @@
 //! One render, from the user's values to documents.
 
-use std::collections::{BTreeMap, BTreeSet};
+pub(crate) mod capabilities;
+mod context;
+pub(crate) mod request;
+mod schema;
 
-use davit_marks::{Marked, Marks};
-use davit_template::{Engine, Host, Map, Str, Value};
+use std::collections::BTreeSet;
 
-use crate::capabilities::KubeVersion;
-use crate::coalesce::{Nulls, coalesce};
-use crate::context::Scope;
-use crate::documents::{CrdFile, Document, Output};
-use crate::files::{File, base_name};
-use crate::{
-    Capabilities, Chart, Error, Generated, ValuesLayer, capabilities, context, dependencies, documents, manifest,
-    schema, values, version,
-};
+use davit_template::{Engine, Str, Value};
+
+use self::capabilities::KubeVersion;
+use self::context::Scope;
+use crate::findings::Findings;
+use crate::load::files::{File, base_name};
+use crate::output::documents::{self, Output};
+use crate::output::manifest;
+use crate::values::coalesce::{Nulls, coalesce};
+use crate::values::{dependencies, layers};
+use crate::{Chart, Error, Release, Rendered, Request, version};
 
 /// Helm's limit, which leaves charts room for a suffix within a DNS label.
 const MAX_NAME_LENGTH: usize = 53;
 /// The most bytes that all templates together may put out.
 const MAX_OUTPUT_BYTES: usize = 256 << 20;
-
-/// What templates see as `.Release`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Release {
-    pub name: String,
-    pub namespace: String,
-    pub revision: u32,
-    pub is_install: bool,
-}
-
-/// Answers the template function `lookup`.
-pub trait Lookup: Send + Sync {
-    /// The object with its marks, a list if `name` is empty, or `{}` if there is none. It may block.
-    fn lookup(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Marked, String>;
-}
-
-/// Everything that a render depends on, apart from the chart.
-#[derive(Clone, Copy)]
-pub struct Request<'a> {
-    pub release: &'a Release,
-    pub values: &'a [ValuesLayer],
-    pub capabilities: &'a Capabilities,
-    /// Adds the kinds in the enabled charts' `crds/` to `.Capabilities.APIVersions`.
-    pub own_crds_are_served: bool,
-    /// What `now` gives.
-    pub now: jiff::Timestamp,
-    /// The real time, for certificates.
-    pub clock: jiff::Timestamp,
-    /// The generated values of earlier renders, to be replayed.
-    pub generated: &'a Generated,
-    /// Without one, `lookup` finds nothing.
-    pub lookup: Option<&'a dyn Lookup>,
-}
-
-/// The result of a render.
-pub struct Rendered {
-    /// The root chart's `NOTES.txt` as a string, which is empty if there is none.
-    pub notes: Marked,
-    /// The merged layers, as Helm's `config`.
-    pub user_values: Marked,
-    /// The generated values that were used.
-    pub generated: Generated,
-    /// Once the unknowns are known, there may be other objects and fields.
-    pub unknown_decided_structure: bool,
-    /// The arguments for which `APIVersions.Has` answered false.
-    pub absent_apis: Vec<String>,
-    /// The text of every hidden span in the output, for scrubbing logs.
-    pub secrets: Vec<String>,
-    pub warnings: Vec<String>,
-    pub(crate) crds: Vec<CrdFile>,
-    pub(crate) outputs: Vec<Output>,
-    /// In the order of their kinds.
-    pub(crate) documents: Vec<Document>,
-    /// After a post-renderer, the marks of each output's object, which its text no longer has.
-    pub(crate) carried_marks: Vec<BTreeMap<String, Marks>>,
-}
-
-impl std::fmt::Debug for Rendered {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Rendered")
-            .field("documents", &self.documents.len())
-            .field("warnings", &self.warnings)
-            .finish_non_exhaustive()
-    }
-}
-
-/// What the steps of a render notice on their way.
-#[derive(Default)]
-pub(crate) struct Findings {
-    warnings: BTreeSet<String>,
-    pub unknown_decided_structure: bool,
-}
-
-impl Findings {
-    pub fn warn(&mut self, warning: String) {
-        self.warnings.insert(warning);
-    }
-
-    /// Turns a failure into a warning, because the stand-in for an unknown may be all that is wrong.
-    pub fn excuse(&mut self, source: &str, error: &Error) {
-        self.unknown_decided_structure = true;
-        self.warn(format!("{source} cannot be previewed in full until all values are known: {error}"));
-    }
-}
 
 impl Chart {
     /// Renders the chart. The work is done on a thread of its own, with a stack for the deepest templates allowed.
@@ -124,14 +44,14 @@ impl Chart {
         let kube_version = KubeVersion::parse(&request.capabilities.kube_version)?;
         self.check_installable(request.release, &kube_version, &mut findings)?;
 
-        let given = values::merge_layers(request.values, &mut findings)?;
+        let given = layers::merge(request.values, &mut findings)?;
         let root = dependencies::resolve(self, &given, &mut findings)?;
         let all_values = coalesce(&root, &given, Nulls::Delete, &mut findings)?;
         let large_numbers = documents::LargeNumbers::in_values(&all_values);
         let scopes = context::scopes(&root, all_values, request.release);
         schema::check(&scopes, &mut findings)?;
 
-        let crds: Vec<_> = scopes.iter().flat_map(CrdFile::all_in).collect();
+        let crds: Vec<_> = scopes.iter().flat_map(Scope::crd_files).collect();
         let mut own_apis = if request.own_crds_are_served { manifest::served_apis(&crds)? } else { BTreeSet::new() };
         own_apis.retain(|api| !request.capabilities.api_versions.contains(api));
         let apis = request.capabilities.api_versions.iter().chain(&own_apis);
@@ -256,15 +176,4 @@ fn execute(
         });
     }
     Ok(outputs)
-}
-
-impl Host for Request<'_> {
-    fn now(&self) -> jiff::Timestamp {
-        self.now
-    }
-
-    fn lookup(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Value, String> {
-        let Some(cluster) = self.lookup else { return Ok(Map::new().into()) };
-        cluster.lookup(api_version, kind, namespace, name).map(|found| Value::from_marked(&found))
-    }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use crate::Error;
+use crate::error::{Error, line_at};
 
 /// The documents of a template's output, none of them blank.
 ///
@@ -56,11 +56,6 @@ pub(crate) fn stream(file: &str, text: &str) -> Result<Vec<Range<usize>>, Error>
 /// `text` with a final newline. Kubernetes' reader adds one, and a block scalar at the end keeps it.
 pub(crate) fn terminated(text: &str) -> Cow<'_, str> {
     if text.ends_with('\n') { text.into() } else { format!("{text}\n").into() }
-}
-
-/// The number, from 1, of the line that holds `offset`.
-pub(crate) fn line_at(text: &[u8], offset: usize) -> usize {
-    memchr::memchr_iter(b'\n', &text[..offset]).count() + 1
 }
 
 /// The length of the Unicode white space that `text` starts with.

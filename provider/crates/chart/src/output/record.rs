@@ -5,8 +5,9 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value as Json, json};
 
-use crate::files::File;
-use crate::{Chart, values};
+use crate::Chart;
+use crate::load::files::File;
+use crate::values;
 
 impl Chart {
     /// A SHA-256, in hex, of the content of the chart and its subcharts. A folder and its package have the same.
@@ -38,7 +39,8 @@ impl Chart {
             files.iter().map(|file| json!({"name": file.name, "data": STANDARD.encode(file.data())})).collect()
         };
         // A chart whose values do not parse does not render, so it never gets into a record.
-        let defaults = values::defaults(self).ok().and_then(|map| davit_template::Value::Map(map).to_marked().ok());
+        let defaults =
+            values::file::defaults(self).ok().and_then(|map| davit_template::Value::Map(map).to_marked().ok());
         json!({
             "metadata": without_empty_fields(json!(self.metadata)),
             "lock": without_empty_fields(json!(self.lock)),

@@ -11,7 +11,7 @@ use super::assertions;
 use super::document::Json;
 use super::references::{Draft, References, Target};
 use crate::Error;
-use crate::render::Findings;
+use crate::findings::Findings;
 
 /// References can loop, or fan out without end.
 const MAX_DEPTH: usize = 2_000;

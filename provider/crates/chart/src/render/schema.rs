@@ -13,9 +13,9 @@ mod validator;
 
 use davit_template::Value;
 
+use super::context::Scope;
 use crate::Error;
-use crate::context::Scope;
-use crate::render::Findings;
+use crate::findings::Findings;
 
 /// Checks the values of every enabled chart against its own schema.
 pub(crate) fn check(scopes: &[Scope], findings: &mut Findings) -> Result<(), Error> {

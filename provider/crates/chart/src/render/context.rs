@@ -5,10 +5,12 @@ use davit_template::{Call, Fault, Function, List, Map, Outcome, Shape, Str, Type
 use davit_yaml::Dialect;
 use serde_json::Value as Json;
 
-use crate::dependencies::Node;
-use crate::files::base_name;
 use crate::glob::Glob;
-use crate::{Dependency, Release, values};
+use crate::load::files::base_name;
+use crate::output::documents::CrdFile;
+use crate::values::node::Node;
+use crate::values::tree;
+use crate::{Dependency, Release};
 
 /// One use of a chart, with the context that all its templates share.
 pub(crate) struct Scope<'a> {
@@ -27,6 +29,14 @@ impl Scope<'_> {
         let about = Map::from_iter([("Name", template), ("BasePath", &format!("{}/templates", self.path))]);
         self.context.insert("Template", about.with_shape(&VALUES));
         self.context.with_shape(&VALUES).into()
+    }
+
+    pub fn crd_files(&self) -> impl Iterator<Item = CrdFile> {
+        self.node.chart.crd_files().map(|file| CrdFile {
+            source: format!("{}/{}", self.path, file.name),
+            subchart: self.subchart.clone(),
+            file: file.clone(),
+        })
     }
 }
 
@@ -77,7 +87,7 @@ fn add_scope<'a>(
     });
     for child in &node.children {
         let aliases = subchart.iter().chain([&child.name]).cloned().collect();
-        let own = values::table(&values, &child.name).unwrap_or_default();
+        let own = tree::table(&values, &child.name).unwrap_or_default();
         let context = add_scope(child, format!("{path}/charts/{}", child.name), aliases, own, release, scopes);
         subcharts.insert(child.name.as_str(), context);
     }
@@ -129,7 +139,7 @@ fn dependency(entry: &Dependency) -> Value {
         ("Alias", text(&entry.alias)),
         ("Condition", text(&entry.condition)),
         ("Enabled", entry.enabled.into()),
-        ("ImportValues", entry.import_values.iter().map(values::from_json).collect::<List>().into()),
+        ("ImportValues", entry.import_values.iter().map(tree::from_json).collect::<List>().into()),
         ("Name", text(&entry.name)),
         ("Repository", text(&entry.repository)),
         ("Tags", texts(&entry.tags)),
@@ -165,7 +175,7 @@ static VALUES: Shape = Shape {
 };
 
 fn find(call: &Call) -> Option<Value> {
-    Some(values::at_path(&receiver(call), &call.str(0).lossy())?.with_marks(call.str(0).marks()))
+    Some(tree::at_path(&receiver(call), &call.str(0).lossy())?.with_marks(call.str(0).marks()))
 }
 
 static FILES: Shape = Shape {

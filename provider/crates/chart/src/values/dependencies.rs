@@ -3,25 +3,14 @@
 use davit_template::{Map, Value};
 use serde_json::{Value as Json, json};
 
-use crate::coalesce::{Nulls, coalesce, fill_gaps};
-use crate::render::Findings;
-use crate::{Chart, Dependency, Error, values, version};
+use super::coalesce::{Nulls, coalesce, fill_gaps};
+use super::node::Node;
+use super::tree;
+use crate::findings::Findings;
+use crate::{Chart, Dependency, Error, version};
 
 /// Aliases of charts with aliases multiply, so a small archive could otherwise ask for any number.
 const MAX_SUBCHARTS: usize = 5_000;
-
-/// One use of a chart in a render.
-#[derive(Clone)]
-pub(crate) struct Node<'a> {
-    pub chart: &'a Chart,
-    /// The alias, if there is one.
-    pub name: String,
-    /// Never changed in place, so the aliases of a chart can share it.
-    pub defaults: Map,
-    /// Once resolved: the enabled entries, named by their aliases.
-    pub dependencies: Option<Vec<Dependency>>,
-    pub children: Vec<Node<'a>>,
-}
 
 /// The tree of the charts that `given` enables.
 pub(crate) fn resolve<'a>(chart: &'a Chart, given: &Map, findings: &mut Findings) -> Result<Node<'a>, Error> {
@@ -31,21 +20,7 @@ pub(crate) fn resolve<'a>(chart: &'a Chart, given: &Map, findings: &mut Findings
     Ok(root)
 }
 
-impl<'a> Node<'a> {
-    fn new(chart: &'a Chart) -> Result<Self, Error> {
-        Ok(Self {
-            chart,
-            name: chart.name().to_owned(),
-            defaults: values::defaults(chart)?,
-            dependencies: chart.metadata.dependencies.clone(),
-            children: chart.subcharts.iter().map(Self::new).collect::<Result<_, _>>()?,
-        })
-    }
-
-    fn size(&self) -> usize {
-        1 + self.children.iter().map(Self::size).sum::<usize>()
-    }
-
+impl Node<'_> {
     /// Applies aliases, tags and conditions. `given` starts at the root chart, and `prefix` leads from there to here.
     fn enable(&mut self, given: &Map, prefix: &str, count: &mut usize, findings: &mut Findings) -> Result<(), Error> {
         let Some(mut listed) = self.dependencies.take() else { return Ok(()) };
@@ -90,14 +65,14 @@ impl<'a> Node<'a> {
         for entry in self.dependencies.iter_mut().flatten() {
             let imports: Vec<_> = entry.import_values.iter().filter_map(child_and_parent).collect();
             for (child, parent) in &imports {
-                match values::table(&self.defaults, &format!("{}.{child}", entry.name)) {
+                match tree::table(&self.defaults, &format!("{}.{child}", entry.name)) {
                     Some(_) if parent.matches('.').count() > davit_yaml::MAX_DEPTH => {
                         return Err(Error::in_file(
                             self.chart.path_of("Chart.yaml"),
                             "a path in import-values is too long",
                         ));
                     }
-                    Some(table) => fill_gaps(&imported, &nested_in(parent, values::deep_copy(&table))),
+                    Some(table) => fill_gaps(&imported, &nested_in(parent, tree::deep_copy(&table))),
                     None => {
                         findings.warn(format!("{}: import-values finds no map at {}.{child}", self.name, entry.name))
                     }
@@ -107,7 +82,7 @@ impl<'a> Node<'a> {
                 imports.iter().map(|(child, parent)| json!({"child": child, "parent": parent})).collect();
         }
         if !imported.is_empty() {
-            self.defaults = values::deep_copy(&self.defaults);
+            self.defaults = tree::deep_copy(&self.defaults);
             fill_gaps(&self.defaults, &imported);
         }
         Ok(())
@@ -131,7 +106,7 @@ fn is_enabled(entry: &Dependency, values: &Map, prefix: &str, findings: &mut Fin
     };
     let mut conditions =
         entry.condition.trim().split(',').filter(|path| !path.is_empty()).map(|path| format!("{prefix}{path}"));
-    conditions.find_map(|path| switch(&path, values::at_path(values, &path))).unwrap_or_else(|| {
+    conditions.find_map(|path| switch(&path, tree::at_path(values, &path))).unwrap_or_else(|| {
         let tag = |name: &String| match values.get("tags")? {
             Value::Map(tags) => switch(&format!("tags.{name}"), tags.get(name)),
             other => switch("tags", other.is_unknown().then_some(other)),

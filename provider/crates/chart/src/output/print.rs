@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
+use super::hook::Role;
 use crate::glob::Glob;
-use crate::hook::Role;
 use crate::{Error, Event, Rendered, split};
 
 /// Which documents to print. The default is what Helm keeps as a release's manifest.

@@ -5,10 +5,10 @@
 
 use davit_template::{Map, Value};
 
+use super::node::Node;
+use super::tree::deep_copy;
 use crate::Error;
-use crate::dependencies::Node;
-use crate::render::Findings;
-use crate::values::deep_copy;
+use crate::findings::Findings;
 
 /// What becomes of nulls.
 #[derive(Clone, Copy, PartialEq, Eq)]

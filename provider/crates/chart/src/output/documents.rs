@@ -10,10 +10,10 @@ use davit_template::Span;
 
 use self::head::Head;
 pub(crate) use self::large_numbers::LargeNumbers;
-use crate::context::Scope;
-use crate::files::File;
-use crate::hook::Role;
-use crate::render::Findings;
+use super::hook::Role;
+use crate::error::line_at;
+use crate::findings::Findings;
+use crate::load::files::File;
 use crate::{Error, kind_rank, split};
 
 /// What one template put out.
@@ -38,17 +38,6 @@ pub(crate) struct CrdFile {
     pub source: String,
     pub subchart: Vec<String>,
     pub file: File,
-}
-
-impl CrdFile {
-    pub fn all_in(scope: &Scope) -> impl Iterator<Item = Self> {
-        let source = |file: &File| format!("{}/{}", scope.path, file.name);
-        scope.node.chart.crd_files().map(move |file| Self {
-            source: source(file),
-            subchart: scope.subchart.clone(),
-            file: file.clone(),
-        })
-    }
 }
 
 impl Output {
@@ -79,7 +68,7 @@ impl Output {
     /// An error at `offset`, quoting the line unless its document is a Secret or holds anything hidden.
     pub fn error(&self, document: Range<usize>, offset: usize, problem: &str) -> Error {
         let offset = offset.min(self.text.len());
-        let line = split::line_at(&self.text, offset);
+        let line = line_at(&self.text, offset);
         let mut message = format!("line {line} of the output: {problem}");
         let text = String::from_utf8_lossy(&self.text[document.clone()]);
         let is_secret = text.lines().any(|line| line.contains("kind") && line.contains("Secret"));

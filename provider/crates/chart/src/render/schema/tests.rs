@@ -3,7 +3,7 @@ use davit_template::Value;
 use serde_json::{Value as Json, json};
 
 use super::validator::validate;
-use crate::render::Findings;
+use crate::findings::Findings;
 
 const DRAFT_4: &str = "http://json-schema.org/draft-04/schema#";
 const DRAFT_7: &str = "http://json-schema.org/draft-07/schema#";

@@ -45,7 +45,7 @@ impl Rule {
     }
 
     fn matches(&self, path: &str, is_folder: bool) -> bool {
-        let subject = if self.whole_path { path } else { crate::files::base_name(path) };
+        let subject = if self.whole_path { path } else { super::files::base_name(path) };
         (is_folder || !self.folders_only) && self.glob.matches(subject)
     }
 }

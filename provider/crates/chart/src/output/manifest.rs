@@ -6,8 +6,8 @@ use davit_marks::{Marked, Marks};
 use davit_yaml::{Scalar, Sink, Span};
 use serde_json::Value as Json;
 
-use crate::documents::{CrdFile, Document, Output};
-use crate::hook::Role;
+use super::documents::{CrdFile, Document, Output};
+use super::hook::Role;
 use crate::{Error, Hook, Rendered, split};
 
 /// One object or hook of a rendered chart.

@@ -7,7 +7,7 @@ use davit_yaml::{Scalar, Sink, Span};
 
 use super::{LargeNumbers, Output};
 use crate::Error;
-use crate::hook::Annotations;
+use crate::output::hook::Annotations;
 
 #[derive(Default)]
 pub(super) struct Head {

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::files::{Budget, File, MAX_CHART_BYTES};
-use crate::metadata::{Lock, Metadata};
-use crate::{Dependency, Error, archive, folder};
+use super::files::{Budget, File, MAX_CHART_BYTES};
+use super::metadata::{Dependency, Lock, Metadata};
+use super::{archive, folder};
+use crate::Error;
 
 /// How deep subcharts may nest.
 const MAX_DEPTH: usize = 32;

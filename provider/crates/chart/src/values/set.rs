@@ -3,7 +3,8 @@
 use davit_template::{List, Map, Value};
 use serde_json::Value as Json;
 
-use crate::{Error, values};
+use super::tree;
+use crate::Error;
 
 /// Helm's limits.
 const MAX_INDEX: usize = 65_536;
@@ -52,7 +53,7 @@ impl Parser<'_> {
     fn apply(&mut self, target: &Map) -> Result<(), String> {
         if self.kind == SetKind::Json && self.rest.trim_start().starts_with('{') {
             let object = serde_json::from_str(self.rest).map_err(|error| format!("invalid JSON: {error}"))?;
-            values::from_json(&object).as_map().into_iter().for_each(|map| values::overlay(target, map));
+            tree::from_json(&object).as_map().into_iter().for_each(|map| tree::overlay(target, map));
             return Ok(());
         }
         while !self.rest.is_empty() {
@@ -146,7 +147,7 @@ impl Parser<'_> {
         let json = stream.next().transpose().map_err(|error| format!("invalid JSON: {error}"))?;
         self.rest = self.rest[stream.byte_offset()..].trim_start();
         self.skip(',');
-        Ok(values::from_json(&json.unwrap_or_default()))
+        Ok(tree::from_json(&json.unwrap_or_default()))
     }
 
     fn scalar(&self, text: String) -> Result<Value, String> {

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::files::{File, check_size};
+use super::ignore::Ignore;
 use crate::Error;
-use crate::files::{File, check_size};
-use crate::ignore::Ignore;
 
 /// Links can make a small tree look endless without forming a loop.
 const MAX_ENTRIES: usize = 200_000;

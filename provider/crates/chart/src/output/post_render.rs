@@ -7,9 +7,9 @@ use std::process::{Command, Stdio};
 use davit_marks::{Marked, Marks, SHORTEST_SECRET, Secrets, child};
 use serde_json::{Value as Json, json};
 
-use crate::documents::{self, LargeNumbers, Output};
-use crate::manifest::parse_stream;
-use crate::render::Findings;
+use super::documents::{self, LargeNumbers, Output};
+use super::manifest::parse_stream;
+use crate::findings::Findings;
 use crate::{Error, Manifest, Rendered};
 
 /// Helm's own annotation for the template of each object. It comes off again afterwards.

@@ -1,0 +1,8 @@
+//! From a folder or an archive to a chart in memory.
+
+mod archive;
+pub(crate) mod chart;
+pub(crate) mod files;
+mod folder;
+mod ignore;
+pub(crate) mod metadata;

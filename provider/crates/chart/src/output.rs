@@ -1,0 +1,10 @@
+//! From the templates' text to documents, hooks and manifests, and the forms in which a chart is printed and stored.
+
+pub(crate) mod documents;
+pub(crate) mod hook;
+pub(crate) mod manifest;
+pub(crate) mod order;
+mod post_render;
+pub(crate) mod print;
+mod record;
+pub(crate) mod rendered;
