@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use crate::evaluation::Evaluation;
 use crate::fields::{condition, explain, group_and_kind, is_true, items, join, text, true_condition};
-use crate::judge::Evaluation;
 use crate::{Binding, Verdict, custom};
 
 /// The groups of Kubernetes itself, apart from those without a dot.

@@ -6,12 +6,12 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::evaluation::Evaluation;
 use crate::fields::{
     condition, describe_condition, generation, group_and_kind, is_blank, is_true, items, join, lags, number, one_line,
     text, true_condition,
 };
 use crate::jsonpath::Path;
-use crate::judge::Evaluation;
 use crate::{Predicate, Verdict};
 
 /// How long a controller gets to react when nothing shows that it will. Many kinds never get a status.
@@ -38,7 +38,7 @@ struct KindRule {
     /// Any of these keeps it waiting.
     #[serde(default)]
     waiting: Vec<Predicate>,
-    /// Any of these ways makes it ready.
+    /// Any of these makes it ready.
     #[serde(default)]
     ready: Vec<Alternative>,
     /// A path to the controller's own explanation.
@@ -52,8 +52,9 @@ struct Alternative {
     note: Option<String>,
 }
 
-static RULES: LazyLock<Vec<KindRule>> =
-    LazyLock::new(|| serde_json::from_str(include_str!("custom.json")).expect("custom.json is checked by the tests"));
+static RULES: LazyLock<Vec<KindRule>> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("custom.json")).expect("custom.json is checked by the predicates")
+});
 
 fn rule_for(group: &str, kind: &str) -> Option<&'static KindRule> {
     RULES.iter().find(|rule| rule.group == group && rule.kinds.iter().any(|known| known == kind))
@@ -68,16 +69,22 @@ impl KindRule {
         let path = self.message.as_deref().and_then(|path| Path::parse(path).ok());
         let message = path.and_then(|path| path.select(object).first().map(|found| one_line(text(found))));
         let explained = |headline: String| join(&headline, message.as_deref().unwrap_or_default());
-        if let Some(test) = self.failed.iter().find(|test| test.holds(object)) {
-            return Verdict::failed(explained(format!("it reports {test}")));
+        if let Some(predicate) = self.failed.iter().find(|predicate| predicate.holds(object)) {
+            return Verdict::failed(explained(format!("it reports {predicate}")));
         }
-        if let Some(test) = self.waiting.iter().find(|test| test.holds(object)) {
-            return Verdict::waiting(explained(format!("it reports {test}")));
+        if let Some(predicate) = self.waiting.iter().find(|predicate| predicate.holds(object)) {
+            return Verdict::waiting(explained(format!("it reports {predicate}")));
         }
-        if let Some(way) = self.ready.iter().find(|way| way.all.iter().all(|test| test.holds(object))) {
-            return Verdict::Ready { note: way.note.clone() };
+        if let Some(alternative) =
+            self.ready.iter().find(|alternative| alternative.all.iter().all(|predicate| predicate.holds(object)))
+        {
+            return Verdict::Ready { note: alternative.note.clone() };
         }
-        match self.ready.first().and_then(|way| way.all.iter().find(|test| !test.holds(object))) {
+        match self
+            .ready
+            .first()
+            .and_then(|alternative| alternative.all.iter().find(|predicate| !predicate.holds(object)))
+        {
             Some(unmet) => Verdict::waiting(explained(format!("waiting for {}", unmet.describe(object)))),
             None => Verdict::READY,
         }

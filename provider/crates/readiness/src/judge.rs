@@ -1,6 +1,5 @@
 //! One wait: the verdicts on successive states of an object, and what depends on the time between them.
 
-use std::cell::Cell;
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -8,6 +7,7 @@ use serde_json::Value;
 
 use crate::builtin::Family;
 use crate::custom::STATUS_GRACE;
+use crate::evaluation::Evaluation;
 use crate::fields::{is_terminating, items, lags, name_of, text, uid_of};
 use crate::pod::{self, Obstacle};
 use crate::workload::is_current_pod;
@@ -66,25 +66,7 @@ pub struct Judge {
     settled_at: Option<HashMap<String, Duration>>,
 }
 
-/// Everything that the rules of the kinds may look at.
-pub(crate) struct Evaluation<'a> {
-    pub(crate) object: &'a Value,
-    pub(crate) first: &'a Value,
-    pub(crate) context: &'a Context<'a>,
-    pub(crate) rule: &'a Rule,
-    now: Duration,
-    recheck_at: Cell<Option<Duration>>,
-}
-
 impl Evaluation<'_> {
-    /// Whether the wait is younger than `deadline`. If so, asks for another look at that time.
-    pub(crate) fn is_within(&self, deadline: Duration) -> bool {
-        if self.now < deadline {
-            self.recheck_at.set(Some(self.recheck_at.get().map_or(deadline, |earlier| earlier.min(deadline))));
-        }
-        self.now < deadline
-    }
-
     fn blame(&self) -> Blame {
         if !Family::of(self.object).runs_pods() {
             return Blame::Unclear;
@@ -115,13 +97,13 @@ impl Evaluation<'_> {
         }
         let is_outdated = (self.context.has_status_subresource && lags(&object["status"], object))
             || (family == Family::Custom && self.may_be_outdated() && self.is_within(STATUS_GRACE));
-        if let Some(test) = rule.failure.iter().find(|test| !is_outdated && test.holds(object)) {
-            return Verdict::failed(format!("it meets the failure rule {}", test.describe(object)));
+        if let Some(predicate) = rule.failure.iter().find(|predicate| !is_outdated && predicate.holds(object)) {
+            return Verdict::failed(format!("it meets the failure rule {}", predicate.describe(object)));
         }
         if rule.success.is_empty() {
             return by_kind;
         }
-        match rule.success.iter().find(|test| !test.holds(object)) {
+        match rule.success.iter().find(|predicate| !predicate.holds(object)) {
             None if is_outdated => Verdict::waiting("waiting for its controller to see the change"),
             None => Verdict::READY,
             // A user's rule for a custom resource overrides our reading of its status in full.
@@ -154,10 +136,9 @@ impl Judge {
 
     /// Judges the object's latest state, `now` after the wait began.
     pub fn assess(&mut self, object: &Value, context: &Context, now: Duration) -> Assessment {
-        let case =
-            Evaluation { object, first: &self.first, context, rule: &self.rule, now, recheck_at: Cell::new(None) };
-        let mut verdict = case.verdict();
-        if let Some(pod) = unsettled_pod(&case, &mut self.settled_at)
+        let evaluation = Evaluation::new(object, &self.first, context, &self.rule, now);
+        let mut verdict = evaluation.verdict();
+        if let Some(pod) = unsettled_pod(&evaluation, &mut self.settled_at)
             && verdict.is_ready()
         {
             verdict = Verdict::waiting(format!("{pod} has only just started; waiting to see that it stays up"));
@@ -167,8 +148,8 @@ impl Judge {
                 if self.status_since.0 != *status {
                     self.status_since = (status.clone(), now);
                 }
-                stalls_at(&case, self.installing, self.status_since.1, &mut self.stuck_since)
-                    .is_some_and(|deadline| !case.is_within(deadline))
+                stalls_at(&evaluation, self.installing, self.status_since.1, &mut self.stuck_since)
+                    .is_some_and(|deadline| !evaluation.is_within(deadline))
             }
             _ => {
                 self.status_since = Default::default();
@@ -176,8 +157,8 @@ impl Judge {
                 false
             }
         };
-        let blame = if verdict.is_ready() { Blame::Unclear } else { case.blame() };
-        Assessment { verdict, stalled, blame, recheck_at: case.recheck_at.get() }
+        let blame = if verdict.is_ready() { Blame::Unclear } else { evaluation.blame() };
+        Assessment { verdict, stalled, blame, recheck_at: evaluation.recheck_at() }
     }
 
     /// Whether the object's status has changed since the wait began.
@@ -202,10 +183,13 @@ impl Judge {
 }
 
 /// Notes the containers that have started, and names a pod whose readiness cannot be trusted yet.
-fn unsettled_pod<'a>(case: &Evaluation<'a>, settled_at: &mut Option<HashMap<String, Duration>>) -> Option<&'a str> {
-    let pods = match Family::of(case.object) {
-        Family::Replicated if case.rule.success.is_empty() => case.context.pods.clone()?,
-        Family::Pod if case.rule.success.is_empty() && !has_run(case.object) => vec![case.object],
+fn unsettled_pod<'a>(
+    evaluation: &Evaluation<'a>,
+    settled_at: &mut Option<HashMap<String, Duration>>,
+) -> Option<&'a str> {
+    let pods = match Family::of(evaluation.object) {
+        Family::Replicated if evaluation.rule.success.is_empty() => evaluation.context.pods.clone()?,
+        Family::Pod if evaluation.rule.success.is_empty() && !has_run(evaluation.object) => vec![evaluation.object],
         _ => return None,
     };
     // Containers that run at the first look may have done so for days.
@@ -216,36 +200,39 @@ fn unsettled_pod<'a>(case: &Evaluation<'a>, settled_at: &mut Option<HashMap<Stri
         let deadlines = pod::unprobed_containers(pod).map(|(id, restarts)| {
             *settled_at.entry(id.into()).or_insert(match restarts {
                 _ if is_first_look => Duration::ZERO,
-                0 => case.now + SETTLE,
-                _ => case.now + SETTLE_AFTER_RESTART,
+                0 => evaluation.now + SETTLE,
+                _ => evaluation.now + SETTLE_AFTER_RESTART,
             })
         });
         let deadline = deadlines.max().unwrap_or_default();
-        if is_current_pod(case.object, pod, case.context) && !is_terminating(pod) && case.is_within(deadline) {
+        if is_current_pod(evaluation.object, pod, evaluation.context)
+            && !is_terminating(pod)
+            && evaluation.is_within(deadline)
+        {
             unsettled.push(name_of(pod));
         }
     }
     unsettled.sort_unstable();
-    unsettled.get(case.rule.tolerate_unready as usize).copied()
+    unsettled.get(evaluation.rule.tolerate_unready as usize).copied()
 }
 
 /// When a waiting object will have stalled if it stays as it is.
 fn stalls_at(
-    case: &Evaluation,
+    evaluation: &Evaluation,
     installing: bool,
     unchanged_since: Duration,
     stuck_since: &mut HashMap<String, Duration>,
 ) -> Option<Duration> {
-    let family = Family::of(case.object);
+    let family = Family::of(evaluation.object);
     if !family.runs_pods() {
         return Some(unchanged_since + STALL);
     }
-    if family != Family::Pod && case.context.pods.is_none() {
+    if family != Family::Pod && evaluation.context.pods.is_none() {
         return Some(unchanged_since + BLIND_STALL);
     }
     let earlier = std::mem::take(stuck_since);
     let mut deadlines = Vec::new();
-    for laggard in case.laggards().iter().filter(|laggard| laggard.counts) {
+    for laggard in evaluation.laggards().iter().filter(|laggard| laggard.counts) {
         let is_stuck = match laggard.trouble.obstacle {
             Obstacle::Running | Obstacle::MissingSource => true,
             Obstacle::Crashing => installing,
@@ -253,7 +240,7 @@ fn stalls_at(
         };
         deadlines.push(is_stuck.then(|| {
             let uid = uid_of(laggard.pod);
-            let since = earlier.get(uid).copied().unwrap_or(case.now);
+            let since = earlier.get(uid).copied().unwrap_or(evaluation.now);
             stuck_since.insert(uid.into(), since);
             since + STALL + pod::probe_delay(laggard.pod)
         }));
@@ -261,7 +248,7 @@ fn stalls_at(
     if deadlines.is_empty() {
         // A crash loop that looks ready for a moment keeps its time.
         *stuck_since = earlier;
-        let only_rule_is_unmet = !case.rule.success.is_empty() && case.by_kind().is_ready();
+        let only_rule_is_unmet = !evaluation.rule.success.is_empty() && evaluation.by_kind().is_ready();
         return only_rule_is_unmet.then_some(unchanged_since + STALL);
     }
     deadlines.into_iter().collect::<Option<Vec<_>>>()?.into_iter().max()

@@ -4,6 +4,7 @@
 
 mod builtin;
 mod custom;
+mod evaluation;
 pub mod fields;
 mod jsonpath;
 mod judge;

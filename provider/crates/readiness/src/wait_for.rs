@@ -1,4 +1,4 @@
-//! Tests on an object, written as for `kubectl wait --for` and `pulumi.com/waitFor`.
+//! Predicates on an object, written as for `kubectl wait --for` and `pulumi.com/waitFor`.
 
 use std::fmt;
 use std::str::FromStr;
@@ -62,8 +62,8 @@ fn parse(source: &str) -> Result<Question, String> {
         if parts.is_empty() {
             return Err("the list is empty".into());
         }
-        let tests = parts.iter().map(|part| part.parse().map_err(|error: ParsePredicateError| error.problem));
-        return tests.collect::<Result<_, _>>().map(Question::All);
+        let predicates = parts.iter().map(|part| part.parse().map_err(|error: ParsePredicateError| error.problem));
+        return predicates.collect::<Result<_, _>>().map(Question::All);
     }
     match source.split_once('=') {
         Some((form, rest)) if form.eq_ignore_ascii_case("condition") => {
@@ -73,12 +73,12 @@ fn parse(source: &str) -> Result<Question, String> {
             }
             Ok(Question::Condition { kind: kind.into(), status: status.into() })
         }
-        Some((form, rest)) if form.eq_ignore_ascii_case("jsonpath") => parse_field_test(rest),
+        Some((form, rest)) if form.eq_ignore_ascii_case("jsonpath") => parse_field_predicate(rest),
         _ => Err("expected condition=TYPE[=STATUS] or jsonpath={.path}[=VALUE]".into()),
     }
 }
 
-fn parse_field_test(source: &str) -> Result<Question, String> {
+fn parse_field_predicate(source: &str) -> Result<Question, String> {
     let (path, expected) = match find_outside(source, |tail| tail.starts_with('=')) {
         Some(at) => (source[..at].trim(), Some(source[at + 1..].trim())),
         None => (source, None),
@@ -107,11 +107,11 @@ impl Predicate {
                 Some(expected) => scalar(found).is_some_and(|found| found.trim() == expected),
                 None => !is_blank(found),
             }),
-            Question::All(tests) => tests.iter().all(|test| test.holds(object)),
+            Question::All(predicates) => predicates.iter().all(|predicate| predicate.holds(object)),
         }
     }
 
-    /// The test, with what the object shows at present. Only the status is quoted: other fields may be secret.
+    /// The predicate, with what the object shows at present. Only the status is quoted: other fields may be secret.
     pub(crate) fn describe(&self, object: &Value) -> String {
         let present = match &self.question {
             Question::Condition { kind, .. } => condition(object, kind).map(describe_condition),
@@ -119,7 +119,7 @@ impl Predicate {
                 let status_only = serde_json::json!({ "status": object["status"] });
                 path.select(&status_only).into_iter().find_map(scalar).map(|found| one_line(&found))
             }
-            Question::All(tests) => match tests.iter().find(|test| !test.holds(object)) {
+            Question::All(predicates) => match predicates.iter().find(|predicate| !predicate.holds(object)) {
                 Some(unmet) => return unmet.describe(object),
                 None => None,
             },

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::evaluation::Evaluation;
 use crate::fields::{
     condition, count, explain, generation, group_and_kind, is_terminating, items, join, name_of, number, one_line,
     text, true_condition,
 };
-use crate::judge::Evaluation;
 use crate::pod::{self, Obstacle, Trouble};
 use crate::{Context, Verdict};
 
