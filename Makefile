@@ -20,7 +20,7 @@ SDKS ?= python nodejs go
 
 TOOLS := $(CURDIR)/.tools/env/bin
 PYTHON_CONFIG := sdk-tests/pyproject.toml
-PYTHON_FILES := sdk-tests examples bench package provider/crates/template/tests/tables/record.py
+PYTHON_FILES := sdk-tests examples bench lint package provider/crates/template/tests/tables/record.py
 GO_FILES := examples/go sdk-tests/pulumi-tools sdk-tests/sdks
 TYPESCRIPT_FILES := examples/typescript/index.ts sdk-tests/sdks/drivers/driver.ts
 BIOME := npx --yes @biomejs/biome@2.6.9 check --indent-style=space --line-width=120
@@ -46,18 +46,20 @@ test: lint unit e2e
 
 lint: tools rust-tools
 	$(CARGO) fmt --all --check
+	"$(TOOLS)/python" lint/imports.py
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 	"$(TOOLS)/cargo-deny" --locked check --hide-inclusion-graph bans licenses sources
 	"$(TOOLS)/ruff" check --config $(PYTHON_CONFIG) $(PYTHON_FILES)
 	"$(TOOLS)/ruff" format --check --config $(PYTHON_CONFIG) $(PYTHON_FILES)
 	"$(TOOLS)/shellcheck" $(SCRIPTS)
 	cd sdk-tests && "$(TOOLS)/mypy"
-	MYPYPATH=sdk-tests "$(TOOLS)/mypy" --strict bench package
+	MYPYPATH=sdk-tests "$(TOOLS)/mypy" --strict bench lint package
 	$(if $(shell command -v gofmt),gofmt -d $(GO_FILES),@echo "Go is not installed, so its files are not linted")
 	$(if $(shell command -v npx),$(BIOME) $(TYPESCRIPT_FILES),@echo "Node.js is not installed, so TypeScript is not linted")
 
-unit:
+unit: tools
 	$(CARGO) test --workspace --locked
+	"$(TOOLS)/python" -m pytest --quiet lint
 
 # The tests mostly wait for the cluster, so more workers than cores pay off.
 e2e: cluster-tools $(BINARY)
