@@ -6,6 +6,7 @@
 #   make test-sdks                         the examples of every language, with the current Pulumi CLI
 #   make dist TARGETS=arm64                the archives in dist/; by default for amd64 and arm64, or for DAVIT
 #   make test-dist                         installing from those archives and from the git URL
+#   make record-state NAME=version         test data for later versions: what this one, or DAVIT, leaves behind
 #   make bench CHARTS=folder               the benchmarks below; also takes VALUES=folder, NAMES=file and RUNS=3
 #   make bench-render CHARTS=folder        rendering, against Helm
 #   make bench-installs CHARTS=folder      installs and empty plans, against helm_release
@@ -33,7 +34,7 @@ endif
 RELEASE_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e test-faults sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-scale bench-latency format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e test-faults record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-scale bench-latency format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -68,6 +69,9 @@ e2e: cluster-tools $(BINARY)
 # A fault at every step of an install, an upgrade and a destroy. `make test` runs a sample.
 test-faults: cluster-tools $(BINARY)
 	$(WITH_TOOLS) DAVIT_FAULTS=all "$(TOOLS)/python" -m pytest sdk-tests/test_faults.py --numprocesses 16 $(TESTS)
+
+record-state: cluster-tools $(BINARY)
+	$(WITH_TOOLS) PYTHONPATH=sdk-tests "$(TOOLS)/python" -m harness.released "$(or $(NAME),$(error name the version: make $@ NAME=version))"
 
 # Pulumi's SDK generator, its current CLI and its YAML host are built from pinned Go modules.
 CURRENT := $(CURDIR)/.tools/current
