@@ -174,3 +174,17 @@ def test_continue_on_error_finishes_other_charts_but_none_that_depends_on_the_fa
     assert "other:done" in pulumi.children()
     assert not kube.find("configmap/dependent")
     assert not kube.names("leases")
+
+
+def test_a_targeted_destroy_takes_a_whole_chart_or_nothing(pulumi, chart, kube):
+    pulumi.up(chart(config_map("settings"), deployment("web", replicas=0)))
+    before = pulumi.resources()
+
+    pulumi.flags = ["--target", before[f"rel:{kube.namespace}/settings"]["urn"], "--target-dependents"]
+    pulumi.try_destroy().failed("names part of a chart")
+    assert pulumi.resources().keys() == before.keys()
+    assert kube.find("deployment/web")
+
+    pulumi.flags = ["--target", before["rel"]["urn"], "--target-dependents"]
+    pulumi.destroy()
+    assert not kube.find("deployment/web")

@@ -76,13 +76,19 @@ def test_create_before_destroy_cannot_lose_the_release(terraform, chart, kube):
     app = chart(config_map("settings"))
     terraform.meta_arguments = "lifecycle { create_before_destroy = true }"
     terraform.up(app)
-    before, owner = kube.uids("configmap/settings"), terraform.resources()[CHART]["owner"]
+    before = kube.uids("configmap/settings")
 
     terraform.flags = [f"-replace={CHART}"]
     terraform.try_up().failed("adopt")
     assert kube.uids("configmap/settings") == before
 
-    terraform.up(app, adopt=True)
+    # The CLI has left the old resource deposed, which a provider cannot tell from half of a rename.
+    terraform.try_up(app, adopt=True).failed("state rm")
+    terraform.run(*terraform.command("state rm", CHART)).succeeded()
+    terraform.up()
+    owner = terraform.resources()[CHART]["owner"]
+
+    terraform.up()
     assert kube.uids("configmap/settings") == before
     assert terraform.resources()[CHART]["owner"] != owner
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 pub struct ObjectInputs {
     /// The object: an HCL object, or JSON or YAML text.
     pub manifest: Value,
-    /// Seconds for each wait. Defaults to 300.
+    /// Seconds for each wait, at least 1. Defaults to 300.
     pub timeout: Option<u32>,
     /// Does not wait until the object is ready.
     pub skip_await: Option<bool>,

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// How to reach the cluster. With nothing set: `$KUBECONFIG`, then `~/.kube/config`, then the pod's own account.
+/// How to reach the cluster. With nothing set: the Helm provider's `KUBE_*` variables, then `$KUBECONFIG`, then
+/// `~/.kube/config`, then the pod's own account.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ProviderConfig {
@@ -32,6 +33,9 @@ pub struct ProviderConfig {
     pub proxy_url: Option<String>,
     /// A credential plugin, run again whenever its token expires.
     pub exec: Option<ExecConfig>,
+    /// Says that the cluster in the state no longer exists. A destroy then forgets its releases and objects without
+    /// connecting, and an apply installs them anew. Defaults to true if `$DAVIT_CLUSTER_GONE` is 1.
+    pub cluster_gone: Option<bool>,
 }
 
 /// A program that prints an `ExecCredential`.

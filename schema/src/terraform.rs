@@ -103,7 +103,14 @@ pub fn chart() -> &'static Schema {
                 map_of_strings(),
                 "The release's objects as JSON, keyed by `Kind[.group]/namespace/name`. Secret fields are placeholders.",
             ),
-            computed("hooks", list_of_strings(), "The hooks that the planned change runs, in order."),
+            computed("hooks", list_of_strings(), "The hooks that the revision runs, in order."),
+            computed(
+                "hookManifests",
+                map_of_strings(),
+                "Each of `hooks` as JSON, keyed by its line there. Secret fields are placeholders.",
+            ),
+            source_digests(),
+            cluster(),
             computed("id", Type::String, "The release, as `namespace/name`."),
             computed("owner", Type::String, "The token by which the release's record names this resource as its owner."),
             computed(
@@ -147,6 +154,7 @@ pub fn object() -> &'static Schema {
         let mut schema = Schema::of::<ObjectInputs>();
         schema.attributes.extend([
             computed("id", Type::String, "The object, as `Kind[.group]/namespace/name`."),
+            cluster(),
             computed("drift", list_of_strings(), "The fields that were changed in the cluster."),
             computed(
                 "status",
@@ -196,6 +204,20 @@ fn chart_inputs(description: &str) -> Schema {
 fn chart_outputs() -> impl Iterator<Item = Attribute> {
     let outputs = Schema::of::<ChartOutputs>().attributes.into_iter();
     outputs.map(|output| Attribute { presence: Presence::Computed, ..output })
+}
+
+fn cluster() -> Attribute {
+    computed("cluster", Type::String, "The address and the identity of the cluster that holds the resource, as JSON.")
+}
+
+fn source_digests() -> Attribute {
+    let files = computed("valuesFiles", Type::String, "The digest of the files in `values_files`, if there are any.");
+    let digests = vec![
+        computed("chart", Type::String, "The digest of the chart's files."),
+        // The files may hold a password, which the digest would let a reader of the plan guess.
+        Attribute { sensitive: true, ..files },
+    ];
+    computed("sourceDigests", Type::Object(digests), "What was rendered. A saved plan fails if it has changed since.")
 }
 
 fn computed(field: &str, kind: Type, description: &str) -> Attribute {

@@ -29,11 +29,28 @@ pub struct Connection {
     /// Its key, as PEM.
     pub client_key: Option<String>,
     /// Accepts any server certificate.
-    pub insecure: bool,
+    pub insecure: Option<bool>,
     /// An HTTP, HTTPS or SOCKS5 proxy.
     pub proxy_url: Option<String>,
     /// A credential plugin.
     pub exec: Option<Exec>,
+    /// What only the environment can say. [`Connection::with_variables`] fills it in.
+    pub environment: Environment,
+}
+
+/// The parts of a connection that have a `KUBE_*` variable and no setting.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Environment {
+    /// The names of the variables that are in use.
+    pub(crate) used: Vec<&'static str>,
+    /// The kubeconfigs to merge in place of the ambient ones, and the variable that lists them.
+    pub(crate) files: Option<(&'static str, Vec<PathBuf>)>,
+    /// The kubeconfig's cluster and user to take in place of the context's.
+    pub(crate) context_cluster: Option<String>,
+    pub(crate) context_user: Option<String>,
+    pub(crate) tls_server_name: Option<String>,
+    pub(crate) username: Option<String>,
+    pub(crate) password: Option<String>,
 }
 
 /// A program that prints an `ExecCredential`.
@@ -69,7 +86,17 @@ const SYNTHETIC: &str = "davit";
 const LONGEST_QUOTED_PATH: usize = 255;
 
 impl Connection {
+    /// A fault may lie in a variable that the user has forgotten, so the error names those in use.
     pub(crate) fn load(&self) -> Result<Config, Error> {
+        self.build().map_err(|error| match (error, &self.environment.used[..]) {
+            (Error::Config(problem), used @ [_, ..]) => {
+                Error::Config(format!("{problem} (the environment sets {})", used.join(", ")))
+            }
+            (error, _) => error,
+        })
+    }
+
+    fn build(&self) -> Result<Config, Error> {
         for (field, value) in [("kubeconfig", &self.kubeconfig), ("host", &self.host)] {
             if value.as_ref().is_some_and(|value| value.trim().is_empty()) {
                 return Err(Error::Config(format!("`{field}` is set but empty")));
@@ -77,6 +104,7 @@ impl Connection {
         }
         let file = match (&self.kubeconfig, &self.host) {
             (Some(given), _) => Some(read_given(given)?),
+            (None, _) if let Some((variable, paths)) = &self.environment.files => Some(read_merged(variable, paths)?),
             (None, Some(_)) if given(&self.context).is_some() => {
                 return Err(Error::Config("`context` needs `kubeconfig` when `host` is set".into()));
             }
@@ -104,11 +132,20 @@ impl Connection {
         let Some(name) = given(&self.context).or(given(&file.current_context)).map(str::to_owned) else {
             return Err(Error::Config("the kubeconfig has no current context; set `context`".into()));
         };
-        let Some(context) = file.contexts.iter().find(|known| known.name == name).and_then(|it| it.context.as_ref())
+        let Some(context) = file.contexts.iter_mut().find(|it| it.name == name).and_then(|it| it.context.as_mut())
         else {
             let known: Vec<_> = file.contexts.iter().map(|known| known.name.as_str()).collect();
             return Err(Error::Config(format!("the kubeconfig has no context {name:?}, only {known:?}")));
         };
+        if let Some(cluster) = &self.environment.context_cluster {
+            context.cluster.clone_from(cluster);
+        }
+        if let Some(user) = &self.environment.context_user {
+            if !file.auth_infos.iter().any(|known| known.name == *user) {
+                return Err(Error::Config(format!("the kubeconfig has no user {user:?}")));
+            }
+            context.user = Some(user.clone());
+        }
         let entry = file.clusters.iter_mut().find(|known| known.name == context.cluster);
         let Some(cluster) = entry.and_then(|entry| entry.cluster.as_mut()) else {
             return Err(Error::Config(format!("the kubeconfig has no cluster {:?}", context.cluster)));
@@ -123,7 +160,10 @@ impl Connection {
         if let Some(proxy) = given(&self.proxy_url) {
             cluster.proxy_url = Some(proxy.into());
         }
-        if self.insecure {
+        if let Some(name) = &self.environment.tls_server_name {
+            cluster.tls_server_name = Some(name.clone());
+        }
+        if self.insecure == Some(true) {
             cluster.insecure_skip_tls_verify = Some(true);
         }
         file.current_context = Some(name);
@@ -135,7 +175,14 @@ impl Connection {
         if certificate.is_some() != key.is_some() {
             return Err(Error::Config("a client certificate and a client key must be given together".into()));
         }
-        if token.is_none() && certificate.is_none() && self.exec.is_none() {
+        let Environment { username, password, .. } = &self.environment;
+        if username.is_some() != password.is_some() {
+            return Err(Error::Config("a user name and a password must be given together".into()));
+        }
+        if username.is_some() && token.is_some() {
+            return Err(Error::Config("a token and a password cannot both be given".into()));
+        }
+        if token.is_none() && certificate.is_none() && self.exec.is_none() && username.is_none() {
             return Ok(());
         }
         // Given credentials replace the kubeconfig's; mixing them could sign in as someone else.
@@ -143,6 +190,8 @@ impl Connection {
             token: token.map(|token| token.trim().to_owned().into()),
             client_certificate_data: certificate.map(|pem| encode_pem("client certificate", pem)).transpose()?,
             client_key_data: key.map(|pem| encode_pem("client key", pem)).transpose()?.map(Into::into),
+            username: username.clone(),
+            password: password.clone().map(Into::into),
             exec: self.exec.as_ref().map(Exec::to_config),
             ..Default::default()
         };
@@ -165,7 +214,7 @@ impl Exec {
     }
 }
 
-fn given(setting: &Option<String>) -> Option<&str> {
+pub(crate) fn given(setting: &Option<String>) -> Option<&str> {
     setting.as_deref().filter(|value| !value.is_empty())
 }
 
@@ -184,9 +233,13 @@ fn read_given(given: &str) -> Result<Kubeconfig, Error> {
     if trimmed.len() > LONGEST_QUOTED_PATH && !Path::new(trimmed).exists() {
         return Err(Error::Config("`kubeconfig` is neither a file nor YAML; if it is base64, decode it first".into()));
     }
-    match (Path::new(trimmed).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => read_file(&home.join(rest)),
-        _ => read_file(Path::new(trimmed)),
+    read_file(&expand_home(Path::new(trimmed)))
+}
+
+fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
     }
 }
 
@@ -194,22 +247,31 @@ fn read_file(path: &Path) -> Result<Kubeconfig, Error> {
     Kubeconfig::read_from(path).map_err(|error| describe(&error, &path.display().to_string()))
 }
 
-/// The user's own kubeconfig, if there is one. Like kubectl, skips the files in `$KUBECONFIG` that do not exist.
+/// The user's own kubeconfig, if there is one.
 fn read_ambient() -> Result<Option<Kubeconfig>, Error> {
     let Some(list) = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) else {
         let path = std::env::home_dir().map(|home| home.join(".kube").join("config"));
         return path.filter(|path| path.exists()).map(|path| read_file(&path)).transpose();
     };
-    let paths: Vec<PathBuf> = std::env::split_paths(&list).filter(|path| path.exists()).collect();
+    read_merged("KUBECONFIG", &std::env::split_paths(&list).collect::<Vec<_>>()).map(Some)
+}
+
+/// Merges the files that `variable` lists. Like kubectl, skips those that do not exist.
+fn read_merged(variable: &str, listed: &[PathBuf]) -> Result<Kubeconfig, Error> {
+    let paths: Vec<_> = listed.iter().map(|path| expand_home(path)).filter(|path| path.exists()).collect();
     if paths.is_empty() {
-        return Err(Error::Config(format!("$KUBECONFIG names no file that exists: {}", list.display())));
+        let list = listed.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
+        // A variable may hold a kubeconfig's text by mistake, which must not be quoted.
+        let is_quotable = list.len() <= LONGEST_QUOTED_PATH && !list.contains(['\n', '{']);
+        let quote = if is_quotable { format!(": {list}") } else { String::new() };
+        return Err(Error::Config(format!("${variable} names no file that exists{quote}")));
     }
     let merge = |merged: Kubeconfig, path: &PathBuf| {
         let mut next = read_file(path)?;
         next.current_context = next.current_context.filter(|name| !name.is_empty());
         merged.merge(next).map_err(|error| describe(&error, &path.display().to_string()))
     };
-    paths.iter().try_fold(Kubeconfig::default(), merge).map(Some)
+    paths.iter().try_fold(Kubeconfig::default(), merge)
 }
 
 /// The pod's service account, as a kubeconfig so that the same overrides apply.

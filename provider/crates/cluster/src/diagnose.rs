@@ -89,7 +89,7 @@ impl Tracker {
         }
         lines.extend(read_error.map(|error| format!("the last read of it failed: {error}")));
         if tracked.target.kind == "DaemonSet" && self.latest().is_some_and(|set| runs_on_other_nodes(&set)) {
-            lines.push("to pass without some nodes, set tolerateUnready in a waitFor rule".into());
+            lines.push("to pass without some nodes, set `tolerateUnready` in a `waitFor` rule".into());
         }
         lines.join("\n")
     }

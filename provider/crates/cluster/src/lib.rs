@@ -7,12 +7,14 @@ mod discovery;
 mod error;
 mod exec;
 mod feed;
+mod identity;
 mod logs;
 mod objects;
 mod polling;
 mod reference;
 mod tracker;
 mod transport;
+mod variables;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -20,8 +22,9 @@ use std::time::Duration;
 use davit_readiness::fields::{group_of, items, name_of, text, uid_of};
 use tokio::sync::OnceCell;
 
-pub use connection::{Connection, Exec};
+pub use connection::{Connection, Environment, Exec};
 pub use error::{ApiError, Cause, Error};
+pub use identity::{Identity, Likeness};
 pub use objects::{FIELD_MANAGER, Propagation};
 pub use reference::ObjectRef;
 pub use tracker::{Progress, TrackOptions, Tracker};
@@ -43,6 +46,9 @@ struct Shared {
     default_namespace: String,
     transport: transport::Transport,
     version: OnceCell<String>,
+    /// As far as the configuration tells it.
+    configured_identity: Identity,
+    identity: OnceCell<Identity>,
     discovery: discovery::Cache,
     feeds: feed::Feeds,
 }
@@ -53,6 +59,8 @@ impl Cluster {
         let config = connection.load()?;
         let shared = Shared {
             default_namespace: config.default_namespace.clone(),
+            configured_identity: Identity::configured(&config),
+            identity: OnceCell::new(),
             transport: transport::Transport::new(config),
             version: OnceCell::new(),
             discovery: Default::default(),

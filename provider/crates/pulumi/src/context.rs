@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use davit_release::{Cluster, Connector, Event, Level, Observer, ReleaseId, Report, Run, Teardown, lock};
+use davit_release::{Cluster, Connector, Event, Level, Location, Observer, ReleaseId, Report, Run, Teardown, lock};
 use davit_schema::ChartOutputs;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
@@ -69,6 +69,10 @@ pub struct Registry {
     pub children: HashMap<ChildId, (Arc<Install>, Step)>,
     /// The children that the engine has checked, which it does only to create or update them.
     pub checked: HashSet<ChildId>,
+    /// The same for resources of every role, by URN.
+    pub checked_urns: HashSet<String>,
+    /// By subject, owner token and stored cluster, so that the children of a release share one answer and one warning.
+    pub locations: HashMap<[String; 3], Arc<OnceCell<Location>>>,
     pub teardowns: HashMap<ReleaseId, Arc<Teardown>>,
     /// The URNs that this run has read without a state, each with the reason why it needs adopting, if it does.
     pub arrivals: HashMap<String, Option<String>>,

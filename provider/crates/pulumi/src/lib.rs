@@ -12,6 +12,7 @@ mod destroys;
 mod diff;
 mod engine;
 mod failure;
+mod home;
 mod property;
 mod proto;
 mod provider;
@@ -20,6 +21,7 @@ mod resource;
 mod server;
 mod single;
 mod stages;
+mod targets;
 mod urn;
 
 use std::sync::{Arc, OnceLock};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use davit_marks::Marked;
-use davit_release::{Connector, text};
+use davit_release::{Connector, Location, text};
 use prost_types::Struct;
 use tonic::{Request, Response, Status};
 
@@ -14,8 +14,8 @@ use crate::failure::{failed, init_failed};
 use crate::property::{decode, encode};
 use crate::proto::resource_provider_server::ResourceProvider;
 use crate::proto::*;
-use crate::resource::{Failure, Resource, Role};
-use crate::{children, destroys, single, stages};
+use crate::resource::{Failure, Resource, Role, take_home};
+use crate::{children, destroys, home, single, stages, targets};
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -43,12 +43,16 @@ impl Provider {
             Role::Stage => stages::write(resource, is_preview).await,
             Role::Child => children::write(resource, is_preview, ignored).await,
             Role::Standalone => {
-                let old_inputs = old_inputs.map(|inputs| decode(Some(inputs))).transpose().map_err(failed)?;
+                let mut old_inputs = old_inputs.map(|inputs| decode(Some(inputs))).transpose().map_err(failed)?;
+                old_inputs.as_mut().and_then(take_home);
                 single::write(resource, old_inputs.as_ref(), is_preview, timeout, ignored).await
             }
         };
         written.map(|outputs| encode(&outputs)).map_err(|Failure { reason, outputs }| match outputs {
-            Some(outputs) => init_failed(single::id(resource), encode(&outputs), encode(&resource.inputs), reason),
+            Some(outputs) => {
+                let inputs = home::with(resource.inputs.clone(), resource.home.as_ref());
+                init_failed(single::id(resource), encode(&outputs), encode(&inputs), reason)
+            }
             None => failed(reason),
         })
     }
@@ -61,7 +65,7 @@ fn configuration(properties: Option<&Struct>) -> Result<Configuration, Status> {
     for key in ["version", "pluginDownloadURL", "__internal"] {
         config.remove(key);
     }
-    for key in ["insecure", "exec"] {
+    for key in ["insecure", "exec", "clusterGone"] {
         if let Some(parsed) = config.value[key].as_str().and_then(|json| serde_json::from_str(json).ok()) {
             config.value[key] = parsed;
         }
@@ -121,19 +125,27 @@ impl ResourceProvider for Provider {
         let request = request.get_ref();
         let resource = Resource::new(&self.0, &request.urn, request.news.as_ref(), None)?;
         destroys::note_check(&resource);
+        let mut old_inputs = decode(request.olds.as_ref()).map_err(failed)?;
+        let home = home::current(&resource, take_home(&mut old_inputs)).await;
         let inputs = match resource.role() {
             Role::Stage => resource.inputs,
-            Role::Child => children::check(resource, decode(request.olds.as_ref()).map_err(failed)?),
+            Role::Child => children::check(resource, old_inputs),
             Role::Standalone => single::check(resource)?,
         };
-        Ok(Response::new(CheckResponse { inputs: Some(encode(&inputs)), failures: Vec::new() }))
+        Ok(Response::new(CheckResponse {
+            inputs: Some(encode(&home::with(inputs, home.as_ref()))),
+            failures: Vec::new(),
+        }))
     }
 
     async fn diff(&self, request: Request<DiffRequest>) -> Answer<DiffResponse> {
         let request = request.get_ref();
         let resource = Resource::new(&self.0, &request.urn, request.news.as_ref(), request.olds.as_ref())?;
-        let old_inputs = decode(request.old_inputs.as_ref()).map_err(failed)?;
+        let mut old_inputs = decode(request.old_inputs.as_ref()).map_err(failed)?;
+        let stored = take_home(&mut old_inputs);
+        let may_connect = home::admit_diff(&resource, &old_inputs, stored.as_ref()).await?;
         let diff = match resource.role() {
+            _ if !may_connect => Ok(Fields::between(&old_inputs, &resource.inputs).update(false)),
             Role::Stage => stages::diff(&resource, &old_inputs),
             Role::Child => children::diff(&resource, &old_inputs, &request.ignore_changes).await,
             Role::Standalone => single::diff(&resource, &old_inputs, &request.ignore_changes).await,
@@ -152,7 +164,13 @@ impl ResourceProvider for Provider {
     async fn read(&self, request: Request<ReadRequest>) -> Answer<ReadResponse> {
         let request = request.get_ref();
         let resource = Resource::new(&self.0, &request.urn, request.inputs.as_ref(), request.properties.as_ref())?;
+        let location = match resource.role() {
+            Role::Standalone if !single::is_managed(&resource) => Location::Missing,
+            _ => home::locate(&resource, &resource.inputs, resource.home.as_ref()).await?,
+        };
+        let home = if let Location::Here(home) = &location { Some(home.clone()) } else { resource.home.clone() };
         let refreshed = match resource.role() {
+            _ if location == Location::Gone => Ok(Some((resource.inputs, resource.outputs))),
             Role::Stage => Ok(Some((resource.inputs, resource.outputs))),
             Role::Child => children::read(&resource).await,
             Role::Standalone => single::read(&resource, &request.id).await,
@@ -160,7 +178,7 @@ impl ResourceProvider for Provider {
         let found = |(inputs, outputs)| ReadResponse {
             id: request.id.clone(),
             properties: Some(encode(&outputs)),
-            inputs: Some(encode(&inputs)),
+            inputs: Some(encode(&home::with(inputs, home.as_ref()))),
         };
         self.answer(refreshed.map(|refreshed| refreshed.map(found).unwrap_or_default())).await
     }
@@ -178,6 +196,10 @@ impl ResourceProvider for Provider {
         let request = request.get_ref();
         let resource = Resource::new(&self.0, &request.urn, request.old_inputs.as_ref(), request.properties.as_ref())?;
         destroys::note_delete(&resource)?;
+        targets::admit_delete(&resource)?;
+        if !home::admit_delete(&resource).await? {
+            return self.answer(Ok(())).await;
+        }
         let deleted = match resource.role() {
             Role::Stage => stages::delete(&resource).await,
             Role::Child => children::delete(&resource).await,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use davit_marks::Marked;
-use davit_release::{DriftStatus, Error, FieldPath, ReleaseId, Report, text};
+use davit_release::{DriftStatus, Error, FieldPath, Home, ReleaseId, Report, text};
 use prost_types::Struct;
 use serde_json::json;
 use tonic::Status;
@@ -16,6 +16,8 @@ use crate::urn::Urn;
 pub const STAGE_TOKEN: &str = "davit:index:Stage";
 /// The input in which a chart's child names its release. Every other input is the object itself.
 pub const CONTROL: &str = "davit";
+/// The input that holds a resource's cluster.
+pub const HOME: &str = "__cluster";
 
 pub enum Role {
     Stage,
@@ -32,6 +34,8 @@ pub struct Resource<'a> {
     pub name: &'a str,
     /// The new inputs, or for Read and Delete the stored ones.
     pub inputs: Marked,
+    /// The cluster that came with `inputs`.
+    pub home: Option<Home>,
     /// The stored outputs; empty on Create.
     pub outputs: Marked,
     pub report: Report,
@@ -59,6 +63,11 @@ impl From<Status> for Failure {
 /// What Read found: the inputs and the outputs to store.
 pub type Refreshed = Option<(Marked, Marked)>;
 
+/// Takes the cluster out of `inputs`, which leaves those that the rest of the provider knows.
+pub fn take_home(inputs: &mut Marked) -> Option<Home> {
+    Home::parse(text(&inputs.remove(HOME)?.value, ""))
+}
+
 impl<'a> Resource<'a> {
     pub fn new(
         context: &'a Context,
@@ -67,8 +76,9 @@ impl<'a> Resource<'a> {
         outputs: Option<&Struct>,
     ) -> Result<Self, Status> {
         let Urn { token, name } = Urn::parse(urn).map_err(failed)?;
-        let (inputs, outputs) = (decode(inputs).map_err(failed)?, decode(outputs).map_err(failed)?);
-        Ok(Self { context, urn, token, name, inputs, outputs, report: context.report(urn) })
+        let (mut inputs, outputs) = (decode(inputs).map_err(failed)?, decode(outputs).map_err(failed)?);
+        let home = take_home(&mut inputs);
+        Ok(Self { context, urn, token, name, inputs, home, outputs, report: context.report(urn) })
     }
 
     pub fn role(&self) -> Role {

@@ -74,9 +74,14 @@ pub async fn write(
     }
 }
 
+/// Whether a Read is the refresh of an object that the stack manages.
+pub fn is_managed(object: &Resource<'_>) -> bool {
+    object.outputs.value.get("receipt").is_some() && object.inputs.value.get("kind").is_some()
+}
+
 /// A refresh, or else an import or a `get`, which have nothing but `id` to go by.
 pub async fn read(object: &Resource<'_>, id: &str) -> Result<Refreshed, Status> {
-    if object.outputs.value.get("receipt").is_none() || object.inputs.value.get("kind").is_none() {
+    if !is_managed(object) {
         return import::read(object, id).await;
     }
     let applied = object.applied_inputs();
@@ -131,7 +136,7 @@ async fn open(
 }
 
 /// The object as the program last declared it. After a refresh that found drift, `old_inputs` hold the live values.
-async fn previous(object: &Resource<'_>, old_inputs: &Marked) -> Result<StandaloneObject, Status> {
+pub async fn previous(object: &Resource<'_>, old_inputs: &Marked) -> Result<StandaloneObject, Status> {
     open(object, object.outputs.part("/applied").as_ref().unwrap_or(old_inputs), 0.0, &[]).await
 }
 

@@ -65,7 +65,7 @@ pub async fn write(stage: &Resource<'_>, is_preview: bool) -> Result<Marked, Fai
         Step::Begin | Step::Done { .. } => {
             json!({"release": run.plan.release.to_string(), "owner": run.owner()}).into()
         }
-        _ => json!({}).into(),
+        _ => json!({"owner": run.owner()}).into(),
     })
 }
 

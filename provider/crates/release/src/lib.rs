@@ -12,7 +12,9 @@ mod storage;
 
 pub use crate::live::connector::Connector;
 pub use crate::ops::expand::{Expansion, expand};
+pub use crate::ops::home::{Home, Location, holds_object, holds_release, locate};
 pub use crate::ops::observe::{DriftStatus, Observation, Observer, is_any_live};
+pub use crate::ops::pins::{ShownHook, chart_digest, hook_manifests, values_files_digest};
 pub use crate::ops::standalone::{Receipt, StandaloneObject, Unfinished};
 pub use crate::ops::summary::Summary;
 pub use crate::prepare::prepare;

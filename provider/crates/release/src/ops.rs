@@ -1,6 +1,8 @@
 //! What the adapters and the command line call, besides a run.
 
 pub mod expand;
+pub mod home;
 pub mod observe;
+pub mod pins;
 pub mod standalone;
 pub mod summary;

@@ -1,15 +1,18 @@
 //! What one call of the CLI has to hand, and what it has to say at the end.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use davit_release::{Cluster, Connector, Level, Report, lock};
 use tokio_util::sync::CancellationToken;
 
 use crate::block::Block;
+use crate::claims::Claims;
 use crate::handover::Handovers;
 use crate::proto::Diagnostic;
 use crate::recent::RecentPlans;
+use crate::spelling::respell;
 use crate::{diagnostics, log};
 
 /// What the calls of one provider process share.
@@ -21,6 +24,7 @@ pub struct Context {
     /// Each running apply holds it for reading.
     pub applies: tokio::sync::RwLock<()>,
     pub handovers: Handovers,
+    pub claims: Claims,
 }
 
 /// Why a call failed: a whole message, free of secrets.
@@ -65,6 +69,7 @@ pub struct Call<'a> {
     context: &'a Context,
     pub report: Report,
     said: Arc<Mutex<Said>>,
+    is_without_cluster: AtomicBool,
 }
 
 impl<'a> Call<'a> {
@@ -81,7 +86,7 @@ impl<'a> Call<'a> {
                 Level::Warning => drop(said.warnings.insert(text.into())),
             }
         });
-        Self { context, report, said }
+        Self { context, report, said, is_without_cluster: AtomicBool::new(false) }
     }
 
     pub fn stop(&self) -> &'a CancellationToken {
@@ -92,15 +97,34 @@ impl<'a> Call<'a> {
         &self.context.plans
     }
 
+    pub fn claims(&self) -> &'a Claims {
+        &self.context.claims
+    }
+
+    /// Makes the rest of the call go as if the provider's configuration were not known.
+    pub fn do_without_cluster(&self) {
+        self.is_without_cluster.store(true, Ordering::Relaxed);
+    }
+
     /// `None` while the provider's configuration is not known.
     pub fn connector(&self) -> Option<&'a Connector> {
-        self.context.connector.get().filter(|connector| connector.is_known())
+        let is_allowed = !self.is_without_cluster.load(Ordering::Relaxed);
+        self.context.connector.get().filter(|connector| connector.is_known() && is_allowed)
+    }
+
+    pub fn known_connector(&self) -> Result<&'a Connector, Failure> {
+        self.connector().ok_or_else(|| Failure("the provider's configuration is not known yet".into()))
     }
 
     pub async fn cluster(&self) -> Result<&'a Cluster, Failure> {
-        let connector =
-            self.connector().ok_or_else(|| Failure("the provider's configuration is not known yet".into()))?;
-        Ok(connector.cluster().await?)
+        Ok(self.known_connector()?.cluster().await?)
+    }
+
+    pub async fn is_cluster_reachable(&self) -> bool {
+        match self.cluster().await {
+            Ok(cluster) => cluster.version().await.is_ok(),
+            Err(_) => false,
+        }
     }
 
     /// Runs work that writes nothing, and so can be dropped when the user interrupts.
@@ -120,12 +144,12 @@ impl<'a> Call<'a> {
         let lists = [("Warnings from davit", Vec::from_iter(warnings)), ("Notes from davit", notes)];
         let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
         let warnings = lists.map(|(summary, lines)| {
-            diagnostics::warning(format!("{summary} ({action})"), preformatted(&lines.join("\n")))
+            diagnostics::warning(format!("{summary} ({action})"), preformatted(&respell(&lines.join("\n"))))
         });
         warnings
-            .chain(
-                failure.map(|Failure(message)| diagnostics::error(format!("Cannot {action}"), preformatted(&message))),
-            )
+            .chain(failure.map(|Failure(message)| {
+                diagnostics::error(format!("Cannot {action}"), preformatted(&respell(&message)))
+            }))
             .collect()
     }
 }

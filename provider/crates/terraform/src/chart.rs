@@ -11,11 +11,21 @@ use serde_json::{Value, json};
 use crate::arrival::is_imported;
 use crate::block::Block;
 use crate::call::{Call, Failure, Planned};
+use crate::pins;
 use crate::recent::Change;
 
 /// What an apply that has work to do may change.
-const RESULTS: [&str; 8] =
-    ["addresses", "app_version", "chart_version", "hooks", "notes", "resources", "revision", "status"];
+const RESULTS: [&str; 9] = [
+    "addresses",
+    "app_version",
+    "chart_version",
+    "hook_manifests",
+    "hooks",
+    "notes",
+    "resources",
+    "revision",
+    "status",
+];
 /// How many objects a warning lists.
 const MOST_LISTED: usize = 100;
 
@@ -49,8 +59,9 @@ pub async fn plan(
     let replaced: Vec<_> = ["name", "namespace"].into_iter().filter(differs).collect();
     let owner = prior.map(|prior| string(prior, "owner")).transpose()?;
     let is_same_source = !["chart", "version", "repository", "values_files"].iter().any(differs);
+    let mut would_fail = false;
     let plan = match call.connector().filter(|_| replaced.is_empty()) {
-        Some(connector) => match preview(call, connector, spec, owner.as_deref(), is_replacing).await {
+        Some(connector) => match preview(call, connector, spec.clone(), owner.as_deref(), is_replacing).await {
             // A destroy plans the configuration too, and needs neither the chart nor to be the release's owner.
             Err(error)
                 if prior.is_some()
@@ -58,6 +69,7 @@ pub async fn plan(
                     && matches!(error.kind, ErrorKind::Source | ErrorKind::Ownership) =>
             {
                 call.report.warning(format!("an apply would fail, though a destroy would not: {error}"));
+                would_fail = true;
                 None
             }
             previewed => previewed?,
@@ -72,6 +84,10 @@ pub async fn plan(
     }
     if plan.as_ref().is_none_or(|plan| plan.has_work(owner.as_deref())) {
         RESULTS.into_iter().for_each(|name| state.set_unknown(name));
+        // A plan that could not look at the source keeps the stored digests, so that its apply runs no other.
+        if !would_fail && replaced.is_empty() {
+            pins::plan_source(call, &mut state, &spec, plan.as_ref()).await?;
+        }
     }
     if let Some(plan) = plan.filter(|plan| plan.has_work(owner.as_deref())) {
         let mut forecast = plan.forecast();
@@ -80,6 +96,7 @@ pub async fn plan(
             forecast = Forecast { resources: None, hooks: None, revision: None, notes: None, doubt };
         }
         promise(call, &mut state, &plan, forecast)?;
+        pins::plan_hooks(call, &mut state, prior, &plan)?;
         // A replacement is planned while the old release stands, and `kube_version` allows a plan without the cluster.
         let is_final = !is_replacing && !plan.is_shape_unknown && !plan.spec.has_unknowns();
         if is_final && plan.spec.inputs.kube_version.is_none() {
@@ -156,6 +173,7 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
         }
     };
     plan.admit(owner.as_deref())?;
+    pins::settle(call, &mut state, prior, &plan).await?;
     let owner = owner.map_or_else(digest::token, Ok)?;
     let mut run = Run::new(plan, cluster, Pruning::Ours, call.stop());
     if prior.is_none() {
@@ -171,15 +189,8 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
         _ => error.into(),
     })?;
 
-    let mut resources = json!(plan.shown_objects());
-    let promised = state.get("resources")?;
-    if !promised.at("").has(Marks::UNKNOWN) {
-        resources =
-            promised.replaced(Marks::UNKNOWN, |pointer, _| resources.pointer(pointer).cloned().unwrap_or_default());
-    }
     let own = [
-        ("resources", resources),
-        ("hooks", json!(plan.shown_hooks())),
+        ("resources", pins::filled(&state.get("resources")?, &json!(plan.shown_objects()))),
         ("status", json!("deployed")),
         ("id", json!(plan.release.to_string())),
         ("namespace", json!(plan.release.namespace)),
@@ -241,7 +252,7 @@ fn attributes(outputs: ChartOutputs) -> [(&'static str, Value); 5] {
     ]
 }
 
-fn release(state: &Block) -> Result<ReleaseId, Failure> {
+pub fn release(state: &Block) -> Result<ReleaseId, Failure> {
     let id = string(state, "id")?;
     ReleaseId::parse(&id).ok_or_else(|| Failure(format!("the id {id:?} is not of the form namespace/name")))
 }

@@ -16,8 +16,8 @@ use crate::chart::string;
 /// Refuses a `timeout` that Terraform's type for numbers lets through.
 pub fn check(config: &Block) -> Result<(), Failure> {
     let timeout = config.get("timeout")?.value;
-    if timeout.is_number() && timeout.as_u64().is_none_or(|seconds| u32::try_from(seconds).is_err()) {
-        return Err(Failure(format!("timeout: it must be a whole number of seconds from 0 to {}", u32::MAX)));
+    if timeout.is_number() && timeout.as_u64().is_none_or(|seconds| seconds == 0 || u32::try_from(seconds).is_err()) {
+        return Err(Failure(format!("timeout: it must be a whole number of seconds from 1 to {}", u32::MAX)));
     }
     Ok(())
 }
@@ -112,14 +112,19 @@ fn id(single: &StandaloneObject) -> String {
     single.key().to_string()
 }
 
-async fn open(call: &Call<'_>, state: &Block, prior: Option<&Block>) -> Result<StandaloneObject, Failure> {
+pub fn receipt(state: &Block) -> Result<Receipt, Failure> {
+    serde_json::from_str(&string(state, "receipt")?).map_err(|_| Failure("the state's receipt is damaged".into()))
+}
+
+pub async fn open(call: &Call<'_>, state: &Block, prior: Option<&Block>) -> Result<StandaloneObject, Failure> {
     let inputs = state.inputs()?.value;
     let receipt = match prior {
-        Some(prior) => serde_json::from_str(&string(prior, "receipt")?)
-            .map_err(|_| Failure("the state's receipt is damaged".into()))?,
+        Some(prior) => receipt(prior)?,
         None => Receipt::new(&digest::token()?),
     };
-    let timeout = inputs["timeout"].as_u64().map_or(DEFAULT_TIMEOUT, Duration::from_secs);
+    // An older state may hold a zero, which would give its destroy no time at all.
+    let timeout =
+        inputs["timeout"].as_u64().filter(|seconds| *seconds > 0).map_or(DEFAULT_TIMEOUT, Duration::from_secs);
     let mut single =
         StandaloneObject::new(call.cluster().await?, manifest(&inputs["manifest"])?, receipt, timeout).await?;
     let paths = inputs["ignoreFields"].as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -132,7 +137,7 @@ async fn open(call: &Call<'_>, state: &Block, prior: Option<&Block>) -> Result<S
     Ok(single)
 }
 
-fn manifest(given: &Value) -> Result<Marked, Failure> {
+pub fn manifest(given: &Value) -> Result<Marked, Failure> {
     let mut objects = match given {
         // JSON is nearly YAML, but not in its escapes and large integers.
         Value::String(text) => {
@@ -171,7 +176,7 @@ mod tests {
             config.set("timeout", &timeout.into()).unwrap();
             check(&config).is_ok()
         };
-        assert_eq!([Value::Null, json!(0), json!(600)].map(passes), [true; 3]);
-        assert_eq!([json!(-1), json!(1.5), json!(u64::MAX)].map(passes), [false; 3]);
+        assert_eq!([Value::Null, json!(1), json!(600)].map(passes), [true; 3]);
+        assert_eq!([json!(0), json!(-1), json!(1.5), json!(u64::MAX)].map(passes), [false; 4]);
     }
 }

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use davit_release::{Connector, Spec};
+use davit_release::{Connector, Location, Spec};
 use davit_schema::terraform::{self as schemas, Schema};
 use tonic::{Request, Response, Status};
 
 use crate::block::{Block, null};
 use crate::call::{Applied, Call, Context, Failure, Planned};
 use crate::diagnostics::attribute_path;
+use crate::kind::Type;
 use crate::proto::provider_server::Provider as Service;
 use crate::proto::*;
 use crate::schema::to_proto;
-use crate::{arrival, chart, manifests, object};
+use crate::{arrival, chart, home, manifests, object, renames};
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -20,42 +21,7 @@ const MANIFESTS: &str = "davit_manifests";
 /// The CLI plans a replacement twice: from the prior state, then from none but with the first plan's private data.
 const HAS_PRIOR: &[u8] = br#"{"has_prior":true}"#;
 const CAPABILITIES: ServerCapabilities =
-    ServerCapabilities { plan_destroy: false, get_provider_schema_optional: true, move_resource_state: true };
-
-#[derive(Clone, Copy)]
-enum Type {
-    Chart,
-    Object,
-}
-
-impl Type {
-    const ALL: [Self; 2] = [Self::Chart, Self::Object];
-
-    fn named(name: &str) -> Result<Self, Failure> {
-        Self::ALL
-            .into_iter()
-            .find(|known| known.name() == name)
-            .ok_or_else(|| Failure(format!("davit has no resource type {name}")))
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Chart => "davit_chart",
-            Self::Object => "davit_object",
-        }
-    }
-
-    fn schema(self) -> &'static Schema {
-        match self {
-            Self::Chart => schemas::chart(),
-            Self::Object => schemas::object(),
-        }
-    }
-
-    fn decode(self, value: &Option<DynamicValue>) -> Result<Option<Block>, Failure> {
-        Ok(Block::decode(self.schema(), value.as_ref())?)
-    }
-}
+    ServerCapabilities { plan_destroy: true, get_provider_schema_optional: true, move_resource_state: true };
 
 pub struct Provider(pub Arc<Context>);
 
@@ -99,24 +65,65 @@ fn upgrade(request: &UpgradeResourceStateRequest) -> Result<Option<Block>, Failu
 
 async fn read(call: &Call<'_>, request: &ReadResourceRequest) -> Result<Option<Block>, Failure> {
     let kind = Type::named(&request.type_name)?;
-    match (kind.decode(&request.current_state)?, kind) {
-        (Some(state), Type::Chart) if call.connector().is_some() => chart::read(call, state).await,
-        (Some(state), Type::Object) if call.connector().is_some() => object::read(call, state).await,
-        (state, _) => Ok(state),
+    let mut state = match kind.decode(&request.current_state)? {
+        Some(state) if call.connector().is_some() => state,
+        state => return Ok(state),
+    };
+    match home::locate(call, kind, &state).await? {
+        Location::Here(home) => home::store(&mut state, &home)?,
+        Location::Missing => {}
+        // The owner token stays, in case an apply finds the release after all.
+        Location::Gone => return Ok(Some(state)),
     }
+    match kind {
+        Type::Chart => chart::read(call, state).await,
+        Type::Object => object::read(call, state).await,
+    }
+}
+
+/// Where the resource of a plan is, if it exists and there is a cluster to ask.
+async fn locate_for_plan(call: &Call<'_>, kind: Type, prior: Option<&Block>) -> Result<Option<Location>, Failure> {
+    let Some(connector) = call.connector() else { return Ok(None) };
+    let Some(prior) = prior else { return Ok(connector.is_cluster_gone().then_some(Location::Gone)) };
+    let may_do_without = kind == Type::Chart && !prior.get("kube_version")?.value.is_null();
+    if may_do_without && !connector.is_cluster_gone() && !call.is_cluster_reachable().await {
+        return Ok(None);
+    }
+    home::locate(call, kind, prior).await.map(Some)
 }
 
 async fn plan(call: &Call<'_>, request: &PlanResourceChangeRequest) -> Result<PlanResourceChangeResponse, Failure> {
     let kind = Type::named(&request.type_name)?;
+    let prior = kind.decode(&request.prior_state)?;
+    let location = locate_for_plan(call, kind, prior.as_ref()).await?;
+    let is_gone = location == Some(Location::Gone);
+    if is_gone {
+        // A destroy plans the configuration first, and nothing tells that plan from one for an apply.
+        call.do_without_cluster();
+        call.report.warning(
+            "`clusterGone` is set, so this plan has read no cluster. A destroy only forgets, and an apply installs \
+             what is missing. Unset it afterwards",
+        );
+    }
     let Some(proposed) = kind.decode(&request.proposed_new_state)? else {
+        if let Some(prior) = prior.filter(|_| !is_gone) {
+            renames::note_destroy(call, kind, &prior).await?;
+        }
         return Ok(PlanResourceChangeResponse { planned_state: encoded(None), ..Default::default() });
     };
-    let (prior, config) = (kind.decode(&request.prior_state)?, required(kind.schema(), &request.config)?);
+    let (config, declared) = (required(kind.schema(), &request.config)?, proposed.clone());
     let is_replacing = prior.is_none() && request.prior_private == HAS_PRIOR;
-    let Planned { state, replaced } = match kind {
+    let Planned { mut state, replaced } = match kind {
         Type::Chart => chart::plan(call, prior.as_ref(), proposed, &config, is_replacing).await?,
         Type::Object => object::plan(call, prior.as_ref(), proposed, is_replacing).await?,
     };
+    home::plan(kind, &mut state, location.as_ref())?;
+    if !is_replacing && !is_gone {
+        renames::note_declared(call, kind, prior.as_ref(), &declared).await?;
+        if let Some(prior) = prior.as_ref().filter(|_| !replaced.is_empty()) {
+            renames::note_destroy(call, kind, prior).await?;
+        }
+    }
     Ok(PlanResourceChangeResponse {
         planned_state: encoded(Some(state)),
         requires_replace: replaced.into_iter().map(attribute_path).collect(),
@@ -128,14 +135,26 @@ async fn plan(call: &Call<'_>, request: &PlanResourceChangeRequest) -> Result<Pl
 async fn apply(call: &Call<'_>, request: &ApplyResourceChangeRequest) -> Result<Applied, Failure> {
     let kind = Type::named(&request.type_name)?;
     let (prior, config) = (kind.decode(&request.prior_state)?, required(kind.schema(), &request.config)?);
-    let result = match (kind, &prior, kind.decode(&request.planned_state)?) {
+    let mut planned = kind.decode(&request.planned_state)?;
+    if let Some(planned) = &mut planned {
+        call.interruptible(home::enter(call, kind, prior.as_ref(), planned)).await?;
+    }
+    let result = match (kind, &prior, planned) {
         (Type::Chart, _, Some(planned)) => chart::apply(call, prior.as_ref(), planned, &config).await.map(Some),
         (Type::Object, _, Some(planned)) => return Ok(object::apply(call, prior, planned).await),
-        (Type::Chart, Some(prior), None) => chart::destroy(call, prior).await.map(|()| None),
-        (Type::Object, Some(prior), None) => object::destroy(call, prior).await.map(|()| None),
+        (_, Some(prior), None) => destroy(call, kind, prior).await.map(|()| None),
         (_, None, None) => Ok(None),
     };
     Ok(Applied::of(result, prior))
+}
+
+async fn destroy(call: &Call<'_>, kind: Type, prior: &Block) -> Result<(), Failure> {
+    match (call.interruptible(home::locate(call, kind, prior)).await?, kind) {
+        (Location::Gone, _) => {}
+        (_, Type::Chart) => chart::destroy(call, prior).await?,
+        (_, Type::Object) => object::destroy(call, prior).await?,
+    }
+    renames::note_destroyed(call, kind, prior)
 }
 
 #[tonic::async_trait]

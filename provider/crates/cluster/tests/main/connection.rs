@@ -120,3 +120,43 @@ async fn credentials_that_never_worked_fail_after_one_renewal() {
     assert!(error.contains("rejected the credentials"), "{error}");
     assert_eq!(server.seen("/version").len(), 2);
 }
+
+fn from_variables(variables: &[(&str, &str)]) -> Result<Connection, davit_cluster::Error> {
+    let lookup = |name: &str| variables.iter().find(|(known, _)| *known == name).map(|(_, value)| (*value).into());
+    Connection::default().with_variables(lookup)
+}
+
+#[tokio::test]
+async fn variables_name_the_cluster_and_sign_in() {
+    let server = Server::start().await;
+    server.on("/version", [version()]);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, kubeconfig(&server.url)).unwrap();
+    let path = file.path().to_str().unwrap();
+    let list = std::env::join_paths(["no-such-file", path]).unwrap().into_string().unwrap();
+    let table: [(&[_], _, _); 4] = [
+        (&[("KUBE_CONFIG_PATH", path), ("KUBE_CTX", "two")], "two", "Bearer from-file"),
+        (&[("KUBE_CONFIG_PATHS", &list), ("KUBE_TOKEN", "set")], "one", "Bearer set"),
+        (&[("KUBE_HOST", &server.url), ("KUBE_TOKEN", "other")], "default", "Bearer other"),
+        (&[("KUBE_HOST", &server.url), ("KUBE_USER", "a"), ("KUBE_PASSWORD", "b")], "default", "Basic YTpi"),
+    ];
+    for (variables, namespace, authorization) in table {
+        let cluster = Cluster::connect(&from_variables(variables).unwrap()).await.unwrap();
+        cluster.version().await.unwrap();
+        assert_eq!(cluster.default_namespace(), namespace);
+        assert!(server.seen("GET").last().unwrap().headers.contains(authorization), "{authorization}");
+    }
+
+    let table: [(&[_], _); 6] = [
+        (&[("KUBE_CONFIG_PATH", "users:\n- hunter2")], "$KUBE_CONFIG_PATH names no file that exists"),
+        (&[("KUBE_CONFIG_PATH", path), ("KUBE_CTX_CLUSTER", "x")], "no cluster \"x\""),
+        (&[("KUBE_CONFIG_PATH", path), ("KUBE_CTX_AUTH_INFO", "x")], "no user \"x\""),
+        (&[("KUBE_HOST", &server.url), ("KUBE_PASSWORD", "hunter2")], "sets KUBE_HOST, KUBE_PASSWORD"),
+        (&[("KUBE_HOST", &server.url), ("KUBE_CLUSTER_CA_CERT_DATA", "hunter2")], "not PEM"),
+        (&[("KUBE_HOST", &server.url), ("KUBE_INSECURE", "hunter2")], "must be true or false"),
+    ];
+    for (variables, expected) in table {
+        let error = async { Cluster::connect(&from_variables(variables)?).await }.await.unwrap_err().to_string();
+        assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
+    }
+}

@@ -14,6 +14,7 @@ use davit_plan::model::spec::{Spec, decode};
 pub struct Connector {
     /// `None` while part of the configuration is unknown. Then no cluster is used, least of all the ambient one.
     connection: Option<Connection>,
+    is_cluster_gone: bool,
     cluster: OnceCell<Cluster>,
 }
 
@@ -21,7 +22,7 @@ impl Connector {
     /// Reads camelCase configuration.
     pub fn new(config: Marked) -> Result<Self> {
         if config.within("").has(Marks::UNKNOWN) {
-            return Ok(Self { connection: None, cluster: OnceCell::new() });
+            return Ok(Self { connection: None, is_cluster_gone: false, cluster: OnceCell::new() });
         }
         let scrubber = Scrubber::new([], [&config]);
         let invalid =
@@ -41,22 +42,31 @@ impl Connector {
             token: config.token,
             client_certificate: config.client_certificate,
             client_key: config.client_key,
-            insecure: config.insecure.unwrap_or_default(),
+            insecure: config.insecure,
             proxy_url: config.proxy_url,
             exec,
+            ..Connection::default()
         };
-        Ok(Self { connection: Some(connection), cluster: OnceCell::new() })
+        let by_variable = || std::env::var("DAVIT_CLUSTER_GONE").is_ok_and(|value| matches!(&*value, "1" | "true"));
+        let is_cluster_gone = config.cluster_gone.unwrap_or_else(by_variable);
+        Ok(Self { connection: Some(connection), is_cluster_gone, cluster: OnceCell::new() })
     }
 
     pub fn is_known(&self) -> bool {
         self.connection.is_some()
     }
 
+    /// Whether the user has said that the cluster in the state no longer exists.
+    pub fn is_cluster_gone(&self) -> bool {
+        self.is_cluster_gone
+    }
+
     pub async fn cluster(&self) -> Result<&Cluster> {
         let unknown = || ErrorKind::Input.error("the provider's configuration is not known yet");
         let connection = self.connection.as_ref().ok_or_else(unknown)?;
-        let connect = async || Cluster::connect(connection).await.map_err(|error| ErrorKind::Cluster.error(error));
-        self.cluster.get_or_try_init(connect).await
+        let connect =
+            async || Cluster::connect(&connection.clone().with_variables(|name| std::env::var(name).ok())?).await;
+        self.cluster.get_or_try_init(connect).await.map_err(|error| ErrorKind::Cluster.error(error))
     }
 
     /// The cluster to plan against. A preview that gives `kubeVersion` does without, if none is to be had.

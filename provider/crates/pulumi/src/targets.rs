@@ -1,0 +1,73 @@
+//! Refuses a destroy that would take only part of a release.
+//!
+//! All that comes later in a release depends on each child, so `destroy --target CHILD --target-dependents` starts with
+//! the same calls as a whole destroy. The protocol does not tell the two apart, but the engine's command line does.
+
+use tonic::Status;
+
+use crate::failure::failed;
+use crate::resource::{Resource, Role};
+
+/// Fails if this Delete is only a consequence of `--target` naming children of charts.
+pub fn admit_delete(child: &Resource<'_>) -> Result<(), Status> {
+    let Some(release) = child.release() else { return Ok(()) };
+    // An update deletes what has left the chart, and the release stays whole.
+    if child.context.registry().releases.contains_key(&release) {
+        return Ok(());
+    }
+    let arguments = engine_arguments();
+    let reaches_others = matches!(child.role(), Role::Stage) || arguments.iter().any(|it| it == "--target-dependents");
+    if reaches_others && targets_only_children(arguments) {
+        return Err(failed(format_args!(
+            "`--target` names part of a chart, and would destroy all that release {release} applies after it. To \
+             remove one object, take it out of the chart, or delete it with kubectl. To destroy the release, target \
+             the Chart itself with `--target-dependents`"
+        )));
+    }
+    Ok(())
+}
+
+/// Whether there are targets, and none can stand for a whole chart as the Chart, its `begin` or a wildcard can.
+fn targets_only_children(arguments: &[String]) -> bool {
+    let after_flag = arguments.windows(2).filter(|pair| matches!(&*pair[0], "--target" | "-t")).map(|pair| &*pair[1]);
+    let joined =
+        arguments.iter().filter_map(|it| ["--target=", "-t=", "-t"].iter().find_map(|flag| it.strip_prefix(flag)));
+    let mut targets = after_flag.chain(joined).filter(|target| !target.is_empty()).peekable();
+    let is_child = |urn: &str| urn.contains("davit:index:Chart$") && !urn.contains('*') && !urn.ends_with(":begin");
+    targets.peek().is_some() && targets.all(is_child)
+}
+
+/// The arguments of the process that started this one. There are none where the system does not show them.
+fn engine_arguments() -> &'static [String] {
+    static ARGUMENTS: std::sync::LazyLock<Vec<String>> = std::sync::LazyLock::new(|| {
+        #[cfg(target_os = "linux")]
+        if let Ok(line) = std::fs::read(format!("/proc/{}/cmdline", std::os::unix::process::parent_id())) {
+            return String::from_utf8_lossy(&line).split('\0').map(Into::into).collect();
+        }
+        Vec::new()
+    });
+    &ARGUMENTS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_target_inside_a_chart_is_partial() {
+        for (line, expected) in [
+            ("destroy --yes", false),
+            ("destroy --target-dependents", false),
+            ("destroy --target CHILD --target-dependents", true),
+            ("destroy --target=CHILD", true),
+            ("destroy -t CHILD -tCHILD", true),
+            ("destroy --target CHILD --target urn:pulumi:s::p::davit:index:Chart::web", false),
+            ("destroy --target urn:pulumi:s::p::davit:index:Chart$davit:index:Stage::web:begin", false),
+            ("destroy --target **davit:index:Chart$**", false),
+        ] {
+            let line = line.replace("CHILD", "urn:pulumi:s::p::davit:index:Chart$davit:core/v1:ConfigMap::web:shop/a");
+            let arguments: Vec<_> = line.split(' ').map(Into::into).collect();
+            assert_eq!(targets_only_children(&arguments), expected, "{line}");
+        }
+    }
+}

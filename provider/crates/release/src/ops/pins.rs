@@ -1,0 +1,63 @@
+//! What a saved plan holds so that its apply runs the hooks that were reviewed, and no others.
+
+use std::collections::BTreeMap;
+
+use davit_marks::Marks;
+use davit_plan::model::digest;
+use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::report::Report;
+use davit_plan::model::spec::Spec;
+use davit_plan::plan::phases::Phase;
+
+use crate::prepare::prepared::Plan;
+use crate::render::source::Source;
+
+/// A due hook as JSON, with placeholders for its secrets.
+pub struct ShownHook {
+    pub manifest: String,
+    /// Whether the next render of the same source gives the same text.
+    pub is_stable: bool,
+}
+
+/// The hooks that `plan` runs, by their lines in [`Plan::shown_hooks`].
+pub fn hook_manifests(plan: &Plan) -> BTreeMap<String, ShownHook> {
+    let mut shown = BTreeMap::new();
+    for (line, (_, index)) in plan.shown_hooks().into_iter().zip(plan.phases.iter().flat_map(Phase::due_hooks)) {
+        let object = &plan.revision.hooks[index].object;
+        let hook = ShownHook {
+            manifest: plan.revision.show(object, &object.manifest),
+            is_stable: !object.manifest.within("").has(Marks::UNKNOWN | Marks::VOLATILE),
+        };
+        // A chart may run two hooks of one name at one event.
+        let key = if shown.contains_key(&line) { format!("{line} #{}", shown.len() + 1) } else { line };
+        shown.insert(key, hook);
+    }
+    shown
+}
+
+/// The digest of the chart's files, or `None` while the inputs do not say which chart it is.
+///
+/// The chart is fetched only if there is no `plan` that has rendered it.
+pub async fn chart_digest(spec: &Spec, plan: Option<&Plan>, report: &Report) -> Result<Option<String>> {
+    match plan.and_then(|plan| plan.rendering.as_ref()) {
+        Some(rendering) => Ok(Some(rendering.chart.digest())),
+        None if spec.is_chart_known() => {
+            // The values files may be written later in the run, and have a digest of their own.
+            let mut spec = spec.clone();
+            spec.inputs.values_files = None;
+            let source = Source::load(&spec, report).await.map_err(|error| spec.scrubber.error(error))?;
+            Ok(Some(source.chart.digest()))
+        }
+        None => Ok(None),
+    }
+}
+
+/// The digest of the values files, or `None` if there are none. It is as secret as they are.
+pub async fn values_files_digest(spec: &Spec) -> Result<Option<String>> {
+    let mut files = Vec::new();
+    for name in spec.inputs.values_files.iter().flatten() {
+        let unreadable = |error| ErrorKind::Source.error(format_args!("valuesFiles: cannot read {name}: {error}"));
+        files.push(tokio::fs::read(name).await.map_err(unreadable)?);
+    }
+    Ok((!files.is_empty()).then(|| digest::plain(&files)))
+}

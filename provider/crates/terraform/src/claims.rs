@@ -1,0 +1,120 @@
+//! What the resources of one plan declare and destroy, and where the two conflict.
+
+use std::sync::Mutex;
+
+use davit_release::lock;
+
+/// One resource declares what another destroys.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Conflict(String);
+
+/// What a resource stands for in the cluster. A part that is `None` is not known yet, and may be anything.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Claim {
+    /// `Kind[.group]`, which is empty for a release.
+    pub kind: Option<String>,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    /// The resource's owner token, or the empty string if it is new.
+    pub owner: String,
+}
+
+impl Claim {
+    /// Whether this declaration of another resource may name what `leaving` is about to destroy.
+    fn needs(&self, leaving: &Self) -> bool {
+        let fits = |ours: &Option<String>, theirs: &Option<String>| ours.is_none() || ours == theirs;
+        let is_cluster_scoped = leaving.namespace.as_deref() == Some("");
+        let is_release = |claim: &Self| claim.kind.as_deref() == Some("");
+        self.owner != leaving.owner
+            && is_release(self) == is_release(leaving)
+            && fits(&self.kind, &leaving.kind)
+            && fits(&self.name, &leaving.name)
+            && (is_cluster_scoped || fits(&self.namespace, &leaving.namespace))
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.kind.is_some() && self.namespace.is_some() && self.name.is_some()
+    }
+}
+
+#[derive(Default)]
+struct Lists {
+    declared: Vec<Claim>,
+    /// Each with the words that name it.
+    leaving: Vec<(Claim, String)>,
+}
+
+/// The resources that this process has planned.
+#[derive(Default)]
+pub struct Claims(Mutex<Lists>);
+
+impl Claims {
+    pub fn declare(&self, claim: Claim) -> Result<(), Conflict> {
+        let mut claims = lock(&self.0);
+        if let Some((_, title)) = claims.leaving.iter().find(|(leaving, _)| claim.needs(leaving)) {
+            return Err(refusal(&claim, title));
+        }
+        claims.declared.push(claim);
+        Ok(())
+    }
+
+    pub fn leave(&self, leaving: Claim, title: String) -> Result<(), Conflict> {
+        let mut claims = lock(&self.0);
+        if let Some(claim) = claims.declared.iter().find(|claim| claim.needs(&leaving)) {
+            return Err(refusal(claim, &title));
+        }
+        claims.leaving.push((leaving, title));
+        Ok(())
+    }
+
+    pub fn forget_leaving(&self, destroyed: &Claim) {
+        lock(&self.0).leaving.retain(|(leaving, _)| leaving != destroyed);
+    }
+}
+
+fn refusal(declared: &Claim, title: &str) -> Conflict {
+    let verb = if declared.is_known() { "declares it" } else { "may declare it, once its inputs are known" };
+    Conflict(format!(
+        "this plan destroys {title} with one resource, while another resource {verb}.\nIf the resource was renamed, or \
+         its module or key has changed, add a `moved` block from the old address to the new one. If the old \
+         resource is a deposed object, take it out of the state with `state rm`, and set `adopt`. To delete it and \
+         start afresh, first destroy the old resource alone, with -target"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Reads `owner kind/namespace/name`, in which `?` is unknown.
+    fn claim(text: &str) -> Claim {
+        let (owner, id) = text.split_once(' ').unwrap();
+        let mut parts = id.split('/').map(|part| (part != "?").then(|| part.to_owned()));
+        let mut next = || parts.next().unwrap();
+        Claim { kind: next(), namespace: next(), name: next(), owner: owner.into() }
+    }
+
+    #[test]
+    fn a_rename_is_refused_in_either_order() {
+        for (leaving, declared, is_refused) in [
+            ("old /shop/web", " /shop/web", true),
+            ("old /shop/web", "other /shop/web", true),
+            ("old /shop/web", " /?/web", true),
+            ("old /shop/web", " /shop/?", true),
+            ("old /shop/web", "old /shop/web", false),
+            ("old /shop/web", " /test/web", false),
+            ("old /shop/web", " /?/db", false),
+            ("old /shop/web", " ?/?/?", false),
+            ("old Service/shop/web", " /shop/web", false),
+            ("old Service/shop/web", " Secret/shop/web", false),
+            ("old Service/shop/web", " ?/?/?", true),
+            ("old Namespace//shop", " Namespace/default/shop", true),
+        ] {
+            let (first, second) = (Claims::default(), Claims::default());
+            let declared_first = first.declare(claim(declared)).and(first.leave(claim(leaving), String::new()));
+            let left_first = second.leave(claim(leaving), String::new()).and(second.declare(claim(declared)));
+            assert_eq!([declared_first.is_err(), left_first.is_err()], [is_refused; 2], "{leaving}, {declared}");
+        }
+    }
+}

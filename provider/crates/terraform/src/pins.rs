@@ -1,0 +1,112 @@
+//! The attributes that hold a saved plan's apply to the hooks and the source that the plan showed.
+//!
+//! The CLI plans again during an apply, and fails if an attribute that it knew has changed.
+
+use davit_marks::{Marked, Marks, child};
+use davit_release::{Action, Plan, Spec, chart_digest, hook_manifests, values_files_digest};
+use serde_json::{Map, Value, json};
+
+use crate::block::Block;
+use crate::call::{Call, Failure};
+
+const DIGESTS: &str = "source_digests";
+const MANIFESTS: &str = "hook_manifests";
+const HOOKS: [&str; 2] = ["hooks", MANIFESTS];
+
+/// Plans the digests. One stays unknown if its source cannot be had yet, as another resource may write it.
+pub async fn plan_source(call: &Call<'_>, state: &mut Block, spec: &Spec, plan: Option<&Plan>) -> Result<(), Failure> {
+    let chart = chart_digest(spec, plan, &call.report).await.ok().flatten();
+    let files = values_files_digest(spec).await.ok().filter(|_| !spec.unknown.contains("valuesFiles"));
+    let mut digests = Marked::from(json!({"chart": chart, "values_files": files}));
+    for (place, is_known) in [("/chart", chart.is_some()), ("/values_files", files.is_some())] {
+        if !is_known {
+            digests.mark(place, Marks::UNKNOWN);
+        }
+    }
+    Ok(state.set(DIGESTS, &digests)?)
+}
+
+/// Plans the hooks' manifests, once `hooks` is planned. Those that the plan cannot promise are shown in a warning.
+pub fn plan_hooks(call: &Call<'_>, state: &mut Block, prior: Option<&Block>, plan: &Plan) -> Result<(), Failure> {
+    let is_list_known = !state.is_unknown("hooks");
+    // A repair runs no hook and leaves the revision as it is, with the hooks that it ran.
+    if let Some(prior) = prior.filter(|_| plan.action == Action::Keep && is_list_known) {
+        return HOOKS.into_iter().try_for_each(|name| Ok(state.set(name, &prior.get(name)?)?));
+    }
+    let (mut promised, mut unpromised) = (Marked::from(json!({})), String::new());
+    for (key, hook) in hook_manifests(plan) {
+        promised.insert(&key, json!(hook.manifest).into());
+        if !(is_list_known && hook.is_stable) {
+            promised.mark(child("", &key), Marks::UNKNOWN);
+            unpromised += &format!("\n  {key}: {}", hook.manifest);
+        }
+    }
+    if !unpromised.is_empty() {
+        let release = &plan.release;
+        call.report.warning(format!(
+            "these hooks of release {release} are rendered again on apply, from the same chart. As things stand:{unpromised}"
+        ));
+    }
+    if is_list_known {
+        state.set(MANIFESTS, &promised)?;
+    }
+    Ok(())
+}
+
+/// Fails if `plan` would run anything that the planned `state` does not hold, and fills in what that left open.
+pub async fn settle(call: &Call<'_>, state: &mut Block, prior: Option<&Block>, plan: &Plan) -> Result<(), Failure> {
+    let manifests = hook_manifests(plan).into_iter().map(|(key, hook)| (key, hook.manifest.into()));
+    let digests = json!({
+        "chart": chart_digest(&plan.spec, Some(plan), &call.report).await?,
+        "values_files": values_files_digest(&plan.spec).await?,
+    });
+    let actual =
+        [(DIGESTS, digests), ("hooks", json!(plan.shown_hooks())), (MANIFESTS, Map::from_iter(manifests).into())];
+    // A repair sends only what the deployed revision holds, so it needs no check.
+    if plan.action != Action::Keep {
+        let others = [("revision", json!(plan.revision.number)), ("resources", json!(plan.shown_objects()))];
+        for (name, actual) in actual.iter().chain(&others) {
+            if filled(&state.get(name)?, actual) != *actual {
+                return Err(Failure(format!(
+                    "release {} is no longer what the plan showed: `{name}` would differ. The chart, a values file or \
+                     the cluster has changed since. Nothing was applied; plan again",
+                    plan.release
+                )));
+            }
+        }
+    }
+    for (name, actual) in actual {
+        let kept = prior.filter(|_| plan.action == Action::Keep && HOOKS.contains(&name));
+        let actual = kept.map_or(Ok(actual), |prior| prior.get(name).map(|kept| kept.value))?;
+        state.set(name, &filled(&state.get(name)?, &actual).into())?;
+    }
+    Ok(())
+}
+
+/// `promised` with each unknown part taken from `actual`.
+pub fn filled(promised: &Marked, actual: &Value) -> Value {
+    promised.replaced(Marks::UNKNOWN, |pointer, _| actual.pointer(pointer).cloned().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_unknown_part_may_become_anything() {
+        let actual = json!({"a": "1", "b": "2"});
+        for (promised, unknown, is_kept) in [
+            (json!({"a": "1", "b": "2"}), None, true),
+            (json!({"a": "1", "b": null}), Some("/b"), true),
+            (Value::Null, Some(""), true),
+            (json!({"a": "0", "b": null}), Some("/b"), false),
+            (json!({"b": null}), Some("/b"), false),
+            (json!({"a": "1", "b": "2", "c": null}), Some("/c"), false),
+            (Value::Null, None, false),
+        ] {
+            let mut promised = Marked::from(promised);
+            unknown.into_iter().for_each(|place| promised.mark(place, Marks::UNKNOWN));
+            assert_eq!(filled(&promised, &actual) == actual, is_kept, "{}", promised.value);
+        }
+    }
+}
