@@ -72,7 +72,7 @@ def test_a_daemon_set_names_a_dead_node_and_can_tolerate_it(terraform, chart, ku
 
     terraform.up(app, waitFor=tolerance).says("1/2 ready, which is within the tolerance")
 
-    terraform.try_up(app, trigger="again", timeout=3).failed("1/2 ready", f"on node {node}", "tolerateUnready")
+    terraform.try_up(app, trigger="again", timeout=3).failed("1/2 ready", f"on node {node}", "tolerate_unready")
 
 
 def test_a_collected_job_runs_again_only_when_it_changes(tool, chart, kube, journal):
