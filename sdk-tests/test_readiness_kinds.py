@@ -105,7 +105,7 @@ def test_claims_and_addresses_are_awaited_only_where_they_can_come(terraform, ch
     failure.failed(f"waiting for a volume of StorageClass {eager}", "a load balancer address", "public was not ready")
     assert "quiet was not ready" not in failure.output
 
-    with terraform.start_up(chart(*rest, claim("classless")), waitFor=rules) as run:
+    with terraform.start_up(chart(*rest, claim("classless")), waitFor=rules, deleteData=["*/eager"]) as run:
         run.wait_until(lambda: kube.find("pvc/classless"), "the claim exists")
         # This is what Kubernetes does with a default class. A real one would reach the claims of other tests.
         kube.patch("pvc/classless", {"spec": {"storageClassName": lazy}})

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::io::Write;
 
-use davit_release::{Cluster, Connector, Level, ReleaseId, Report, Summary, Teardown};
+use davit_release::{Cluster, Connector, DestroyPlan, Level, ReleaseId, Report, Summary};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -73,11 +73,8 @@ pub async fn uninstall(arguments: Uninstall) -> Result<(), Box<dyn Error>> {
     let report = Report::new(|level, text| {
         crate::tell(&format!("{}{text}", if level == Level::Warning { "warning: " } else { "" }));
     });
-    let mut teardown =
-        Teardown::open(&cluster, &release, None, &stop, &report).await?.ok_or_else(|| missing(&release))?;
-    if arguments.skip_hooks {
-        teardown.skip_hooks();
-    }
-    teardown.execute(&report).await?;
+    let planned = DestroyPlan::read(&cluster, &release, None, arguments.skip_hooks, &report);
+    let planned = stop.run_until_cancelled(planned).await.ok_or("interrupted")??.ok_or_else(|| missing(&release))?;
+    planned.open(&cluster, &stop, &report).await?.execute(&report).await?;
     Ok(writeln!(std::io::stdout(), "release {release} is uninstalled")?)
 }

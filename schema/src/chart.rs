@@ -40,8 +40,8 @@ pub struct ChartInputs {
     pub sensitive_values: Option<BTreeMap<String, Value>>,
     /// Seconds for each wait. Defaults to 300.
     pub timeout: Option<u32>,
-    /// When post-install and post-upgrade hooks start: `auto` (the default: when the objects are ready or have
-    /// stalled), `afterReady` or `afterApply`.
+    /// When post-install and post-upgrade hooks start: `auto` (the default: when the objects are ready, or have
+    /// stalled and may need the hook), `afterReady` or `afterApply`.
     pub post_hooks: Option<PostHooks>,
     /// Runs no hooks, on a destroy too.
     pub skip_hooks: Option<bool>,
@@ -51,6 +51,9 @@ pub struct ChartInputs {
     pub skip_crds: Option<bool>,
     /// Deletes the release's CRDs, and with them all their objects, when they leave the chart or on a destroy.
     pub delete_crds: Option<bool>,
+    /// Selectors of objects that may be deleted or replaced although data could be lost with them, such as
+    /// `PersistentVolumeClaim/data`. Without it such an object is kept, and its replacement is refused.
+    pub delete_data: Option<Vec<String>>,
     /// Selectors of objects whose readiness is not awaited, such as `Kind`, `Kind/name` or `*`.
     pub skip_await: Option<Vec<String>>,
     /// Readiness rules for single objects, inside or outside the chart.
@@ -106,7 +109,7 @@ pub struct SourceAuth {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum PostHooks {
-    /// When the objects are ready or have stalled.
+    /// When the objects are ready, or have stalled and may need the hook.
     #[default]
     Auto,
     /// When the objects are ready.
@@ -116,7 +119,7 @@ pub enum PostHooks {
 }
 
 /// What "ready" means for some objects.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct WaitRule {
     /// A selector of the objects, such as `Kind` or `Kind/name`. One that matches nothing is an error.

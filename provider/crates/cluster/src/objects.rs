@@ -123,10 +123,10 @@ impl Cluster {
     }
 
     /// Replaces the object, provided that its `resourceVersion` is still the live one.
-    pub async fn replace(&self, object: &Value) -> Result<Value, Error> {
+    pub async fn replace(&self, object: &Value, dry_run: bool) -> Result<Value, Error> {
         let target = reference_to(object)?;
         let resource = self.resolve(&target.api_version, &target.kind, Version::Exact, Proof::Fresh).await?;
-        let path = self.path_of(&resource, &target)? + &write_options(false);
+        let path = self.path_of(&resource, &target)? + &write_options(dry_run);
         self.write_once(&target, object, &Request::write(Method::PUT, path, JSON, object)).await
     }
 

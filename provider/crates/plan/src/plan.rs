@@ -1,4 +1,15 @@
-//! Decides all that a run does.
+//! Decides all that a run does: [`release::plan`] and [`destroy::plan_destroy`] give a [`steps::Plan`].
 
+pub mod admission;
+pub mod change;
+pub mod deletion;
+pub mod destroy;
+pub mod hooks;
+pub mod inventory;
 pub mod order;
 pub mod phases;
+pub mod references;
+pub mod release;
+pub mod removals;
+pub mod steps;
+pub mod warnings;

@@ -1,9 +1,7 @@
 //! The calls for a chart's objects and hooks.
 
 use davit_marks::{Marked, Marks};
-use davit_release::{
-    Awaited, Change, ErrorKind, FieldPath, Key, Object, Run, normalize, path_text, remove_object, text,
-};
+use davit_release::{Awaited, Change, ErrorKind, FieldPath, Key, Object, Run, normalize, path_text, remove_object};
 use serde_json::json;
 use tonic::Status;
 
@@ -14,9 +12,9 @@ use crate::failure::failed;
 use crate::proto::DiffResponse;
 use crate::resource::{CONTROL, Failure, Refreshed, Resource, field_paths};
 
-/// A hook that is not due keeps the inputs with which it last ran.
+/// A hook that is not due keeps the inputs with which it last ran, and a kept object those with which it was applied.
 pub fn check(child: Resource<'_>, old_inputs: Marked) -> Marked {
-    let is_resting = matches!(child.step(), Some((_, Step::Hook { is_due: false, .. })));
+    let is_resting = matches!(child.step(), Some((_, Step::Hook { is_due: false, .. } | Step::Kept)));
     if is_resting && old_inputs.value.get(CONTROL).is_some() { old_inputs } else { child.inputs }
 }
 
@@ -86,7 +84,9 @@ pub async fn write(child: &Resource<'_>, is_preview: bool, ignored: &[String]) -
             let _slot = slots.hold();
             let manifest = restore(manifest_of(child.inputs.clone()), &run.plan.revision.hooks[index].object.manifest);
             run.receive_hook(index, manifest)?;
-            run.hook(event, index, report).await?;
+            if let Some(step) = run.plan.hooks_at(event).into_iter().find(|step| step.index == index) {
+                run.hook(event, step, report).await?;
+            }
             report.status("");
         }
         _ => {}
@@ -117,24 +117,33 @@ pub async fn delete(child: &Resource<'_>) -> Result<(), Status> {
     let key = Key::of(&inputs.value);
     let install = context.registry().releases.get(&release).cloned().flatten();
     // It lives on under another child's name, or its replacement is about to deal with it.
-    if install.is_some_and(|install| install.run.drop_from_engine_state(&key)) {
+    if install.as_ref().is_some_and(|install| install.run.drop_from_engine_state(&key)) {
         return Ok(());
     }
-    let removal = remove_object(
-        context.cluster().await?,
-        &release,
-        child.owner(),
-        &key,
-        text(&inputs.value, "/apiVersion"),
-        &child.report,
-    );
+    let teardown = context.registry().teardowns.get(&release).cloned();
+    let (cluster, report) = (context.cluster().await?, &child.report);
+    let removal = async {
+        let planned = match (&install, &teardown) {
+            // A chart under a new name has taken the release over, and this child is its predecessor's.
+            (Some(install), _) if install.run.owner() != Some(child.owner()) => None,
+            (Some(install), _) => install.run.remove(&key, report).await,
+            (None, Some(teardown)) => teardown.remove(&key, report).await,
+            (None, None) => None,
+        };
+        match planned {
+            Some(outcome) => outcome,
+            None => {
+                let object = Object::new(manifest_of(inputs), "the state")?;
+                remove_object(cluster, &release, child.owner(), &object, install.is_none(), report).await
+            }
+        }
+    };
     let removed = context
         .stop
         .run_until_cancelled(removal)
         .await
         .map_or_else(|| Err(failed("cancelled")), |removed| removed.map_err(failed));
     child.report.status("");
-    let teardown = context.registry().teardowns.get(&release).cloned();
     if let Some(teardown) = teardown.filter(|_| removed.is_err()) {
         teardown.close().await;
     }

@@ -34,6 +34,8 @@ pub enum Step {
         event: Event,
         is_due: bool,
     },
+    /// An object or a hook that has left the chart and stays.
+    Kept,
     /// Passes the phase.
     Gate {
         phase: usize,

@@ -83,7 +83,7 @@ impl Fields {
     /// The answer for an object to which `change` will happen. `manifest` is what its drift refers to.
     pub fn answer(mut self, change: &Change, manifest: &Value) -> DiffResponse {
         match change {
-            Change::Replace { .. } => return self.replace(|path| top_level(path) != "metadata"),
+            Change::Replace(_) => return self.replace(|path| top_level(path) != "metadata"),
             Change::Update { drift } if self.0.is_empty() => {
                 self.0.extend(drift.iter().map(|difference| (path_text(manifest, &difference.pointer), Kind::Update)));
             }

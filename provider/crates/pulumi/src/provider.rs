@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::guards;
 use davit_marks::Marked;
 use davit_release::{Connector, Location, text};
+use davit_schema::pulumi::CHART_TOKEN;
 use prost_types::Struct;
 use tonic::{Request, Response, Status};
 
@@ -118,6 +120,9 @@ impl ResourceProvider for Provider {
     }
 
     async fn construct(&self, request: Request<ConstructRequest>) -> Answer<ConstructResponse> {
+        if request.get_ref().r#type != CHART_TOKEN && request.get_ref().parent.contains(CHART_TOKEN) {
+            return Ok(Response::new(guards::answer(request.get_ref())));
+        }
         self.answer(self.0.charts.run(construct(&self.0, request.get_ref())).await).await
     }
 

@@ -1,6 +1,8 @@
 //! Registers a chart and its children with the engine, passing on the options that the program gave the chart.
 
+use crate::guards::{self, Inherits};
 use davit_marks::Marked;
+use davit_release::Guard;
 use tonic::Status;
 use tonic::transport::Channel;
 
@@ -28,6 +30,7 @@ pub struct Child {
     pub inputs: Marked,
     /// The token that the child had under another API version.
     pub earlier_token: Option<String>,
+    pub inherits: Inherits,
 }
 
 impl<'a> Registrar<'a> {
@@ -57,11 +60,30 @@ impl<'a> Registrar<'a> {
 
     /// Returns the child's URN and outputs once the engine has carried out its step.
     pub async fn child(&self, child: Child, dependencies: Vec<String>) -> Result<(String, Marked), Status> {
+        self.send(self.request_for(child, dependencies)).await
+    }
+
+    /// The guard that the engine would hold the child with.
+    pub async fn guard_of(&self, child: Child) -> Result<Option<Guard>, Status> {
+        let request = RegisterResourceRequest { remote: true, ..self.request_for(child, Vec::new()) };
+        Ok(guards::from_answer(&self.send(request).await?.1.value))
+    }
+
+    fn request_for(&self, child: Child, dependencies: Vec<String>) -> RegisterResourceRequest {
         let request = self.request;
+        // A current engine inherits an option that is unset, so dropping one takes an explicit `false`.
+        let dropped = |option: Option<bool>| option.map(|_| false);
+        let (protect, retain_on_delete) = match child.inherits {
+            Inherits::Both => (request.protect, request.retain_on_delete),
+            Inherits::Retention => (dropped(request.protect), request.retain_on_delete),
+            Inherits::Neither => (dropped(request.protect), dropped(request.retain_on_delete)),
+        };
         let object_option = |paths: &Vec<String>| if child.token == STAGE_TOKEN { Vec::new() } else { paths.clone() };
         let alias =
             |r#type| Alias { alias: Some(alias::Alias::Spec(alias::Spec { r#type, ..alias::Spec::default() })) };
-        self.send(RegisterResourceRequest {
+        RegisterResourceRequest {
+            protect,
+            retain_on_delete,
             parent: self.urn.clone(),
             custom: true,
             object: Some(encode(&child.inputs)),
@@ -75,8 +97,7 @@ impl<'a> Registrar<'a> {
             r#type: child.token,
             name: child.name,
             ..self.common()
-        })
-        .await
+        }
     }
 
     pub async fn finish(&self, outputs: &Marked) -> Result<(), Status> {

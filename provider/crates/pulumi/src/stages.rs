@@ -58,7 +58,7 @@ pub async fn write(stage: &Resource<'_>, is_preview: bool) -> Result<Marked, Fai
             let outputs = run.done(report).await?;
             install.outputs.get_or_init(|| outputs);
         }
-        Step::Object { .. } | Step::Hook { .. } => {}
+        Step::Object { .. } | Step::Hook { .. } | Step::Kept => {}
     }
     report.status("");
     Ok(match step {
@@ -80,12 +80,10 @@ pub async fn delete(stage: &Resource<'_>) -> Result<(), Status> {
     let started = context.registry().teardowns.remove(&release);
     let teardown = match started {
         Some(teardown) => teardown,
-        None => {
-            match Teardown::open(context.cluster().await?, &release, Some(stage.owner()), &context.stop, report).await {
-                Ok(Some(teardown)) => Arc::new(teardown),
-                other => return other.map(drop).map_err(failed),
-            }
-        }
+        None => match Teardown::open(context.cluster().await?, &release, stage.owner(), &context.stop, report).await {
+            Ok(Some(teardown)) => Arc::new(teardown),
+            other => return other.map(drop).map_err(failed),
+        },
     };
     if name == "done" {
         context.registry().teardowns.insert(release, Arc::clone(&teardown));

@@ -1,7 +1,9 @@
-//! Plans a release and carries out its steps. Every rule about hooks, order, drift and ownership lives here, once.
+//! Reads a release from the cluster, renders its chart, and carries out the plan that `davit_plan` makes of the two.
 //!
-//! [`prepare`] turns a [`Spec`] into a [`Plan`], and a [`Run`] carries the plan out. [`Observer`] reads a release
-//! back and [`Teardown`] removes it, both from its record alone. [`StandaloneObject`] is one object without a chart.
+//! [`prepare`] turns a [`Spec`] into a [`PreparedPlan`], a dry run turns that into a [`CheckedPlan`], and a [`Run`]
+//! carries it out. [`Observer`] reads a release back and [`Teardown`] removes it, both from its record alone.
+//! [`StandaloneObject`] is one object without a chart. Each module imports only those before it: `live`, `storage`,
+//! `render`, `prepare`, `run`, `ops`.
 
 mod live;
 mod ops;
@@ -15,12 +17,15 @@ pub use crate::ops::expand::{Expansion, expand};
 pub use crate::ops::home::{Home, Location, holds_object, holds_release, locate};
 pub use crate::ops::observe::{DriftStatus, Observation, Observer, is_any_live};
 pub use crate::ops::pins::{ShownHook, chart_digest, hook_manifests, values_files_digest};
+pub use crate::ops::removal::remove_object;
+pub use crate::ops::replacement::check_replacement;
 pub use crate::ops::standalone::{Receipt, StandaloneObject, Unfinished};
 pub use crate::ops::summary::Summary;
+pub use crate::prepare::dry_run::CheckedPlan;
 pub use crate::prepare::prepare;
-pub use crate::prepare::prepared::Plan;
+pub use crate::prepare::prepared::PreparedPlan;
 pub use crate::prepare::view::Forecast;
-pub use crate::run::teardown::{Teardown, remove_object};
+pub use crate::run::teardown::{DestroyPlan, Teardown};
 pub use crate::run::{Awaited, Pruning, Run};
 pub use crate::storage::lease::Lease;
 pub use davit_chart::{Event, parse_manifest};
@@ -31,6 +36,9 @@ pub use davit_plan::model::action::{Action, Purpose};
 pub use davit_plan::model::digest;
 pub use davit_plan::model::drift::Difference;
 pub use davit_plan::model::error::{Error, ErrorKind, Result};
+pub use davit_plan::model::hook::Slot;
+pub use davit_plan::model::input::Input;
+pub use davit_plan::model::keep::Guard;
 pub use davit_plan::model::key::{Key, ReleaseId, text};
 pub use davit_plan::model::kinds::Group;
 pub use davit_plan::model::normalize::{hide_secret_data, normalize};
@@ -38,6 +46,6 @@ pub use davit_plan::model::object::Object;
 pub use davit_plan::model::report::{Level, Report};
 pub use davit_plan::model::selector::{FieldPath, path_text};
 pub use davit_plan::model::show::PLACEHOLDER_START;
-pub use davit_plan::model::spec::{DEFAULT_TIMEOUT, Spec};
+pub use davit_plan::model::spec::{DEFAULT_TIMEOUT, Engine, Spec};
 pub use davit_plan::model::sync::lock;
-pub use davit_plan::plan::phases::{HookStep, ObjectStep, Phase, Slot, Work};
+pub use davit_plan::plan::steps::{HookStep, ObjectStep, Phase, Work};

@@ -4,6 +4,7 @@ pub mod address;
 pub mod apply;
 pub mod body;
 pub mod connector;
+pub mod dependents;
 pub mod during;
 pub mod read;
 pub mod remove;

@@ -4,5 +4,7 @@ pub mod expand;
 pub mod home;
 pub mod observe;
 pub mod pins;
+pub mod removal;
+pub mod replacement;
 pub mod standalone;
 pub mod summary;

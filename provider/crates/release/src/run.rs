@@ -5,6 +5,7 @@ mod done;
 mod gates;
 mod hooks;
 mod objects;
+mod prune;
 mod rollback;
 mod schedule;
 pub mod teardown;
@@ -14,36 +15,37 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use davit_cluster::Cluster;
-use davit_schema::PostHooks;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 pub use self::objects::Awaited;
 use crate::live::watch::{ReadinessNotifier, Watched};
-use crate::prepare::prepared::Plan;
+use crate::prepare::dry_run::CheckedPlan;
 use crate::storage::lease::Lease;
 use crate::storage::session::{Session, unless_stopped};
-use davit_plan::model::action::Action;
+use davit_plan::model::action::{Action, Change};
 use davit_plan::model::error::{Error, ErrorKind, Result};
+use davit_plan::model::keep::Guard;
+use davit_plan::model::key::Key;
 use davit_plan::model::object::Object;
 use davit_plan::model::record::Status;
 use davit_plan::model::report::Report;
 use davit_plan::model::selector::FieldPath;
 use davit_plan::model::sync::lock;
+use davit_plan::plan::steps::HookStart;
 
 /// Who deletes the objects that leave the chart.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pruning {
     /// The run does.
     Ours,
-    /// The engine deletes those that it holds as resources, last of all. Workloads cannot wait that long.
+    /// The engine deletes those that it holds as resources, last of all. Workloads cannot wait that long, so the run
+    /// deletes those of which it knows that the engine would.
     Shared,
-    /// The user has protected the engine's resources, so none of them is deleted here.
-    Engine,
 }
 
 pub struct Run {
-    pub plan: Plan,
+    pub plan: CheckedPlan,
     cluster: Cluster,
     pruning: Pruning,
     keeps_lease: bool,
@@ -65,8 +67,10 @@ struct State {
     objects: BTreeMap<usize, ObjectState>,
     /// The hooks that the engine passed on otherwise than planned, by index into the revision's.
     hooks: BTreeMap<usize, Object>,
+    /// The options with which the engine is about to hold each object and hook, by the key that the chart gave it.
+    guards: BTreeMap<Key, Guard>,
     /// The mode under which post hooks were last let through, and what the objects were doing then.
-    post_hook_gate: Option<(PostHooks, gates::Objects)>,
+    post_hook_gate: Option<(HookStart, gates::Objects)>,
 }
 
 #[derive(Clone, Default)]
@@ -75,6 +79,8 @@ struct ObjectState {
     transformed: Option<Arc<Object>>,
     /// What the engine's options for this one object say to ignore.
     ignored: Vec<FieldPath>,
+    /// What happens to it, where the engine has made that differ from the plan.
+    change: Option<Change>,
     in_engine_state: bool,
     /// Whether the cluster is known to hold what is wanted.
     is_current: bool,
@@ -85,7 +91,7 @@ struct ObjectState {
 
 impl Run {
     /// `stop` ends every step, and leaves the release for the next run to resume.
-    pub fn new(plan: Plan, cluster: &Cluster, pruning: Pruning, stop: &CancellationToken) -> Self {
+    pub fn new(plan: CheckedPlan, cluster: &Cluster, pruning: Pruning, stop: &CancellationToken) -> Self {
         let expected = |(index, object): (usize, &Object)| {
             let transformed = Some(Arc::new(plan.revision.transformed.get(&object.key)?.clone()));
             Some((index, ObjectState { transformed, ..ObjectState::default() }))
@@ -107,7 +113,7 @@ impl Run {
         }
     }
 
-    /// Says on whose behalf the run acts. The caller has asked [`Plan::admit`].
+    /// Says on whose behalf the run acts. The caller has asked the plan to admit it.
     pub fn set_owner(&self, owner: &str) {
         self.owner.get_or_init(|| owner.into());
     }
@@ -149,7 +155,8 @@ impl Run {
     /// sign that old revisions are left to delete and that no state may hold the owner token.
     fn has_loose_ends(&self, session: &Session) -> bool {
         let record = session.writer.record();
-        let is_mere_repair = self.plan.action == Action::Keep && !record.is_owner_new && !self.plan.history.is_locked;
+        let is_mere_repair =
+            self.plan.action == Action::Keep && !record.is_owner_new && !self.plan.snapshot.history.is_locked;
         record.status == Status::Deployed && record.attempt.is_none() && !is_mere_repair
     }
 

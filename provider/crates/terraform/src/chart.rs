@@ -1,10 +1,12 @@
 //! `davit_chart`: one resource for a whole release.
 
+use crate::replacing::Replaced;
 use davit_marks::{Marked, Marks, child};
 use davit_release::{
-    Connector, ErrorKind, Forecast, Observer, Plan, Pruning, Purpose, ReleaseId, Run, Spec, Teardown, digest,
+    CheckedPlan, Connector, ErrorKind, Forecast, Observer, Pruning, Purpose, ReleaseId, Run, Spec, Teardown, digest,
     is_any_live, prepare, text,
 };
+use davit_release::{DestroyPlan, Engine, check_replacement};
 use davit_schema::ChartOutputs;
 use serde_json::{Value, json};
 
@@ -15,13 +17,14 @@ use crate::pins;
 use crate::recent::Change;
 
 /// What an apply that has work to do may change.
-const RESULTS: [&str; 9] = [
+const RESULTS: [&str; 10] = [
     "addresses",
     "app_version",
     "chart_version",
     "hook_manifests",
     "hooks",
     "notes",
+    "replacements",
     "resources",
     "revision",
     "status",
@@ -35,7 +38,7 @@ pub fn spec(config: &Block, state: Option<&Block>) -> Result<Spec, Failure> {
     if let Some(state) = state.filter(|state| inputs.value["namespace"].is_null() && !state.is_unknown("namespace")) {
         inputs.insert("namespace", state.get("namespace")?);
     }
-    Ok(Spec::parse_hiding_by_name(inputs)?)
+    Ok(Spec::parse(inputs, Engine::Terraform)?)
 }
 
 fn adopting(mut spec: Spec, prior: Option<&Block>) -> Spec {
@@ -45,14 +48,15 @@ fn adopting(mut spec: Spec, prior: Option<&Block>) -> Spec {
     spec
 }
 
-/// `is_replacing` says that this is the create half of a replacement, planned while the old release still stands.
+/// `old` is given for the create half of a replacement, which is planned while the old release still stands.
 pub async fn plan(
     call: &Call<'_>,
     prior: Option<&Block>,
     proposed: Block,
     config: &Block,
-    is_replacing: bool,
+    old: Option<&Replaced>,
 ) -> Result<Planned, Failure> {
+    let is_replacing = old.is_some();
     let (spec, mut state) = (adopting(spec(config, prior)?, prior), proposed);
     state.set("sensitive_values_wo", &Marked::default())?;
     let differs = |name: &&str| prior.is_some_and(|prior| state.get(name).ok() != prior.get(name).ok());
@@ -61,7 +65,7 @@ pub async fn plan(
     let is_same_source = !["chart", "version", "repository", "values_files"].iter().any(differs);
     let mut would_fail = false;
     let plan = match call.connector().filter(|_| replaced.is_empty()) {
-        Some(connector) => match preview(call, connector, spec.clone(), owner.as_deref(), is_replacing).await {
+        Some(connector) => match preview(call, connector, spec.clone(), owner.as_deref(), old).await {
             // A destroy plans the configuration too, and needs neither the chart nor to be the release's owner.
             Err(error)
                 if prior.is_some()
@@ -93,7 +97,9 @@ pub async fn plan(
         let mut forecast = plan.forecast();
         if prior.is_none() && plan.is_live() {
             let doubt = Some("the release that stands under this name is taken over or destroyed first".into());
-            forecast = Forecast { resources: None, hooks: None, revision: None, notes: None, doubt };
+            forecast = Forecast { doubt, ..Forecast::default() };
+        } else if is_replacing {
+            forecast.replacements = None;
         }
         promise(call, &mut state, &plan, forecast)?;
         pins::plan_hooks(call, &mut state, prior, &plan)?;
@@ -111,24 +117,30 @@ async fn preview(
     connector: &Connector,
     spec: Spec,
     owner: Option<&str>,
-    is_replacing: bool,
-) -> davit_release::Result<Option<Plan>> {
+    old: Option<&Replaced>,
+) -> davit_release::Result<Option<CheckedPlan>> {
     let cluster = connector.cluster_for(&spec, Purpose::StablePreview, &call.report).await?;
-    let mut plan = match prepare(cluster, spec, Purpose::StablePreview, &call.report).await {
-        // What stands in the way may be the old release, which is destroyed first.
-        Err(error) if is_replacing && error.kind == ErrorKind::Ownership => return Ok(None),
+    if let Some((cluster, old)) = cluster.zip(old)
+        && let Some(release) = ReleaseId::parse(&old.id)
+    {
+        check_replacement(cluster, spec.clone(), &release, &old.owner, &call.report).await?;
+    }
+    let plan = match prepare(cluster, spec, Purpose::StablePreview, &call.report).await {
+        // What stands in the way is the old release, which is destroyed first.
+        Err(error) if old.is_some() && error.kind != ErrorKind::Source && cluster.is_some() => return Ok(None),
         prepared => prepared?,
     };
-    if let Some(cluster) = cluster.filter(|_| !is_replacing) {
+    let tried_in = cluster.filter(|_| old.is_none());
+    if tried_in.is_some() {
         plan.admit(owner)?;
-        plan.dry_run(cluster, &call.report).await?;
     }
+    let plan = plan.dry_run(tried_in, &call.report).await?;
     // A plan made without the cluster knows nothing of a release that exists.
     Ok(Some(plan).filter(|_| cluster.is_some() || owner.is_none()))
 }
 
 /// Fills in what the plan is sure of.
-fn promise(call: &Call<'_>, state: &mut Block, plan: &Plan, forecast: Forecast) -> Result<(), Failure> {
+fn promise(call: &Call<'_>, state: &mut Block, plan: &CheckedPlan, forecast: Forecast) -> Result<(), Failure> {
     if let Some(doubt) = &forecast.doubt {
         let objects = plan.shown_objects();
         let lines = objects.keys().take(MOST_LISTED).cloned().chain(plan.shown_hooks());
@@ -147,6 +159,7 @@ fn promise(call: &Call<'_>, state: &mut Block, plan: &Plan, forecast: Forecast) 
     let (revision, is_rendered) = (&plan.revision, !plan.is_shape_unknown);
     let known = [
         ("hooks", json!(forecast.hooks)),
+        ("replacements", json!(forecast.replacements)),
         ("revision", json!(forecast.revision)),
         ("notes", json!(forecast.notes)),
         ("status", json!("deployed")),
@@ -169,10 +182,14 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
         Some(plan) => plan,
         None => {
             let spec = adopting(spec(config, Some(&state))?, prior);
-            call.interruptible(async { Ok(prepare(Some(cluster), spec, Purpose::Apply, &call.report).await?) }).await?
+            let planning = async {
+                let plan = prepare(Some(cluster), spec, Purpose::Apply, &call.report).await?;
+                plan.admit(owner.as_deref())?;
+                Ok(plan.dry_run(Some(cluster), &call.report).await?)
+            };
+            call.interruptible(planning).await?
         }
     };
-    plan.admit(owner.as_deref())?;
     pins::settle(call, &mut state, prior, &plan).await?;
     let owner = owner.map_or_else(digest::token, Ok)?;
     let mut run = Run::new(plan, cluster, Pruning::Ours, call.stop());
@@ -231,9 +248,17 @@ pub async fn read(call: &Call<'_>, mut state: Block) -> Result<Option<Block>, Fa
     Ok(Some(state))
 }
 
+/// Names the data that the destroy deletes, and what it keeps.
+pub async fn preview_destroy(call: &Call<'_>, state: &Block) -> Result<(), Failure> {
+    let (cluster, release, owner) = (call.cluster().await?, release(state)?, string(state, "owner")?);
+    let planned = DestroyPlan::read(cluster, &release, Some(&owner), false, &call.report).await?;
+    planned.iter().for_each(|destroy| destroy.warn(&call.report));
+    Ok(())
+}
+
 pub async fn destroy(call: &Call<'_>, state: &Block) -> Result<(), Failure> {
     let (cluster, release, owner) = (call.cluster().await?, release(state)?, string(state, "owner")?);
-    match Teardown::open(cluster, &release, Some(&owner), call.stop(), &call.report).await? {
+    match Teardown::open(cluster, &release, &owner, call.stop(), &call.report).await? {
         Some(teardown) => Ok(teardown.execute(&call.report).await?),
         None if is_imported(state) => Err(Failure(format!(
             "release {release} has not been taken over yet; apply first, or remove it from the state"

@@ -18,6 +18,7 @@ mod proto;
 mod provider;
 mod recent;
 mod renames;
+mod replacing;
 mod schema;
 mod server;
 mod spelling;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use crate::replacing::Replaced;
 use davit_marks::{Marked, Marks};
 use davit_release::{
-    Change, DEFAULT_TIMEOUT, DriftStatus, FieldPath, PLACEHOLDER_START, Receipt, StandaloneObject, digest,
-    parse_manifest,
+    DEFAULT_TIMEOUT, DriftStatus, FieldPath, PLACEHOLDER_START, Receipt, StandaloneObject, digest, parse_manifest,
 };
 use serde_json::{Value, json};
 
@@ -26,17 +26,19 @@ pub async fn plan(
     call: &Call<'_>,
     prior: Option<&Block>,
     mut state: Block,
-    is_replacing: bool,
+    old: Option<&Replaced>,
 ) -> Result<Planned, Failure> {
     let (mut replaced, mut has_work) = (Vec::new(), true);
     if call.connector().is_some() && !state.inputs()?.within("").has(Marks::UNKNOWN) {
         let single = open(call, &state, prior).await?;
         if prior.map(|prior| string(prior, "id")).transpose()?.is_some_and(|old| old != id(&single)) {
             replaced.push("manifest");
-        } else if !is_replacing {
+        } else if old.is_some_and(|old| old.id == id(&single)) {
+            single.check_as_new(&call.report).await?;
+        } else {
             let change = single.change(&call.report).await?;
-            if let Change::Replace { reason } = &change {
-                call.report.warning(format!("{} will be replaced: {reason}", single.key().title()));
+            if let Some(replacement) = change.replacement() {
+                call.report.warning(format!("{} will be replaced: {}", single.key().title(), replacement.reason));
             }
             has_work = prior.is_none() || change.writes();
         }

@@ -3,7 +3,8 @@
 //! The CLI plans again during an apply, and fails if an attribute that it knew has changed.
 
 use davit_marks::{Marked, Marks, child};
-use davit_release::{Action, Plan, Spec, chart_digest, hook_manifests, values_files_digest};
+use davit_release::Input;
+use davit_release::{Action, CheckedPlan, Spec, chart_digest, hook_manifests, values_files_digest};
 use serde_json::{Map, Value, json};
 
 use crate::block::Block;
@@ -14,9 +15,14 @@ const MANIFESTS: &str = "hook_manifests";
 const HOOKS: [&str; 2] = ["hooks", MANIFESTS];
 
 /// Plans the digests. One stays unknown if its source cannot be had yet, as another resource may write it.
-pub async fn plan_source(call: &Call<'_>, state: &mut Block, spec: &Spec, plan: Option<&Plan>) -> Result<(), Failure> {
-    let chart = chart_digest(spec, plan, &call.report).await.ok().flatten();
-    let files = values_files_digest(spec).await.ok().filter(|_| !spec.unknown.contains("valuesFiles"));
+pub async fn plan_source(
+    call: &Call<'_>,
+    state: &mut Block,
+    spec: &Spec,
+    plan: Option<&CheckedPlan>,
+) -> Result<(), Failure> {
+    let chart = chart_digest(spec, plan.map(|plan| &**plan), &call.report).await.ok().flatten();
+    let files = values_files_digest(spec).await.ok().filter(|_| !spec.is_unknown(Input::ValuesFiles));
     let mut digests = Marked::from(json!({"chart": chart, "values_files": files}));
     for (place, is_known) in [("/chart", chart.is_some()), ("/values_files", files.is_some())] {
         if !is_known {
@@ -27,7 +33,12 @@ pub async fn plan_source(call: &Call<'_>, state: &mut Block, spec: &Spec, plan: 
 }
 
 /// Plans the hooks' manifests, once `hooks` is planned. Those that the plan cannot promise are shown in a warning.
-pub fn plan_hooks(call: &Call<'_>, state: &mut Block, prior: Option<&Block>, plan: &Plan) -> Result<(), Failure> {
+pub fn plan_hooks(
+    call: &Call<'_>,
+    state: &mut Block,
+    prior: Option<&Block>,
+    plan: &CheckedPlan,
+) -> Result<(), Failure> {
     let is_list_known = !state.is_unknown("hooks");
     // A repair runs no hook and leaves the revision as it is, with the hooks that it ran.
     if let Some(prior) = prior.filter(|_| plan.action == Action::Keep && is_list_known) {
@@ -54,7 +65,12 @@ pub fn plan_hooks(call: &Call<'_>, state: &mut Block, prior: Option<&Block>, pla
 }
 
 /// Fails if `plan` would run anything that the planned `state` does not hold, and fills in what that left open.
-pub async fn settle(call: &Call<'_>, state: &mut Block, prior: Option<&Block>, plan: &Plan) -> Result<(), Failure> {
+pub async fn settle(
+    call: &Call<'_>,
+    state: &mut Block,
+    prior: Option<&Block>,
+    plan: &CheckedPlan,
+) -> Result<(), Failure> {
     let manifests = hook_manifests(plan).into_iter().map(|(key, hook)| (key, hook.manifest.into()));
     let digests = json!({
         "chart": chart_digest(&plan.spec, Some(plan), &call.report).await?,
@@ -62,16 +78,17 @@ pub async fn settle(call: &Call<'_>, state: &mut Block, prior: Option<&Block>, p
     });
     let actual =
         [(DIGESTS, digests), ("hooks", json!(plan.shown_hooks())), (MANIFESTS, Map::from_iter(manifests).into())];
+    let replacements = json!(plan.shown_replacements());
+    if filled(&state.get("replacements")?, &replacements) != replacements {
+        return Err(differs(plan, "replacements"));
+    }
+    state.set("replacements", &replacements.into())?;
     // A repair sends only what the deployed revision holds, so it needs no check.
     if plan.action != Action::Keep {
         let others = [("revision", json!(plan.revision.number)), ("resources", json!(plan.shown_objects()))];
         for (name, actual) in actual.iter().chain(&others) {
             if filled(&state.get(name)?, actual) != *actual {
-                return Err(Failure(format!(
-                    "release {} is no longer what the plan showed: `{name}` would differ. The chart, a values file or \
-                     the cluster has changed since. Nothing was applied; plan again",
-                    plan.release
-                )));
+                return Err(differs(plan, name));
             }
         }
     }
@@ -81,6 +98,14 @@ pub async fn settle(call: &Call<'_>, state: &mut Block, prior: Option<&Block>, p
         state.set(name, &filled(&state.get(name)?, &actual).into())?;
     }
     Ok(())
+}
+
+fn differs(plan: &CheckedPlan, attribute: &str) -> Failure {
+    Failure(format!(
+        "release {} is no longer what the plan showed: `{attribute}` would differ. The chart, a values file or the \
+         cluster has changed since. Nothing was applied; plan again",
+        plan.release
+    ))
 }
 
 /// `promised` with each unknown part taken from `actual`.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::replacing::Replaced;
+use davit_release::Engine;
 use davit_release::{Connector, Location, Spec};
 use davit_schema::terraform::{self as schemas, Schema};
 use tonic::{Request, Response, Status};
@@ -18,8 +20,6 @@ use crate::{arrival, chart, home, manifests, object, renames};
 type Answer<T> = Result<Response<T>, Status>;
 
 const MANIFESTS: &str = "davit_manifests";
-/// The CLI plans a replacement twice: from the prior state, then from none but with the first plan's private data.
-const HAS_PRIOR: &[u8] = br#"{"has_prior":true}"#;
 const CAPABILITIES: ServerCapabilities =
     ServerCapabilities { plan_destroy: true, get_provider_schema_optional: true, move_resource_state: true };
 
@@ -42,7 +42,7 @@ fn settle<T: Default>(call: Call<'_>, action: &str, result: Result<T, Failure>) 
 }
 
 fn check_inputs(schema: &'static Schema, config: &Option<DynamicValue>) -> Result<(), Failure> {
-    Ok(Spec::parse(required(schema, config)?.inputs()?).map(drop)?)
+    Ok(Spec::parse(required(schema, config)?.inputs()?, Engine::Terraform).map(drop)?)
 }
 
 fn only_for_charts(type_name: &str) -> Result<(), Failure> {
@@ -108,17 +108,20 @@ async fn plan(call: &Call<'_>, request: &PlanResourceChangeRequest) -> Result<Pl
     let Some(proposed) = kind.decode(&request.proposed_new_state)? else {
         if let Some(prior) = prior.filter(|_| !is_gone) {
             renames::note_destroy(call, kind, &prior).await?;
+            if kind == Type::Chart && location.is_some() {
+                chart::preview_destroy(call, &prior).await?;
+            }
         }
         return Ok(PlanResourceChangeResponse { planned_state: encoded(None), ..Default::default() });
     };
     let (config, declared) = (required(kind.schema(), &request.config)?, proposed.clone());
-    let is_replacing = prior.is_none() && request.prior_private == HAS_PRIOR;
+    let old = Replaced::from_private(&request.prior_private).filter(|_| prior.is_none());
     let Planned { mut state, replaced } = match kind {
-        Type::Chart => chart::plan(call, prior.as_ref(), proposed, &config, is_replacing).await?,
-        Type::Object => object::plan(call, prior.as_ref(), proposed, is_replacing).await?,
+        Type::Chart => chart::plan(call, prior.as_ref(), proposed, &config, old.as_ref()).await?,
+        Type::Object => object::plan(call, prior.as_ref(), proposed, old.as_ref()).await?,
     };
     home::plan(kind, &mut state, location.as_ref())?;
-    if !is_replacing && !is_gone {
+    if old.is_none() && !is_gone {
         renames::note_declared(call, kind, prior.as_ref(), &declared).await?;
         if let Some(prior) = prior.as_ref().filter(|_| !replaced.is_empty()) {
             renames::note_destroy(call, kind, prior).await?;
@@ -127,7 +130,7 @@ async fn plan(call: &Call<'_>, request: &PlanResourceChangeRequest) -> Result<Pl
     Ok(PlanResourceChangeResponse {
         planned_state: encoded(Some(state)),
         requires_replace: replaced.into_iter().map(attribute_path).collect(),
-        planned_private: if prior.is_some() { HAS_PRIOR.into() } else { Vec::new() },
+        planned_private: prior.map(|prior| Replaced::to_private(kind, &prior)).transpose()?.unwrap_or_default(),
         diagnostics: Vec::new(),
     })
 }

@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use davit_release::{Plan, lock};
+use davit_release::{CheckedPlan, lock};
 
 use crate::block::Block;
 
@@ -24,13 +24,13 @@ impl Change {
     }
 }
 
-type Shelf = Vec<(Arc<Change>, Plan)>;
+type Shelf = Vec<(Arc<Change>, CheckedPlan)>;
 
 #[derive(Clone, Default)]
 pub struct RecentPlans(Arc<Mutex<Shelf>>);
 
 impl RecentPlans {
-    pub fn keep(&self, change: Change, plan: Plan) {
+    pub fn keep(&self, change: Change, plan: CheckedPlan) {
         let (plans, change) = (self.clone(), Arc::new(change));
         lock(&self.0).push((Arc::clone(&change), plan));
         tokio::spawn(async move {
@@ -39,7 +39,7 @@ impl RecentPlans {
         });
     }
 
-    pub fn take(&self, change: &Change) -> Option<Plan> {
+    pub fn take(&self, change: &Change) -> Option<CheckedPlan> {
         let mut plans = lock(&self.0);
         let index = plans.iter().rposition(|(kept, _)| **kept == *change)?;
         Some(plans.remove(index).1)

@@ -16,13 +16,20 @@ use crate::model::managers::{self, Manager};
 use crate::model::selector::FieldPath;
 
 /// A field of the manifest that the live object does not have as written.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq, Serialize)]
 pub struct Difference {
     /// The field's place in the manifest.
     pub pointer: String,
     pub live: Option<Value>,
     /// Those who own the live field.
     pub managers: Vec<Manager>,
+}
+
+// The live value may be a secret.
+impl std::fmt::Debug for Difference {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Difference").field("pointer", &self.pointer).finish_non_exhaustive()
+    }
 }
 
 /// Digests of the server's own values, for the fields where they differed from the manifest.

@@ -41,3 +41,14 @@ impl From<davit_chart::Error> for Error {
         ErrorKind::Input.error(error)
     }
 }
+
+/// One error that lists `faults`, if there are any.
+pub fn together(faults: Vec<Error>) -> Result<()> {
+    const MOST_LISTED: usize = 10;
+    let Some(first) = faults.first() else { return Ok(()) };
+    let mut lines: Vec<_> = faults.iter().take(MOST_LISTED).map(|fault| fault.message.clone()).collect();
+    if faults.len() > MOST_LISTED {
+        lines.push(format!("and {} more", faults.len() - MOST_LISTED));
+    }
+    Err(first.kind.error(lines.join("\n")))
+}

@@ -121,6 +121,11 @@ pub fn has_failed(live: &Value) -> bool {
     text(live, "/status/phase") == "Failed" || items(live, "/status/conditions").iter().any(is_failure)
 }
 
+/// Whether the object is being deleted.
+pub fn is_terminating(live: &Value) -> bool {
+    live["metadata"].get("deletionTimestamp").is_some()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,7 +8,7 @@ use crate::model::key::{items, text};
 pub const FIELD_MANAGER: &str = "davit";
 
 /// One who wrote fields of an object.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Manager {
     pub name: String,
     /// Whether it wrote through the `scale` subresource, as autoscalers do.

@@ -1,7 +1,5 @@
 //! The marks by which a live object says whose it is.
 
-use std::collections::HashMap;
-
 use serde_json::{Value, json};
 
 use crate::model::error::{Error, ErrorKind};
@@ -10,6 +8,8 @@ use crate::model::key::{Key, ReleaseId, annotation};
 pub const OWNER: &str = "davit.dev/owner";
 /// The keyed digest of the manifest last sent.
 pub const DIGEST: &str = "davit.dev/digest";
+/// On a namespace that davit made. No other is deleted without consent.
+pub const CREATED: &str = "davit.dev/created";
 /// Precedes the token on an object whose create has not succeeded, and which no state holds.
 pub const UNFINISHED: &str = "unfinished-";
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";
@@ -23,10 +23,12 @@ pub struct Claimant {
     pub release: Option<ReleaseId>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Holder {
     Us,
     Nobody,
+    /// The object names this release, but neither a token nor a record bears that out.
+    Helm,
     /// With the words to name it.
     Other(String),
 }
@@ -51,15 +53,27 @@ impl Claimant {
         object
     }
 
-    /// An object that names our release is ours, whatever its token: the record says who owns the release.
+    /// Whose `live` is by its marks alone. Any token will do beside the name of our release, as the record says who owns
+    /// the release.
     pub fn holder(&self, live: &Value) -> Holder {
         match (named_release(live), annotation(live, OWNER)) {
             (_, Some(owner)) if owner == self.owner => Holder::Us,
-            (Some(named), _) if Some(&named) == self.release.as_ref() => Holder::Us,
+            (Some(named), Some(_)) if Some(&named) == self.release.as_ref() => Holder::Us,
+            (Some(named), None) if Some(&named) == self.release.as_ref() => Holder::Helm,
             (Some(named), _) => Holder::Other(format!("release {named}")),
             (None, Some(owner)) if owner.starts_with(UNFINISHED) && self.release.is_none() => Holder::Us,
             (None, Some(_)) => Holder::Other("another davit resource".into()),
             (None, None) => Holder::Nobody,
+        }
+    }
+
+    /// [`Self::holder`], given whether Helm's record of this release lists the object.
+    pub fn holder_given(&self, live: &Value, is_in_helms_record: bool) -> Holder {
+        match self.holder(live) {
+            Holder::Helm if is_in_helms_record => Holder::Us,
+            Holder::Nobody if is_in_helms_record && is_hook(live) => Holder::Us,
+            Holder::Nobody if is_hook(live) => Holder::Other("a release that has it as a hook".into()),
+            holder => holder,
         }
     }
 }
@@ -74,12 +88,12 @@ pub fn names_release(live: &Value, release: &ReleaseId) -> bool {
 }
 
 /// What is cluster-scoped does not count: it outlives a deleted namespace, and holds no password.
-pub fn holds_object_of(live: &HashMap<Key, Value>, owner: &str) -> bool {
-    live.iter().any(|(key, live)| !key.namespace.is_empty() && annotation(live, OWNER) == Some(owner))
+pub fn holds_object_of<'a>(live: impl IntoIterator<Item = &'a Value>, owner: &str) -> bool {
+    live.into_iter().any(|live| !Key::of(live).namespace.is_empty() && annotation(live, OWNER) == Some(owner))
 }
 
 /// Helm puts no owner on hooks, and leaves them behind.
-pub fn is_hook_leftover(live: &Value) -> bool {
+pub fn is_hook(live: &Value) -> bool {
     annotation(live, "helm.sh/hook").is_some()
 }
 
@@ -87,6 +101,7 @@ impl Holder {
     pub fn describe(&self) -> &str {
         match self {
             Self::Other(other) => other,
+            Self::Helm => "a Helm release of this name, of which davit finds no record",
             Self::Us | Self::Nobody => "something else",
         }
     }

@@ -3,6 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use crate::model::hook::{HookKey, Slot};
+use crate::model::keep::{Guard, KeepReason};
+use crate::model::rules::AwaitInputs;
 use davit_chart::Event;
 use serde::{Deserialize, Serialize};
 
@@ -40,8 +43,11 @@ pub struct Record {
     /// Every object that the release may have created, written before it is.
     pub inventory: BTreeMap<Key, Entry>,
     pub progress: Progress,
-    /// The hooks that have been due, as `slot key`.
-    pub hooks_seen: BTreeSet<String>,
+    /// The hooks that have been due.
+    pub hooks_seen: BTreeSet<HookKey<Slot>>,
+    /// Whether the install started a post hook before its objects were ready. `None` if davit did not note it.
+    #[serde(default)]
+    pub install_needed_hooks: Option<bool>,
     /// Digests of what each `lookup` found when the revision was done.
     pub settled_lookups: BTreeMap<String, String>,
 }
@@ -82,6 +88,11 @@ pub struct Settings {
     pub skip_hooks: bool,
     pub delete_crds: bool,
     pub ignored: Vec<(Selector, FieldPath)>,
+    #[serde(default)]
+    pub delete_data: Vec<Selector>,
+    /// `None` in a record that was written without them.
+    #[serde(default)]
+    pub awaited: Option<AwaitInputs>,
 }
 
 impl Settings {
@@ -91,16 +102,19 @@ impl Settings {
             skip_hooks: spec.inputs.skip_hooks == Some(true),
             delete_crds: spec.inputs.delete_crds == Some(true),
             ignored: spec.ignored.clone(),
+            delete_data: spec.delete_data.clone(),
+            awaited: Some(AwaitInputs::of(&spec.inputs)),
         }
+    }
+
+    /// Whether these are the settings of `spec`. Rules that the record lacks are no reason to write it.
+    pub fn agree_with(&self, spec: &Spec) -> bool {
+        let wanted = Self::of(spec);
+        *self == Self { awaited: wanted.awaited.filter(|_| self.awaited.is_some()), ..wanted }
     }
 
     pub fn timeout(&self) -> Duration {
         Duration::from_secs(self.timeout_seconds)
-    }
-
-    /// The variable is for a destroy, which sees only the inputs of the last apply.
-    pub fn skips_hooks(&self) -> bool {
-        self.skip_hooks || std::env::var("DAVIT_SKIP_HOOKS").is_ok_and(|value| matches!(&*value, "1" | "true"))
     }
 
     pub fn ignored_fields(&self, key: &Key) -> Vec<FieldPath> {
@@ -126,6 +140,37 @@ pub struct Entry {
     pub in_engine_state: bool,
     /// Whether the engine changed the manifest on its way.
     pub transformed: bool,
+    /// Of the object that was last applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// Why the object stays although it has left the chart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept: Option<KeepReason>,
+    /// The options with which the engine holds the object. `None` if they are not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guard: Option<Guard>,
+}
+
+impl Entry {
+    /// The entry of an object that has not been applied.
+    pub fn new(object: &Object, is_hook: bool) -> Self {
+        Self {
+            api_version: object.api_version().into(),
+            wave: object.wave,
+            group: object.group,
+            is_hook,
+            keep: is_kept(&object.manifest.value),
+            digest: String::new(),
+            baseline: Baseline::default(),
+            finished: None,
+            unsettled: false,
+            in_engine_state: false,
+            transformed: false,
+            uid: None,
+            kept: None,
+            guard: None,
+        }
+    }
 }
 
 /// How far the hooks of the attempt, or of a destroy, have come.
@@ -133,8 +178,8 @@ pub struct Entry {
 pub struct Progress {
     /// Tells the hook objects of this attempt from those of an earlier one.
     pub id: String,
-    /// Jobs and Pods that succeeded, as `event key`.
-    pub hooks: BTreeSet<String>,
+    /// Jobs and Pods that succeeded.
+    pub hooks: BTreeSet<HookKey<Event>>,
     /// Events whose hooks have all run and been cleaned up.
     pub events: BTreeSet<Event>,
     /// Whether a destroy has come to its post-delete hooks. A hook's Job that exists from then on is one of those.
@@ -145,16 +190,16 @@ pub struct Progress {
 impl Progress {
     /// Whether nothing is left to do for this hook. An account or a ConfigMap is needed until its event is over.
     pub fn is_done(&self, event: Event, key: &Key) -> bool {
-        self.events.contains(&event) || self.hooks.contains(&format!("{event} {key}"))
+        self.events.contains(&event) || self.hooks.contains(&HookKey::new(event, key))
     }
 
     pub fn finish(&mut self, event: Event, key: &Key) {
-        self.hooks.insert(format!("{event} {key}"));
+        self.hooks.insert(HookKey::new(event, key));
     }
 
     pub fn forget(&mut self, event: Event) {
         self.events.remove(&event);
-        self.hooks.retain(|hook| !hook.starts_with(&format!("{event} ")));
+        self.hooks.retain(|hook| hook.at != event);
     }
 }
 
@@ -175,6 +220,7 @@ impl Record {
             inventory: BTreeMap::new(),
             progress: Progress::default(),
             hooks_seen: BTreeSet::new(),
+            install_needed_hooks: Some(false),
             settled_lookups: BTreeMap::new(),
         }
     }
@@ -186,21 +232,14 @@ impl Record {
 
     /// Lists `object` in the inventory, keeping what is known of its last apply.
     pub fn enter(&mut self, object: &Object, is_hook: bool) -> &mut Entry {
-        let entry = self.inventory.entry(object.key.clone()).or_insert_with(|| Entry {
-            api_version: String::new(),
-            wave: 0,
-            group: object.group,
-            is_hook,
-            keep: false,
-            digest: String::new(),
-            baseline: Baseline::default(),
-            finished: None,
-            unsettled: false,
-            in_engine_state: false,
-            transformed: false,
-        });
-        entry.api_version = object.api_version().into();
+        let entry = self.inventory.entry(object.key.clone()).or_insert_with(|| Entry::new(object, is_hook));
+        (entry.api_version, entry.kept) = (object.api_version().into(), None);
         (entry.wave, entry.is_hook, entry.keep) = (object.wave, is_hook, is_kept(&object.manifest.value));
         entry
+    }
+
+    /// Whether the object at `key` may have come with a revision of Helm's, and so without davit's token.
+    pub fn may_have_inherited(&self, key: &Key) -> bool {
+        self.inherited && self.inventory.contains_key(key)
     }
 }

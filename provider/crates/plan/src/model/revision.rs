@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::hook::Slot;
 use davit_chart::{Capabilities, DeletePolicy, Event, Generated, Hook};
 use davit_marks::Marked;
 use serde::{Deserialize, Serialize};
@@ -47,9 +48,31 @@ pub struct Revision {
     /// What an engine's transforms made of `objects`, by the key that the chart gave each.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub transformed: BTreeMap<Key, Object>,
+    /// The objects of earlier revisions that stay in the cluster.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<KeptObject>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+// Most other fields hold secrets as plain text.
+impl std::fmt::Debug for Revision {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = f.debug_struct("Revision");
+        fields.field("number", &self.number).field("objects", &self.objects).field("hooks", &self.hooks);
+        fields.finish_non_exhaustive()
+    }
+}
+
+/// An object that has left the chart, as it was last rendered. Engines go on holding it, and so show no deletion.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KeptObject {
+    /// Where it is in the cluster, which an engine's transform may have decided.
+    pub key: Key,
+    pub object: Object,
+    /// For a hook, the slots in which it has been due.
+    pub slots: Option<Vec<Slot>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HookObject {
     pub object: Object,
     pub hook: Hook,
@@ -60,11 +83,8 @@ impl HookObject {
         self.hook.events.contains(&event)
     }
 
-    pub fn is_deleted(&self, policy: DeletePolicy) -> bool {
-        // Helm's default policy would delete a claim on each upgrade. That takes the chart's explicit word.
-        let is_default = policy == DeletePolicy::BeforeHookCreation && !self.hook.names_a_policy;
-        !self.object.key.is_crd()
-            && (self.hook.delete_policies.contains(&policy) || (is_default && !self.object.key.holds_data()))
+    pub fn names_policy(&self, policy: DeletePolicy) -> bool {
+        self.hook.delete_policies.contains(&policy)
     }
 
     /// Weight, then name, as in Helm. At one weight, accounts and configuration go before what uses them.
@@ -112,6 +132,11 @@ impl Revision {
         self.transformed = unchanged.map(|object| (object.key.clone(), deployed.as_sent(object).clone())).collect();
     }
 
+    /// The ordinary objects that have left the chart and stay.
+    pub fn kept_objects(&self) -> impl Iterator<Item = &Object> {
+        self.kept.iter().filter(|kept| kept.slots.is_none()).map(|kept| &kept.object)
+    }
+
     pub fn objects_and_hooks(&self) -> impl Iterator<Item = &Object> {
         self.objects.iter().chain(self.hooks.iter().map(|hook| &hook.object))
     }
@@ -122,5 +147,6 @@ pub fn scrubber<'a>(revisions: &[&'a Revision], inputs: &'a [Marked]) -> Scrubbe
     let texts = revisions.iter().flat_map(|revision| &revision.secrets).map(String::as_str);
     let objects =
         revisions.iter().flat_map(|revision| revision.objects_and_hooks().chain(revision.transformed.values()));
+    let objects = objects.chain(revisions.iter().flat_map(|revision| &revision.kept).map(|kept| &kept.object));
     Scrubber::new(texts, objects.map(|object| &object.manifest).chain(inputs))
 }

@@ -2,6 +2,7 @@
 
 use davit_readiness::{Predicate, Rule};
 use davit_schema::{ChartInputs, PostHooks, WaitRule};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::error::{ErrorKind, Result};
@@ -33,6 +34,20 @@ struct Given {
     post_hooks: Option<PostHooks>,
 }
 
+/// The inputs from which [`Rules`] are made, in the form that the record stores.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct AwaitInputs {
+    skip_await: Vec<String>,
+    wait_for: Vec<WaitRule>,
+}
+
+impl AwaitInputs {
+    pub fn of(inputs: &ChartInputs) -> Self {
+        let ChartInputs { skip_await, wait_for, .. } = inputs;
+        Self { skip_await: skip_await.clone().unwrap_or_default(), wait_for: wait_for.clone().unwrap_or_default() }
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Rules {
     skipped: Vec<Selector>,
@@ -40,9 +55,9 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn parse(inputs: &ChartInputs) -> Result<Self, String> {
-        let skipped = inputs.skip_await.iter().flatten().map(|text| Selector::parse(text));
-        let given = inputs.wait_for.iter().flatten().map(Given::parse);
+    pub fn parse(inputs: &AwaitInputs) -> Result<Self, String> {
+        let skipped = inputs.skip_await.iter().map(|text| Selector::parse(text));
+        let given = inputs.wait_for.iter().map(Given::parse);
         Ok(Self {
             skipped: skipped.collect::<Result<_, _>>().map_err(|problem| format!("skipAwait: {problem}"))?,
             given: given.collect::<Result<_, _>>().map_err(|problem| format!("waitFor: {problem}"))?,

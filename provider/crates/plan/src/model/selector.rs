@@ -15,6 +15,10 @@ pub struct Selector {
 }
 
 impl Selector {
+    pub fn every() -> Self {
+        Self { kind: "*".into(), namespace: None, name: None }
+    }
+
     pub fn parse(text: &str) -> Result<Self, String> {
         let (kind, namespace, name) = match text.split('/').collect::<Vec<_>>()[..] {
             [kind] => (kind, None, None),

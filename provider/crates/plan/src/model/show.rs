@@ -34,6 +34,8 @@ impl Revision {
     pub fn date_secrets(&mut self, deployed: &Self) {
         let earlier: BTreeMap<_, _> =
             deployed.objects.iter().map(|object| (&object.key, &object.manifest.value)).collect();
+        let kept = self.kept.iter().filter_map(|kept| deployed.secrets_since.get_key_value(&kept.object.key));
+        self.secrets_since.extend(kept.map(|(key, dates)| (key.clone(), dates.clone())));
         for Object { key, manifest, .. } in &self.objects {
             let Some(earlier) = earlier.get(key) else { continue };
             let date = |pointer: &str| match earlier.pointer(pointer) {

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use crate::model::input::Input;
+use crate::model::keep::Guard;
 use davit_marks::{Marked, Marks, child};
 use davit_schema::ChartInputs;
 use serde::de::DeserializeOwned;
@@ -11,7 +13,7 @@ use serde_json::{Value, json};
 use crate::model::error::{ErrorKind, Result};
 use crate::model::key::{Key, ReleaseId};
 use crate::model::report::Scrubber;
-use crate::model::rules::Rules;
+use crate::model::rules::{AwaitInputs, Rules};
 use crate::model::selector::{FieldPath, Selector, fields_for};
 use crate::model::sensitive::mark_by_name;
 
@@ -21,8 +23,14 @@ const LONGEST_NAME: usize = 53;
 /// What a render sees in place of a name that the engine does not know yet.
 const STAND_IN: &str = "unknown";
 
-/// The last is Terraform's write-only form.
-pub const VALUES_INPUTS: [&str; 3] = ["values", "sensitiveValues", "sensitiveValuesWo"];
+/// The program that drives a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    /// It says which values are secret, and lets the program change each object on its way.
+    Pulumi,
+    /// It does not say which values are secret, so their keys have to.
+    Terraform,
+}
 
 #[derive(Clone)]
 pub struct Spec {
@@ -31,49 +39,48 @@ pub struct Spec {
     /// The inputs that hold values, in the order in which they are merged.
     pub values: Vec<Marked>,
     /// The inputs that the engine does not know yet, apart from single values.
-    pub unknown: BTreeSet<String>,
+    pub unknown: BTreeSet<Input>,
     pub rules: Rules,
     pub ignored: Vec<(Selector, FieldPath)>,
     pub scrubber: Scrubber,
-    pub hides_by_name: bool,
-    /// Whether the engine lets the program change each object on its way.
-    pub may_be_transformed: bool,
+    /// The objects whose data may be deleted.
+    pub delete_data: Vec<Selector>,
+    pub engine: Engine,
+    /// What the engine's options on the chart itself say about deleting its objects.
+    pub guard: Guard,
 }
 
 impl Spec {
     /// Reads camelCase inputs.
-    pub fn parse(mut given: Marked) -> Result<Self> {
-        for input in &VALUES_INPUTS[1..] {
-            given.mark(child("", input), Marks::SECRET);
+    pub fn parse(mut given: Marked, engine: Engine) -> Result<Self> {
+        if engine == Engine::Terraform
+            && let Some(mut values) = given.remove("values")
+        {
+            mark_by_name(&mut values);
+            given.insert("values", values);
+        }
+        for input in &Input::VALUES[1..] {
+            given.mark(format!("/{input}"), Marks::SECRET);
         }
         for credential in ["/auth/password", "/auth/token", "/auth/clientKey"] {
             given.mark(credential, Marks::SECRET);
         }
         let scrubber = Scrubber::new([], [&given]);
-        Self::read(given, scrubber.clone()).map_err(|problem| scrubber.error(ErrorKind::Input.error(problem)))
+        Self::read(given, engine, scrubber.clone()).map_err(|problem| scrubber.error(ErrorKind::Input.error(problem)))
     }
 
-    /// [`Self::parse`] for an engine that does not say which values are secret: their keys have to.
-    pub fn parse_hiding_by_name(mut given: Marked) -> Result<Self> {
-        if let Some(mut values) = given.remove("values") {
-            mark_by_name(&mut values);
-            given.insert("values", values);
-        }
-        Ok(Self { hides_by_name: true, ..Self::parse(given)? })
-    }
-
-    fn read(mut given: Marked, scrubber: Scrubber) -> Result<Self, String> {
+    fn read(mut given: Marked, engine: Engine, scrubber: Scrubber) -> Result<Self, String> {
         let mut unknown = BTreeSet::new();
-        let values = VALUES_INPUTS.iter().map(|input| take_values(&mut given, input, &mut unknown));
+        let values = Input::VALUES.into_iter().map(|input| take_values(&mut given, input, &mut unknown));
         let values = values.collect::<Result<_, _>>()?;
         let names: Vec<String> = given.value.as_object().into_iter().flat_map(|all| all.keys().cloned()).collect();
         for name in names {
             if given.within(&child("", &name)).has(Marks::UNKNOWN) {
                 given.remove(&name);
-                unknown.insert(name);
+                unknown.insert(Input::named(&name));
             }
         }
-        if unknown.contains("chart") {
+        if unknown.contains(&Input::Chart) {
             given.insert("chart", Value::from(STAND_IN).into());
         }
         let inputs: ChartInputs = decode(given.value)?;
@@ -92,21 +99,24 @@ impl Spec {
                 ignored.push(rule.map_err(|problem| format!("ignoreFields: {problem}"))?);
             }
         }
+        let delete_data = inputs.delete_data.iter().flatten().map(|text| Selector::parse(text));
+        let delete_data = delete_data.collect::<Result<_, _>>().map_err(|problem| format!("deleteData: {problem}"))?;
         Ok(Self {
-            rules: Rules::parse(&inputs)?,
+            rules: Rules::parse(&AwaitInputs::of(&inputs))?,
             inputs,
             values,
             unknown,
             ignored,
             scrubber,
-            hides_by_name: false,
-            may_be_transformed: false,
+            delete_data,
+            engine,
+            guard: Guard::None,
         })
     }
 
     /// The release that the inputs name. An unknown part has a stand-in.
     pub fn release(&self, default_namespace: &str) -> ReleaseId {
-        let default_namespace = if self.unknown.contains("namespace") { STAND_IN } else { default_namespace };
+        let default_namespace = if self.is_unknown(Input::Namespace) { STAND_IN } else { default_namespace };
         ReleaseId {
             name: self.inputs.name.as_deref().unwrap_or(STAND_IN).into(),
             namespace: self.inputs.namespace.as_deref().unwrap_or(default_namespace).into(),
@@ -116,19 +126,22 @@ impl Spec {
     /// Plans for `release` although the inputs do not name it yet. Whatever they turn out to be counts as a change.
     pub fn assume_release(&mut self, release: ReleaseId) {
         (self.inputs.name, self.inputs.namespace) = (Some(release.name), Some(release.namespace));
-        self.unknown.retain(|input| input != "name" && input != "namespace");
-        self.unknown.insert("trigger".into());
+        self.unknown.retain(|input| !matches!(input, Input::Name | Input::Namespace));
+        self.unknown.insert(Input::Trigger);
     }
 
     /// Whether it is known which chart to fetch, and how.
     pub fn is_chart_known(&self) -> bool {
-        !["chart", "version", "repository", "auth", "verify", "keyring"]
-            .iter()
-            .any(|input| self.unknown.contains(*input))
+        let source = [Input::Chart, Input::Version, Input::Repository, Input::Auth, Input::Verify, Input::Keyring];
+        !source.into_iter().any(|input| self.is_unknown(input))
     }
 
     pub fn is_release_known(&self) -> bool {
-        !self.unknown.contains("name") && !self.unknown.contains("namespace")
+        !self.is_unknown(Input::Name) && !self.is_unknown(Input::Namespace)
+    }
+
+    pub fn is_unknown(&self, input: Input) -> bool {
+        self.unknown.contains(&input)
     }
 
     /// Whether any input or value is not yet known.
@@ -144,10 +157,14 @@ impl Spec {
         self.inputs.adopt == Some(true)
     }
 
+    /// Whether a preview has to allow for adoption.
+    pub fn may_adopt(&self) -> bool {
+        self.adopts() || self.is_unknown(Input::Adopt)
+    }
+
     /// Ignores these fields of every object, as `ignoreFields` would.
     pub fn ignore(&mut self, paths: Vec<FieldPath>) {
-        let every = Selector { kind: "*".into(), namespace: None, name: None };
-        self.ignored.extend(paths.into_iter().map(|path| (every.clone(), path)));
+        self.ignored.extend(paths.into_iter().map(|path| (Selector::every(), path)));
     }
 
     pub fn ignored_fields(&self, key: &Key) -> Vec<FieldPath> {
@@ -169,16 +186,16 @@ pub fn decode<T: DeserializeOwned>(mut value: Value) -> Result<T, String> {
     })
 }
 
-fn take_values(given: &mut Marked, name: &str, unknown: &mut BTreeSet<String>) -> Result<Marked, String> {
+fn take_values(given: &mut Marked, input: Input, unknown: &mut BTreeSet<Input>) -> Result<Marked, String> {
     let none = || Marked::from(json!({}));
-    match given.remove(name) {
+    match given.remove(&input.to_string()) {
         Some(values) if values.at("").has(Marks::UNKNOWN) => {
-            unknown.insert(name.into());
+            unknown.insert(input);
             Ok(none())
         }
         Some(values) if values.value.is_object() => Ok(values),
         Some(values) if !values.value.is_null() => {
-            Err(format!("{name}: it must be a nested object, not a list or YAML text"))
+            Err(format!("{input}: it must be a nested object, not a list or YAML text"))
         }
         _ => Ok(none()),
     }
@@ -204,7 +221,7 @@ mod tests {
     use super::*;
 
     fn problem(inputs: Value) -> String {
-        Spec::parse(inputs.into()).err().expect("the inputs are invalid").message
+        Spec::parse(inputs.into(), Engine::Pulumi).err().expect("the inputs are invalid").message
     }
 
     #[test]
@@ -213,6 +230,7 @@ mod tests {
         assert!(problem(json!({"chart": "c", "skipAwaits": []})).contains("unknown field `skipAwaits`"));
         assert!(problem(json!({"chart": "c", "values": "a: 1"})).starts_with("values: it must be a nested object"));
         assert!(problem(json!({"chart": "c", "name": "My_Chart"})).starts_with("name: \"My_Chart\""));
+        assert!(problem(json!({"chart": "c", "deleteData": ["Secret/"]})).starts_with("deleteData: \"Secret/\""));
         assert!(problem(json!({})).contains("missing field `chart`"));
     }
 
@@ -221,8 +239,8 @@ mod tests {
         let mut inputs = Marked::from(json!({"chart": "c", "timeout": "?", "values": {"a": "?"}}));
         inputs.mark("/timeout", Marks::UNKNOWN);
         inputs.mark("/values/a", Marks::UNKNOWN);
-        let spec = Spec::parse(inputs).unwrap();
-        assert_eq!(spec.unknown, BTreeSet::from(["timeout".to_owned()]));
+        let spec = Spec::parse(inputs, Engine::Pulumi).unwrap();
+        assert_eq!(spec.unknown, BTreeSet::from([Input::Other]));
         assert_eq!(spec.values[0].at("/a"), Marks::UNKNOWN);
     }
 }

@@ -4,120 +4,38 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use davit_chart::Event;
 
-use crate::model::action::Action;
+use crate::model::hook::{HookKey, Slot};
 use crate::model::key::Key;
 use crate::model::kinds::Group;
-use crate::model::record::{Record, Settings};
+use crate::model::record::Record;
 use crate::model::revision::Revision;
-use crate::model::spec::Spec;
 use crate::plan::order::prerequisite;
+use crate::plan::steps::{HookStep, ObjectStep, Phase, Work};
 
-/// Steps that may start once the phase before has been passed.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Phase {
-    /// Stays the same from one revision to the next.
-    pub name: String,
-    pub work: Work,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Work {
-    /// Applied side by side.
-    Objects { steps: Vec<ObjectStep>, wave: u32, group: Group, ends_wave: bool },
-    /// Run one after another.
-    Hooks { steps: Vec<HookStep>, slot: Slot, event: Event },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ObjectStep {
-    /// Into the revision's objects.
-    pub index: usize,
-    /// An object of the same phase that goes first. That one has no such object itself.
-    pub after: Option<usize>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct HookStep {
-    /// Into the revision's hooks.
-    pub index: usize,
-    /// False for a hook that ran in an earlier revision and is only listed.
-    pub is_due: bool,
-}
-
-/// A hook's place in a run, whether that is an install or an upgrade.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Slot {
-    Pre,
-    Post,
-    Test,
-}
-
-impl Slot {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pre => "pre-hook",
-            Self::Post => "post-hook",
-            Self::Test => "test-hook",
-        }
-    }
-
-    /// How the record lists a hook that has been due in this slot.
-    pub fn entry(self, key: &Key) -> String {
-        format!("{} {key}", self.name())
-    }
-
-    /// The slot's events on an install and on an upgrade.
-    fn events(self) -> [Event; 2] {
-        match self {
-            Self::Pre => [Event::PreInstall, Event::PreUpgrade],
-            Self::Post => [Event::PostInstall, Event::PostUpgrade],
-            Self::Test => [Event::Test; 2],
-        }
-    }
-}
-
-impl Phase {
-    pub fn due_hooks(&self) -> Vec<(Event, usize)> {
-        let Work::Hooks { steps, event, .. } = &self.work else { return Vec::new() };
-        steps.iter().filter(|step| step.is_due).map(|step| (*event, step.index)).collect()
-    }
-
-    /// Whether passing the phase takes more than its steps having run.
-    pub fn has_gate(&self) -> bool {
-        match &self.work {
-            Work::Objects { ends_wave, .. } => *ends_wave,
-            Work::Hooks { steps, .. } => steps.iter().any(|step| step.is_due),
-        }
-    }
-}
-
-pub fn lay_out(revision: &Revision, action: Action, spec: &Spec, record: Option<&Record>) -> Vec<Phase> {
-    let runs_hooks = action != Action::Keep && !revision.is_takeover && !Settings::of(spec).skips_hooks();
+/// The phases of an install, an upgrade or a repair.
+pub fn lay_out(revision: &Revision, runs_hooks: bool, runs_tests: bool, record: Option<&Record>) -> Vec<Phase> {
     let hooks = |slot: Slot, may_run: bool| hook_phase(revision, slot, may_run, record);
     let (crds, objects): (Vec<_>, Vec<_>) =
         object_phases(revision).into_iter().partition(|phase| phase.name == Group::Crds.name());
-    let tests = hooks(Slot::Test, runs_hooks && spec.inputs.run_tests == Some(true));
     crds.into_iter()
         .chain(hooks(Slot::Pre, runs_hooks))
         .chain(objects)
         .chain(hooks(Slot::Post, runs_hooks))
-        .chain(tests)
+        .chain(hooks(Slot::Test, runs_hooks && runs_tests))
         .collect()
 }
 
-/// The phases that bring `revision` back, between its rollback hooks.
-pub fn lay_out_rollback(revision: &Revision, spec: &Spec) -> Vec<Phase> {
+/// `phases` between the hooks of two events, as a rollback and a destroy have them.
+pub fn between_hooks(revision: &Revision, events: Option<[Event; 2]>, phases: Vec<Phase>) -> Vec<Phase> {
+    let Some([pre, post]) = events else { return phases };
     let hooks = |slot: Slot, event: Event| {
-        let steps: Vec<_> =
-            revision.hooks_at(event).into_iter().map(|index| HookStep { index, is_due: true }).collect();
-        let is_due = !steps.is_empty() && !Settings::of(spec).skips_hooks();
-        is_due.then(|| Phase { name: event.to_string(), work: Work::Hooks { steps, slot, event } })
+        let steps: Vec<_> = revision.hooks_at(event).into_iter().map(|index| step(index, true)).collect();
+        (!steps.is_empty()).then(|| Phase { name: event.to_string(), work: Work::Hooks { steps, slot, event } })
     };
-    let (pre, post) = (hooks(Slot::Pre, Event::PreRollback), hooks(Slot::Post, Event::PostRollback));
-    pre.into_iter().chain(object_phases(revision)).chain(post).collect()
+    hooks(Slot::Pre, pre).into_iter().chain(phases).chain(hooks(Slot::Post, post)).collect()
 }
 
-fn object_phases(revision: &Revision) -> Vec<Phase> {
+pub fn object_phases(revision: &Revision) -> Vec<Phase> {
     let mut groups: BTreeMap<(u32, Group), Vec<usize>> = BTreeMap::new();
     for (index, object) in revision.objects.iter().enumerate() {
         groups.entry((object.wave, object.group)).or_default().push(index);
@@ -138,13 +56,17 @@ fn object_phases(revision: &Revision) -> Vec<Phase> {
 fn hook_phase(revision: &Revision, slot: Slot, may_run: bool, record: Option<&Record>) -> Option<Phase> {
     let [on_install, on_upgrade] = slot.events();
     let event = if revision.is_install { on_install } else { on_upgrade };
-    let due = revision.hooks_at(event).into_iter().filter(|_| may_run).map(|index| HookStep { index, is_due: true });
+    let due = revision.hooks_at(event).into_iter().filter(|_| may_run).map(|index| step(index, true));
     let key = |index: usize| &revision.hooks[index].object.key;
-    let was_due = |index: &usize| record.is_some_and(|record| record.hooks_seen.contains(&slot.entry(key(*index))));
+    let was_due = |index: &usize| record.is_some_and(|it| it.hooks_seen.contains(&HookKey::new(slot, key(*index))));
     let earlier = slot.events().into_iter().flat_map(|event| revision.hooks_at(event)).filter(was_due);
     let mut listed = HashSet::new();
-    let steps = due.chain(earlier.map(|index| HookStep { index, is_due: false }));
+    let steps = due.chain(earlier.map(|index| step(index, false)));
     let mut steps: Vec<_> = steps.filter(|step| listed.insert(key(step.index))).collect();
     steps.sort_by_key(|step| revision.hooks[step.index].rank());
-    (!steps.is_empty()).then(|| Phase { name: format!("{}s", slot.name()), work: Work::Hooks { steps, slot, event } })
+    (!steps.is_empty()).then(|| Phase { name: format!("{slot}s"), work: Work::Hooks { steps, slot, event } })
+}
+
+fn step(index: usize, is_due: bool) -> HookStep {
+    HookStep { index, is_due, ..HookStep::default() }
 }

@@ -3,24 +3,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use davit_cluster::{Cluster, Error as Refusal, Propagation};
+use davit_cluster::{Cluster, Error as Refusal};
+use davit_plan::model::action::{Cascade, Replacement};
+use davit_plan::model::drift::{self, Baseline, Tolerance};
+use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::key::{annotation, group_of, is_terminating, uid};
+use davit_plan::model::kinds::{Group, is_built_in};
+use davit_plan::model::object::Object;
+use davit_plan::model::ownership::{CREATED, Claimant, Holder, is_hook};
+use davit_plan::model::report::Report;
+use davit_plan::model::selector::FieldPath;
+use davit_plan::model::{digest, managers};
+use davit_plan::plan::change::Immutable;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use crate::live::address::Addressed;
-use crate::live::body;
 use crate::live::during::During;
-use crate::live::read::{self};
-use davit_plan::model::drift::{self, Tolerance};
-use davit_plan::model::error::{ErrorKind, Result};
-use davit_plan::model::key::has_failed;
-use davit_plan::model::key::{text, uid};
-use davit_plan::model::kinds::Group;
-use davit_plan::model::managers;
-use davit_plan::model::object::Object;
-use davit_plan::model::ownership::{Claimant, Holder};
-use davit_plan::model::report::Report;
-use davit_plan::model::selector::FieldPath;
+use crate::live::{body, read, remove, ttl};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const SLOWEST_RETRY: Duration = Duration::from_secs(2);
@@ -36,71 +36,120 @@ pub struct Applier<'a> {
 /// What a dry run found.
 pub enum Trial {
     Passes,
-    NeedsReplacement { reason: String },
+    NeedsReplacement(Immutable),
     Refused(Refusal),
 }
 
+/// What a plan allows one write to do.
 #[derive(Clone, Copy)]
-pub struct SendOptions {
+pub struct SendOptions<'a> {
     pub timeout: Duration,
     pub adopts: bool,
-    /// Whether a Job or Pod that failed is made anew.
-    pub retries_failures: bool,
+    /// The object that the plan has examined and found to be ours to write to, whatever its marks.
+    pub examined: Option<&'a Value>,
+    pub replacement: Option<&'a Replacement>,
+}
+
+/// An ordinary object that has been applied.
+pub struct Sent {
+    pub live: Value,
+    pub digest: String,
+    pub baseline: Baseline,
+    /// Whether it is a Job that has yet to get its TTL.
+    pub lacks_ttl: bool,
 }
 
 impl Applier<'_> {
-    /// Makes the cluster hold `object`, and returns it as the server stored it.
-    pub async fn send(&self, object: &Object, digest: &str, options: SendOptions) -> Result<Value> {
+    /// Applies an ordinary object, a chart's or a standalone one.
+    pub async fn apply(&self, object: &Object, digest_key: &str, options: SendOptions<'_>) -> Result<Sent> {
+        let digest = digest::keyed(digest_key, &object.manifest.value);
+        let held = ttl::withheld(object).filter(|_| !self.ignored.iter().any(|path| path.covers(ttl::POINTER)));
+        let mut live = self.send(held.as_ref().unwrap_or(object), &digest, options).await?;
+        if held.is_some() {
+            // With the TTL in the baseline, a Job that an interrupted run leaves without one has drifted.
+            live["spec"]["ttlSecondsAfterFinished"] = json!(ttl::of(object));
+        }
+        let baseline = Baseline::of(&object.manifest.value, &live, digest_key);
+        Ok(Sent { live, digest, baseline, lacks_ttl: held.is_some() })
+    }
+
+    /// Makes the cluster hold `object`, and returns it as the server stored it. Deletes only what `options` name.
+    pub async fn send(&self, object: &Object, digest: &str, options: SendOptions<'_>) -> Result<Value> {
         let (title, deadline, mut pause) = (object.key.title(), Instant::now() + options.timeout, FIRST_RETRY);
         let mut deleted = None;
         loop {
             let live = read::read(self.cluster, object).await?;
             if let Some(live) = &live {
-                let holder = self.claimant.holder(live);
-                if matches!(holder, Holder::Other(_)) && !options.adopts {
-                    return Err(holder.refusal(&object.key));
-                }
-                let runs_again = options.retries_failures && object.key.runs() && has_failed(live);
-                if runs_again || live["metadata"].get("deletionTimestamp").is_some() {
-                    self.clear(object, live, Propagation::Background, deadline).await?;
+                self.check_holder(object, live, options)?;
+                if is_terminating(live) {
+                    self.clear(object, live, Cascade::Background, deadline).await?;
                     continue;
                 }
             }
             let body = self.body(object, live.as_ref().or(deleted.as_ref()), digest).await;
-            let refusal = match self.write(object, &body, live.as_ref(), false).await {
-                Ok(applied) => return Ok(applied),
-                Err(refusal) => refusal,
+            let is_doomed = |(replacement, live): &(&Replacement, &Value)| {
+                deleted.is_none() && replacement.uid.as_ref().is_none_or(|planned| planned == uid(live))
+            };
+            let refusal = match options.replacement.zip(live.as_ref()).filter(is_doomed) {
+                None => match self.write(object, &body, live.as_ref(), false).await {
+                    Ok(applied) => return Ok(applied),
+                    Err(refusal) => refusal,
+                },
+                Some((replacement, old)) => match self.refusal_as_new(&body).await {
+                    Some(refusal) => refusal,
+                    None => {
+                        self.report.info(format!("replacing it: {}", replacement.reason));
+                        self.clear(object, old, replacement.dependents, deadline).await?;
+                        deleted = live;
+                        continue;
+                    }
+                },
             };
             let is_passing = refusal.is_premature() || refusal.is_conflict() || refusal.is_already_exists();
-            if let Some(live) = live.filter(|_| refusal.is_immutable_conflict() && deleted.is_none()) {
-                let propagation = propagation_for_replacement(object, &live, &refusal)?;
-                if let Some(refusal) = self.refusal_as_new(&body).await {
-                    return Err(refusal).during(|| format!("replace {title}"));
-                }
-                self.report.info(format!("replacing it: {}", replacement_reason(object, &refusal)));
-                self.clear(object, &live, propagation, deadline).await?;
-                deleted = Some(live);
-            } else if is_passing && !is_removed_version(&refusal) && Instant::now() < deadline {
-                self.report.status(format!("trying again: {refusal}"));
-                sleep(pause).await;
-                pause = (pause * 2).min(SLOWEST_RETRY);
-            } else {
+            if refusal.is_immutable_conflict() {
+                return Err(ErrorKind::Input.error(format_args!(
+                    "{title} cannot be changed in place: {refusal}. Nothing was deleted, as the plan of this run does \
+                     not replace it. The next preview shows what the change takes"
+                )));
+            } else if !is_passing || is_removed_version(&refusal) || Instant::now() >= deadline {
                 return Err(refusal).during(|| format!("apply {title} ({})", object.source));
             }
+            self.report.status(format!("trying again: {refusal}"));
+            sleep(pause).await;
+            pause = (pause * 2).min(SLOWEST_RETRY);
+        }
+    }
+
+    /// Refuses an object that another owner has made or taken since the plan. One without any owner may be the work of a
+    /// controller, such as a new namespace's default account.
+    fn check_holder(&self, object: &Object, live: &Value, options: SendOptions<'_>) -> Result<()> {
+        let holder = self.claimant.holder_given(live, false);
+        let is_as_examined = |old: &Value| uid(old) == uid(live) && self.claimant.holder_given(old, false) == holder;
+        match holder {
+            Holder::Us | Holder::Nobody => Ok(()),
+            _ if options.adopts || options.examined.is_some_and(is_as_examined) => Ok(()),
+            _ => Err(holder.refusal(&object.key)),
         }
     }
 
     /// A dry run of [`Self::send`]. What may well be different by the time of the apply is no refusal.
     pub async fn try_out(&self, object: &Object, live: Option<&Value>, digest: &str) -> Result<Trial> {
         let body = self.body(object, live, digest).await;
-        let Err(mut refusal) = self.write(object, &body, live, true).await else { return Ok(Trial::Passes) };
-        if let Some(live) = live.filter(|_| refusal.is_immutable_conflict()) {
-            propagation_for_replacement(object, live, &refusal)?;
-            match self.refusal_as_new(&body).await {
-                Some(other) => refusal = other,
-                None => return Ok(Trial::NeedsReplacement { reason: replacement_reason(object, &refusal) }),
-            }
+        let Err(refusal) = self.write(object, &body, live, true).await else { return Ok(Trial::Passes) };
+        if live.is_none() || !refusal.is_immutable_conflict() {
+            return self.judge(object, refusal);
         }
+        let trial = self.try_as_new(object, live, digest).await?;
+        Ok(if matches!(trial, Trial::Passes) { Trial::NeedsReplacement(immutable(&refusal)) } else { trial })
+    }
+
+    /// A dry run of making the object once whatever has its name is gone.
+    pub async fn try_as_new(&self, object: &Object, old: Option<&Value>, digest: &str) -> Result<Trial> {
+        let refusal = self.refusal_as_new(&self.body(object, old, digest).await).await;
+        refusal.map_or(Ok(Trial::Passes), |refusal| self.judge(object, refusal))
+    }
+
+    fn judge(&self, object: &Object, refusal: Refusal) -> Result<Trial> {
         let says = |phrase| refusal.to_string().contains(phrase);
         let lacks_right = refusal.is_forbidden() && (says("cannot patch") || says("cannot create") || says("RBAC"));
         // These depend on other objects, which the run may yet create or prune.
@@ -123,26 +172,18 @@ impl Applier<'_> {
     }
 
     /// Deletes `live` and waits until it is gone.
-    pub async fn clear(
-        &self,
-        object: &Object,
-        live: &Value,
-        propagation: Propagation,
-        deadline: Instant,
-    ) -> Result<()> {
-        let (reference, action) = (object.reference(), || format!("delete the old {}", object.key.title()));
+    pub async fn clear(&self, object: &Object, live: &Value, cascade: Cascade, deadline: Instant) -> Result<()> {
         self.report.status("waiting for the old object to go");
-        if live["metadata"].get("deletionTimestamp").is_none() {
-            self.cluster.delete(&reference, Some(uid(live)), propagation).await.during(action)?;
-        }
-        self.cluster
-            .wait_gone(&reference, uid(live), deadline.saturating_duration_since(Instant::now()))
-            .await
-            .during(action)
+        let patience = deadline.saturating_duration_since(Instant::now());
+        let deleted = remove::delete(self.cluster, &object.reference(), live, cascade, patience).await;
+        deleted.during(|| format!("delete the old {}", object.key.title()))
     }
 
     async fn body(&self, object: &Object, live: Option<&Value>, digest: &str) -> Body {
         let mut body = Body { whole: self.claimant.stamp(&object.manifest.value, digest), yielded: Vec::new() };
+        if object.group == Group::Namespaces && live.is_none_or(|live| annotation(live, CREATED).is_some()) {
+            body.whole["metadata"]["annotations"][CREATED] = "true".into();
+        }
         let Some(live) = live else { return body };
         let tolerance: Tolerance = read::tolerance(self.cluster, object, live, self.ignored).await;
         for difference in drift::differences(&object.manifest.value, live).into_iter().rev() {
@@ -191,6 +232,10 @@ impl Applier<'_> {
     async fn write(&self, object: &Object, body: &Body, live: Option<&Value>, dry_run: bool) -> Result<Value, Refusal> {
         let report = self.report.clone();
         let cluster = self.cluster.with_warnings(Arc::new(move |warning| report.warning(warning)));
+        // Two releases may start a hook of one name at the same moment, and only a create tells the later one.
+        if live.is_none() && !dry_run && object.key.runs() && is_hook(&body.whole) {
+            return cluster.create(&body.whole, false).await;
+        }
         let mut live = live.cloned();
         if let Some(old) = live.as_ref().filter(|_| !dry_run)
             && let Some(entries) = managers::taken_over(old)
@@ -241,8 +286,7 @@ impl Applier<'_> {
         }
         match live {
             None => cluster.create(&body.whole, dry_run).await,
-            Some(live) if dry_run => Ok(live),
-            Some(live) => cluster.replace(&body::written_over(live, &body.whole)).await,
+            Some(live) => cluster.replace(&body::written_over(live, &body.whole), dry_run).await,
         }
     }
 
@@ -277,42 +321,14 @@ fn moved_from_dropped_version(live: &Value, refusal: &Refusal, api_version: &str
 
 /// No wait brings back a version of one of Kubernetes' own kinds.
 fn is_removed_version(refusal: &Refusal) -> bool {
-    matches!(refusal, Refusal::UnknownKind { api_version, .. } if davit_plan::model::kinds::is_built_in(davit_plan::model::key::group_of(api_version)))
+    matches!(refusal, Refusal::UnknownKind { api_version, .. } if is_built_in(group_of(api_version)))
 }
 
-fn propagation_for_replacement(object: &Object, live: &Value, refusal: &Refusal) -> Result<Propagation> {
-    let is_set = object.key.is("apps", "StatefulSet");
-    let keeps_pods = is_set && live["spec"]["selector"] == object.manifest.value["spec"]["selector"];
-    let deletes_claims =
-        is_set && !keeps_pods && text(live, "/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete";
-    // A finalizer on a custom resource often stands for something real, such as a database.
-    let has_backing = object.group == Group::CustomResources && live["metadata"].get("finalizers").is_some();
-    if object.key.holds_data() || deletes_claims || has_backing || davit_plan::model::key::is_kept(live) {
-        return Err(ErrorKind::Input.error(format_args!(
-            "{} cannot be changed in place, and replacing it could lose data: {refusal}. \
-             Undo the change, list the field in `ignoreFields`, or delete the object yourself",
-            object.key.title()
-        )));
-    }
-    // Old pods must not linger beside their successors, which may take their names.
-    let has_pods = object.group == Group::Workloads;
-    Ok(if keeps_pods {
-        Propagation::Orphan
-    } else if has_pods {
-        Propagation::Foreground
-    } else {
-        Propagation::Background
-    })
-}
-
-fn replacement_reason(object: &Object, refusal: &Refusal) -> String {
+fn immutable(refusal: &Refusal) -> Immutable {
     let causes = refusal.api().into_iter().flat_map(|error| &error.causes);
-    let mut fields: Vec<_> = causes.map(|cause| cause.field.as_str()).collect();
+    let mut fields: Vec<_> = causes.map(|cause| cause.field.clone()).collect();
     fields.dedup();
-    let keeps_pods = object.key.is("apps", "StatefulSet") && !fields.contains(&"spec.selector");
-    let note =
-        if keeps_pods { ". Its claims stay, and keep their size; its pods stay if its selector does" } else { "" };
-    format!("{} cannot change in place{note}", fields.join(", "))
+    Immutable { fields, message: refusal.to_string() }
 }
 
 #[cfg(test)]

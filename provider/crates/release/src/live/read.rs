@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::live::address::Versioned;
 use davit_cluster::Cluster;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
@@ -18,14 +19,20 @@ use davit_plan::model::selector::FieldPath;
 pub(crate) const CONCURRENCY: usize = 16;
 
 /// Those of `objects` that exist.
-pub(crate) async fn read_all(cluster: &Cluster, objects: Vec<&Object>) -> Result<HashMap<Key, Value>> {
-    let reads: Vec<_> = objects.into_iter().map(|object| read_one(cluster, object)).collect();
+pub async fn read_all(cluster: &Cluster, objects: Vec<&Object>) -> Result<HashMap<Key, Value>> {
+    read_keys(cluster, objects.into_iter().map(|object| (&object.key, object.api_version())).collect()).await
+}
+
+/// Those that exist of the objects with these keys and API versions.
+pub async fn read_keys(cluster: &Cluster, keys: Vec<(&Key, &str)>) -> Result<HashMap<Key, Value>> {
+    let reads: Vec<_> = keys.into_iter().map(|(key, api_version)| read_one(cluster, key, api_version)).collect();
     let found: Vec<_> = stream::iter(reads).buffer_unordered(CONCURRENCY).try_collect().await?;
     Ok(found.into_iter().flatten().collect())
 }
 
-async fn read_one(cluster: &Cluster, object: &Object) -> Result<Option<(Key, Value)>> {
-    Ok(read(cluster, object).await?.map(|live| (object.key.clone(), live)))
+async fn read_one(cluster: &Cluster, key: &Key, api_version: &str) -> Result<Option<(Key, Value)>> {
+    let live = cluster.get(&key.at(api_version)).await.during(|| format!("read {}", key.title()))?;
+    Ok(live.map(|live| (key.clone(), live)))
 }
 
 pub async fn read(cluster: &Cluster, object: &Object) -> Result<Option<Value>> {

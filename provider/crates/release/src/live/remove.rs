@@ -1,20 +1,23 @@
-//! Deletes a release's objects, in the reverse of the order in which they are applied.
+//! Carries out the deletions of a plan. It decides none, and passes over one whose object has changed hands since.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use davit_cluster::{Cluster, Propagation};
+use davit_cluster::{Cluster, ObjectRef, Propagation};
+use davit_plan::model::action::Cascade;
+use davit_plan::model::error::Result;
+use davit_plan::model::keep::KeepReason;
+use davit_plan::model::key::{Key, is_kept, is_terminating, items, text, uid};
+use davit_plan::model::kinds::Group;
+use davit_plan::model::ownership::{Claimant, Holder};
+use davit_plan::model::report::Report;
+use davit_plan::plan::steps::{Fate, Removal};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use crate::live::address::Versioned;
+use crate::live::dependents::read_occupants;
 use crate::live::during::During;
-use davit_plan::model::error::Result;
-use davit_plan::model::key::{Key, is_kept, items, text, uid};
-use davit_plan::model::kinds::Group;
-use davit_plan::model::ownership::{Claimant, Holder, is_hook_leftover};
-use davit_plan::model::record::Entry;
-use davit_plan::model::report::Report;
 
 /// A delete mostly waits, and the garbage collector works through many at once.
 const CONCURRENCY: usize = 128;
@@ -22,62 +25,63 @@ const CONCURRENCY: usize = 128;
 pub struct Remover<'a> {
     pub cluster: &'a Cluster,
     pub claimant: &'a Claimant,
-    pub deletes_crds: bool,
     pub timeout: Duration,
     pub report: &'a Report,
 }
 
 impl Remover<'_> {
-    /// Deletes `entries`, each group gone before the next.
-    pub async fn remove_all(&self, entries: Vec<(Key, Entry)>) -> Result<()> {
+    /// Deletes in the reverse of the order in which objects are applied, each group gone before the next.
+    pub async fn remove_all(&self, removals: Vec<&Removal>) -> Result<()> {
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (key, entry) in &entries {
-            // Hooks keep data in claims and Secrets that the next install may need.
-            let is_spared =
-                entry.is_hook && (key.holds_data() || key.is("", "Secret")) && !(key.is_crd() && self.deletes_crds);
-            if !is_spared && !entry.keep {
-                groups.entry((entry.wave, entry.group)).or_default().push(self.remove(key, &entry.api_version));
-            }
+        for removal in removals {
+            groups.entry(removal.place).or_default().push(self.remove(removal));
         }
         for removals in groups.into_values().rev() {
-            stream::iter(removals).buffer_unordered(CONCURRENCY).try_collect::<()>().await?;
+            stream::iter(removals).buffer_unordered(CONCURRENCY).try_for_each(async |_| Ok(())).await?;
         }
         Ok(())
     }
 
-    /// Deletes one object and waits until it is gone, unless it is another's or is to be kept.
-    pub async fn remove(&self, key: &Key, api_version: &str) -> Result<()> {
-        let (reference, action) = (key.at(api_version), || format!("delete {}", key.title()));
-        let is_home = Group::of(key) == Group::Namespaces
-            && self.claimant.release.as_ref().is_some_and(|release| release.namespace == key.name);
-        if is_home || (key.is_crd() && !self.deletes_crds && self.claimant.release.is_some()) {
-            return Ok(());
-        }
-        let Some(live) = self.cluster.get(&reference).await.during(action)? else { return Ok(()) };
-        match self.claimant.holder(&live) {
-            Holder::Us => {}
-            Holder::Nobody if is_hook_leftover(&live) && self.claimant.release.is_some() => {}
-            holder => {
-                self.report.info(format!("{} stays, as it now belongs to {}", key.title(), holder.describe()));
-                return Ok(());
-            }
-        }
-        if is_kept(&live) {
-            self.report.info(format!("{} stays, as its helm.sh/resource-policy asks", key.title()));
-            return Ok(());
-        }
-        self.delete(key, api_version, &live).await
+    /// Deletes the object if the plan does, and waits until it is gone. Returns whether there was one to delete.
+    pub async fn remove(&self, removal: &Removal) -> Result<bool> {
+        let Some(live) = self.find(removal).await? else { return Ok(false) };
+        self.delete(&removal.key, &removal.api_version, &live).await.map(|()| true)
     }
 
-    /// Deletes the objects that would go with the CRD at `key` anyway, but for those that `is_spared`.
+    /// The object, if the plan deletes it and it still is as the plan found it.
+    async fn find(&self, removal: &Removal) -> Result<Option<Value>> {
+        let Removal { key, api_version, before, fate: Fate::Delete { claims }, .. } = removal else { return Ok(None) };
+        let live = self.cluster.get(&key.at(api_version)).await.during(|| format!("delete {}", key.title()))?;
+        let is_planned = |live: &Value| before.as_ref().is_none_or(|before| uid(before) == uid(live));
+        let Some(live) = live.filter(is_planned) else { return Ok(None) };
+        let reason = match self.claimant.holder_given(&live, removal.is_in_helms_record) {
+            Holder::Us if is_kept(&live) => Some(KeepReason::ResourcePolicy),
+            Holder::Us if removal.place.1 == Group::Namespaces => self.newcomer(&key.name, claims).await?,
+            Holder::Us => None,
+            holder => Some(KeepReason::Foreign(holder.describe().into())),
+        };
+        if let Some(reason) = &reason {
+            self.report.warning(format!("{} is kept, as {reason}", removal.public_key.title()));
+        }
+        Ok(reason.is_none().then_some(live))
+    }
+
+    /// A release or a claim that has moved into the namespace since the plan found only `known` there.
+    async fn newcomer(&self, namespace: &str, known: &[Key]) -> Result<Option<KeepReason>> {
+        let Some(occupants) = read_occupants(self.cluster, namespace).await? else {
+            return Ok(Some(KeepReason::Occupied("objects that davit may not list".into())));
+        };
+        let release = occupants.releases.iter().find(|other| Some(*other) != self.claimant.release.as_ref());
+        let claim = occupants.claims.iter().find(|claim| !is_terminating(claim) && !known.contains(&Key::of(claim)));
+        let newcomer = release.map(|other| format!("release {other}")).or_else(|| Some(Key::of(claim?).title()));
+        Ok(newcomer.map(KeepReason::Occupied))
+    }
+
+    /// Deletes the objects that would go with a CRD anyway, but for those that `is_spared`.
     ///
     /// The CRD goes last, and by then no operator is left to see to their finalizers.
-    pub async fn remove_instances(&self, key: &Key, api_version: &str, is_spared: impl Fn(&Key) -> bool) -> Result<()> {
-        let action = || format!("list the objects of {}", key.title());
-        let is_doomed = |crd: &Value| self.claimant.holder(crd) == Holder::Us && !is_kept(crd);
-        let Some(crd) = self.cluster.get(&key.at(api_version)).await.during(action)?.filter(is_doomed) else {
-            return Ok(());
-        };
+    pub async fn remove_instances(&self, crd: &Removal, is_spared: impl Fn(&Key) -> bool) -> Result<()> {
+        let Some(crd) = self.find(crd).await? else { return Ok(()) };
         // The stored version needs no conversion webhook.
         let served = items(&crd, "/spec/versions").iter().filter(|version| version["served"] == true);
         let Some(version) = served.max_by_key(|version| version["storage"] == true) else { return Ok(()) };
@@ -96,12 +100,30 @@ impl Remover<'_> {
     }
 
     async fn delete(&self, key: &Key, api_version: &str, live: &Value) -> Result<()> {
-        let (reference, action) = (key.at(api_version), || format!("delete {}", key.title()));
         // A workload is gone when its pods are: until then they need their account, and hold their claims.
         let has_pods = Group::of(key) == Group::Workloads && matches!(key.group.as_str(), "apps" | "batch");
-        let propagation = if has_pods { Propagation::Foreground } else { Propagation::Background };
-        self.cluster.delete(&reference, Some(uid(live)), propagation).await.during(action)?;
+        let cascade = if has_pods { Cascade::Foreground } else { Cascade::Background };
         self.report.status(format!("waiting for {} to go", key.title()));
-        self.cluster.wait_gone(&reference, uid(live), self.timeout).await.during(action)
+        let deleted = delete(self.cluster, &key.at(api_version), live, cascade, self.timeout).await;
+        deleted.during(|| format!("delete {}", key.title()))
     }
+}
+
+/// Deletes `live`, and no other object of its name, and waits until it is gone.
+pub async fn delete(
+    cluster: &Cluster,
+    reference: &ObjectRef,
+    live: &Value,
+    cascade: Cascade,
+    patience: Duration,
+) -> Result<(), davit_cluster::Error> {
+    let propagation = match cascade {
+        Cascade::Background => Propagation::Background,
+        Cascade::Foreground => Propagation::Foreground,
+        Cascade::Orphan => Propagation::Orphan,
+    };
+    if !is_terminating(live) {
+        cluster.delete(reference, Some(uid(live)), propagation).await?;
+    }
+    cluster.wait_gone(reference, uid(live), patience).await
 }

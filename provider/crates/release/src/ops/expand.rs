@@ -6,11 +6,11 @@ use davit_cluster::Cluster;
 use davit_marks::Marks;
 
 use crate::render::renderer::Renderer;
-use crate::render::revisions::decide;
+use crate::render::revisions::choose_revision;
 use crate::render::source::Source;
-use crate::storage::history::ReleaseHistory;
 use davit_plan::model::action::Purpose;
 use davit_plan::model::error::Result;
+use davit_plan::model::history::ReleaseHistory;
 use davit_plan::model::report::Report;
 use davit_plan::model::revision::scrubber;
 use davit_plan::model::show::PLACEHOLDER;
@@ -39,7 +39,7 @@ pub async fn expand(cluster: Option<&Cluster>, spec: &Spec, report: &Report) -> 
             digest_key: "",
             source: Source::load(spec, report).await?,
         };
-        decide(&renderer, &ReleaseHistory::default(), Purpose::Apply).await
+        choose_revision(&renderer, &ReleaseHistory::default(), Purpose::Apply).await
     };
     let (draft, _) = rendered.await.map_err(|error| spec.scrubber.error(error))?;
     let (revision, report) = (&draft.revision, scrubber(&[&draft.revision], &[]).report(report));

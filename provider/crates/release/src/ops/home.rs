@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::live::connector::Connector;
 use crate::live::during::During;
 use crate::ops::standalone::StandaloneObject;
-use crate::storage::store::Head;
+use crate::storage::store::read_head;
 
 /// The cluster that holds a release or a standalone object, as an engine stores it. A new field needs a default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,7 +102,7 @@ pub async fn locate(
 
 /// Whether the cluster has a record of the release that names `owner`. Without a token, any record counts.
 pub async fn holds_release(cluster: &Cluster, release: &ReleaseId, owner: &str) -> Result<bool> {
-    Ok(Head::read(cluster, release).await?.is_some_and(|head| owner.is_empty() || head.record.owner == owner))
+    Ok(read_head(cluster, release).await?.is_some_and(|head| owner.is_empty() || head.record.owner == owner))
 }
 
 /// Whether the cluster has the object, and it bears the token of its receipt.

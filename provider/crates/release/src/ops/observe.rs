@@ -9,19 +9,20 @@ use serde_json::Value;
 
 use crate::live::read::read_all;
 use crate::live::read::{self};
-use crate::prepare::inspect::{LastApply, run_digest};
 use crate::prepare::prepared::outputs;
-use crate::storage::helm::HelmHistory;
-use crate::storage::store::Stored;
+use crate::storage::helm;
+use crate::storage::store::read_stored;
 use davit_plan::model::digest;
 use davit_plan::model::drift::{self, Difference};
 use davit_plan::model::error::Result;
+use davit_plan::model::history::Stored;
 use davit_plan::model::key::{Key, ReleaseId};
 use davit_plan::model::object::Object;
 use davit_plan::model::ownership::holds_object_of;
-use davit_plan::model::record::Entry;
+use davit_plan::model::record::{Entry, Record};
 use davit_plan::model::revision::{Revision, scrubber};
 use davit_plan::model::selector::{FieldPath, path_text};
+use davit_plan::plan::change::{LastApply, run_digest};
 
 /// One object as a refresh finds it.
 pub enum DriftStatus {
@@ -53,18 +54,19 @@ pub struct Observer {
 
 impl Observer {
     pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<Self> {
-        Ok(Self { cluster: cluster.clone(), stored: Stored::read(cluster, release).await? })
+        Ok(Self { cluster: cluster.clone(), stored: read_stored(cluster, release).await? })
     }
 
     /// Whether davit or Helm has a record of the release.
     pub async fn is_recorded(&self, release: &ReleaseId) -> Result<bool> {
-        Ok(self.stored.is_some() || HelmHistory::read(&self.cluster, release).await?.exists())
+        Ok(self.stored.is_some() || helm::read(&self.cluster, release).await?.exists())
     }
 
     /// The stored versions of the object at `key`, the later one first.
     pub fn versions_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Object> {
         let revisions = self.stored.iter().flat_map(Stored::revisions);
-        let objects = revisions.flat_map(|revision| revision.transformed.values().chain(&revision.objects));
+        let objects = revisions
+            .flat_map(|revision| revision.transformed.values().chain(&revision.objects).chain(revision.kept_objects()));
         objects.filter(move |object| object.key == *key)
     }
 
@@ -75,6 +77,8 @@ impl Observer {
         // Of an object's versions the one last sent counts, or else the deployed one.
         let mut versions: BTreeMap<&Key, (&Revision, &Object)> = BTreeMap::new();
         for (age, revision) in revisions.iter().rev().enumerate() {
+            let is_listed = |object: &&Object| record.inventory.get(&object.key).is_some_and(|it| it.kept.is_some());
+            versions.extend(revision.kept_objects().filter(is_listed).map(|object| (&object.key, (*revision, object))));
             for object in revision.sent_objects() {
                 let is_sent = |entry: &Entry| entry.digest == digest::keyed(&record.digest_key, &object.manifest.value);
                 if age == 0 || record.inventory.get(&object.key).is_some_and(is_sent) {
@@ -85,7 +89,7 @@ impl Observer {
         let live = read_all(&self.cluster, versions.values().map(|(_, object)| *object).collect()).await?;
         let mut resources = BTreeMap::new();
         for (key, (revision, object)) in versions {
-            let (last, ignored) = (LastApply::of(record.inventory.get(key)), record.settings.ignored_fields(key));
+            let (last, ignored) = (last_apply(record, key), record.settings.ignored_fields(key));
             let shown = match drift_status(
                 &self.cluster,
                 object,
@@ -105,7 +109,7 @@ impl Observer {
         }
         let outputs = |revision: &&Revision| ChartOutputs {
             notes: revision.shown_notes(),
-            ..outputs(revision, &record.digest_key, &live)
+            ..outputs(revision, &record.digest_key, |key| live.get(key))
         };
         let outputs = revisions.last().map(outputs).unwrap_or_default();
         Ok(Some(Observation { owner: record.owner.clone(), status: record.status.name(), resources, outputs }))
@@ -117,11 +121,15 @@ impl Observer {
         let Some(record) = self.stored.as_ref().map(Stored::record) else {
             return Ok(if live.is_some() { DriftStatus::Unchanged } else { DriftStatus::Gone });
         };
-        let (last, ignored) =
-            (LastApply::of(record.inventory.get(&object.key)), record.settings.ignored_fields(&object.key));
+        let (last, ignored) = (last_apply(record, &object.key), record.settings.ignored_fields(&object.key));
         let revisions: Vec<_> = self.stored.iter().flat_map(Stored::revisions).collect();
         Ok(drift_status(&self.cluster, object, live.as_ref(), &last, &record.digest_key, &ignored, &revisions).await)
     }
+}
+
+/// No run repairs an object that is only kept, so it is compared with nothing.
+fn last_apply(record: &Record, key: &Key) -> LastApply {
+    LastApply::of(record.inventory.get(key).filter(|entry| entry.kept.is_none()))
 }
 
 pub(crate) async fn drift_status(
@@ -163,5 +171,5 @@ pub(crate) async fn drift_status(
 pub async fn is_any_live(cluster: &Cluster, objects: &[Value], owner: &str) -> Result<bool> {
     let objects: Vec<_> =
         objects.iter().filter_map(|object| Object::new(object.clone().into(), "the state").ok()).collect();
-    Ok(holds_object_of(&read_all(cluster, objects.iter().collect()).await?, owner))
+    Ok(holds_object_of(read_all(cluster, objects.iter().collect()).await?.values(), owner))
 }

@@ -7,9 +7,8 @@ use davit_plan::model::digest;
 use davit_plan::model::error::{ErrorKind, Result};
 use davit_plan::model::report::Report;
 use davit_plan::model::spec::Spec;
-use davit_plan::plan::phases::Phase;
 
-use crate::prepare::prepared::Plan;
+use crate::prepare::prepared::PreparedPlan;
 use crate::render::source::Source;
 
 /// A due hook as JSON, with placeholders for its secrets.
@@ -19,11 +18,11 @@ pub struct ShownHook {
     pub is_stable: bool,
 }
 
-/// The hooks that `plan` runs, by their lines in [`Plan::shown_hooks`].
-pub fn hook_manifests(plan: &Plan) -> BTreeMap<String, ShownHook> {
+/// The hooks that `plan` runs, by their lines in [`PreparedPlan::shown_hooks`].
+pub fn hook_manifests(plan: &PreparedPlan) -> BTreeMap<String, ShownHook> {
     let mut shown = BTreeMap::new();
-    for (line, (_, index)) in plan.shown_hooks().into_iter().zip(plan.phases.iter().flat_map(Phase::due_hooks)) {
-        let object = &plan.revision.hooks[index].object;
+    for (line, (_, step)) in plan.shown_hooks().into_iter().zip(plan.due_hooks()) {
+        let object = plan.hook_object(step);
         let hook = ShownHook {
             manifest: plan.revision.show(object, &object.manifest),
             is_stable: !object.manifest.within("").has(Marks::UNKNOWN | Marks::VOLATILE),
@@ -38,7 +37,7 @@ pub fn hook_manifests(plan: &Plan) -> BTreeMap<String, ShownHook> {
 /// The digest of the chart's files, or `None` while the inputs do not say which chart it is.
 ///
 /// The chart is fetched only if there is no `plan` that has rendered it.
-pub async fn chart_digest(spec: &Spec, plan: Option<&Plan>, report: &Report) -> Result<Option<String>> {
+pub async fn chart_digest(spec: &Spec, plan: Option<&PreparedPlan>, report: &Report) -> Result<Option<String>> {
     match plan.and_then(|plan| plan.rendering.as_ref()) {
         Some(rendering) => Ok(Some(rendering.chart.digest())),
         None if spec.is_chart_known() => {

@@ -13,26 +13,33 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::live::address::Addressed;
+use crate::live::apply::Sent;
 use crate::live::apply::{Applier, SendOptions};
+use crate::live::dependents::read_dependents;
 use crate::live::during::During;
 use crate::live::read::{self};
 use crate::live::remove::Remover;
 use crate::live::scopes::Scopes;
+use crate::live::ttl;
 use crate::live::watch::Watched;
 use crate::ops::observe::{DriftStatus, drift_status};
-use crate::prepare::inspect::{Inspector, LastApply, run_digest};
+use crate::prepare::dry_run::{try_as_new, try_change};
 use crate::storage::session::unless_stopped;
 use davit_plan::model::action::Change;
-use davit_plan::model::digest;
 use davit_plan::model::drift::Baseline;
 use davit_plan::model::error::{Error, Result};
 use davit_plan::model::key::{Key, annotation};
+use davit_plan::model::kinds::Group;
 use davit_plan::model::normalize::normalize;
 use davit_plan::model::object::Object;
 use davit_plan::model::ownership::{Claimant, OWNER, UNFINISHED};
 use davit_plan::model::report::{Report, Scrubber};
 use davit_plan::model::rules::Rules;
 use davit_plan::model::selector::FieldPath;
+use davit_plan::plan::change::{ChangeRules, DELETE_DATA, LastApply, Subject, run_digest};
+use davit_plan::plan::deletion::Consent;
+use davit_plan::plan::removals::plan_standalone;
+use davit_plan::plan::steps::Fate;
 
 /// The annotation by which an object asks to take the place of one that exists.
 const ADOPT: &str = "davit.dev/adopt";
@@ -70,7 +77,7 @@ impl Receipt {
 
     fn last_apply(&self) -> LastApply {
         let Self { digest, baseline, finished, unsettled, .. } = self.clone();
-        LastApply { digest, baseline, finished, unsettled }
+        LastApply { digest, baseline, finished, unsettled, uid: None }
     }
 }
 
@@ -135,14 +142,17 @@ impl StandaloneObject {
     /// What [`Self::apply`] would do, checked by a dry run.
     pub async fn change(&self, report: &Report) -> Result<Change> {
         let report = self.scrubber.report(report);
-        let inspected = async {
-            let (live, change) = self.compare(&report).await?;
-            if live.as_ref().is_some_and(|live| self.can_stay_as_imported(live, &change)) {
-                return Ok(Change::None);
-            }
-            self.inspector(&report).dry_run(&self.object, live.as_ref(), change).await
+        let planned = async {
+            let (live, change) = self.plan(&report).await?;
+            Ok(if live.is_some_and(|live| self.can_stay_as_imported(&live, &change)) { Change::None } else { change })
         };
-        inspected.await.map_err(|error| self.scrubber.error(error))
+        planned.await.map_err(|error| self.scrubber.error(error))
+    }
+
+    /// Fails if the server would refuse the object once the one that has its name is gone.
+    pub async fn check_as_new(&self, report: &Report) -> Result<()> {
+        let tried = try_as_new(self.applier(&self.scrubber.report(report)), &self.object).await;
+        tried.map_err(|error| self.scrubber.error(error))
     }
 
     /// Applies the object and waits until it is ready. Returns it as it then is.
@@ -178,23 +188,31 @@ impl StandaloneObject {
 
     pub async fn delete(&self, stop: &CancellationToken, report: &Report) -> Result<()> {
         self.claim_imported().await?;
-        let remover = Remover {
-            cluster: &self.cluster,
-            claimant: &self.claimant,
-            deletes_crds: true,
-            timeout: self.timeout,
-            report,
-        };
-        unless_stopped(stop, remover.remove(&self.object.key, self.object.api_version())).await
+        let (cluster, key) = (&self.cluster, self.key());
+        let Some(live) = read::read(cluster, &self.object).await? else { return Ok(()) };
+        // Nothing else that would go with the object keeps a declared one from being deleted.
+        let dependents =
+            read_dependents(cluster, Vec::from_iter((self.object.group == Group::Namespaces).then_some(key))).await?;
+        let removal = plan_standalone(&self.object, live.into(), &self.rules(), &dependents);
+        if let Fate::Keep { reason, .. } = &removal.fate {
+            report.warning(self.scrubber.text(&format!("{} is kept, as {reason}", key.title())));
+        }
+        let remover = Remover { cluster, claimant: &self.claimant, timeout: self.timeout, report };
+        unless_stopped(stop, remover.remove(&removal)).await.map(drop)
     }
 
-    fn inspector<'a>(&'a self, report: &'a Report) -> Inspector<'a> {
-        let applier = Applier { cluster: &self.cluster, claimant: &self.claimant, ignored: &self.ignored, report };
-        Inspector {
-            applier,
-            digest_key: &self.receipt.owner,
+    fn applier<'a>(&'a self, report: &'a Report) -> Applier<'a> {
+        Applier { cluster: &self.cluster, claimant: &self.claimant, ignored: &self.ignored, report }
+    }
+
+    fn rules(&self) -> ChangeRules {
+        let consents = self.object.annotation(DELETE_DATA) == Some("true");
+        ChangeRules {
+            claimant: self.claimant.clone(),
+            digest_key: self.receipt.owner.clone(),
             adopts: self.adopts,
-            retries_failures: self.receipt.unsettled,
+            retries_failures: self.receipt.unsettled || (self.receipt.digest.is_empty() && !self.receipt.is_imported()),
+            consent: if consents { Consent::all() } else { Consent::default() },
         }
     }
 
@@ -205,23 +223,33 @@ impl StandaloneObject {
         }
     }
 
-    async fn compare(&self, report: &Report) -> Result<(Option<Value>, Change)> {
-        let live = read::read(&self.cluster, &self.object).await?;
-        let last = self.last_apply(live.as_ref()).await;
-        let change = self.inspector(report).compare(&self.object, live.as_ref(), &last).await?;
-        match &live {
+    /// Reads the object and plans its change, as a chart's is planned.
+    async fn plan(&self, report: &Report) -> Result<(Option<Value>, Change)> {
+        let (live, rules) = (read::read(&self.cluster, &self.object).await?, self.rules());
+        let mut subject =
+            Subject { last: self.last_apply(live.as_ref()).await, ..Subject::new(&self.object, live.as_ref()) };
+        if let Some(live) = &live {
             // A chart may share a CRD with others. An object that was asked for by name may not.
-            Some(live) if change == Change::Foreign => Err(self.claimant.holder(live).refusal(&self.object.key)),
-            _ => Ok((live, change)),
+            if let Some(holder) = rules.rival(&subject, live) {
+                return Err(holder.refusal(self.key()));
+            }
+            subject.tolerance = read::tolerance(&self.cluster, &self.object, live, &self.ignored).await;
         }
+        let mut change = rules.change(&subject)?;
+        if !live.as_ref().is_some_and(|live| self.can_stay_as_imported(live, &change)) {
+            change = try_change(self.applier(report), &rules, &subject, change).await?;
+        }
+        Ok((live, change))
     }
 
     async fn send_and_wait(&self, sent: &mut Option<Receipt>, report: &Report) -> Result<(Receipt, Value)> {
         let (object, owner) = (&self.object, &self.receipt.owner);
-        match self.compare(report).await? {
-            (live, Change::None) => return Ok((self.receipt.clone(), live.unwrap_or_default())),
-            (Some(live), _) if self.receipt.is_imported() => self.take_declared_fields(live).await?,
-            _ => {}
+        let (before, change) = self.plan(&Report::silent()).await?;
+        if change == Change::None {
+            return Ok((self.receipt.clone(), before.unwrap_or_default()));
+        }
+        if let Some(live) = before.clone().filter(|_| self.receipt.is_imported()) {
+            self.take_declared_fields(live).await?;
         }
         let mut watched = None;
         if let Some(rule) = Rules::default().for_object(object)?.rule.filter(|_| !self.skips_await) {
@@ -229,19 +257,24 @@ impl StandaloneObject {
             watched =
                 Some(Watched::start(&self.cluster, &object.reference(), &rule, options, self.timeout, report).await?);
         }
-        let digest = digest::keyed(owner, &object.manifest.value);
-        let options = SendOptions { timeout: self.timeout, adopts: self.adopts, retries_failures: true };
-        let mut live = self.inspector(report).applier.send(object, &digest, options).await?;
-        let baseline = Baseline::of(&object.manifest.value, &live, owner);
+        let (examined, replacement) = (before.as_ref(), change.replacement());
+        let options = SendOptions { timeout: self.timeout, adopts: self.adopts, examined, replacement };
+        let Sent { mut live, digest, baseline, lacks_ttl } = self.applier(report).apply(object, owner, options).await?;
         let namespace = object.key.namespace.clone();
         let receipt = sent.insert(Receipt { namespace, digest, baseline, unsettled: true, ..Receipt::new(owner) });
-        let mut has_run = live["spec"].get("ttlSecondsAfterFinished").is_some();
-        if let Some(watched) = watched {
+        // Nobody will see an unawaited Job finish, so its going is taken to mean that it did.
+        let (mut has_run, mut outcome) = (live["spec"].get("ttlSecondsAfterFinished").is_some(), Ok(true));
+        if let Some(watched) = &watched {
             watched.tracker.applied(&live);
-            watched.wait(self.timeout, None, report).await?;
+            outcome = watched.wait(self.timeout, None, report).await;
             live = watched.tracker.latest().unwrap_or(live);
             has_run = davit_readiness::has_run(&live);
         }
+        if lacks_ttl && watched.is_none_or(|watched| watched.is_ready() || watched.has_failed()) {
+            ttl::grant(&self.cluster, object).await?;
+            live["spec"]["ttlSecondsAfterFinished"] = json!(ttl::of(object));
+        }
+        outcome?;
         let finished = (has_run && object.key.runs()).then(|| run_digest(owner, object));
         Ok((Receipt { finished, unsettled: false, ..receipt.clone() }, live))
     }

@@ -31,7 +31,7 @@ pub struct Summary {
     pub attempt: Option<u32>,
     pub chart: String,
     pub locked_by: Option<String>,
-    /// Each object of the latest revision, and how it is.
+    /// Each object of the latest revision and how it is, and then each that is kept and why.
     pub objects: Vec<(String, String)>,
 }
 
@@ -44,12 +44,19 @@ impl Summary {
         // After a rollback the attempt is still stored, but none of it is live.
         let latest = if record.status == Status::Deployed { revisions.last() } else { revisions.first() };
         let objects: Vec<_> = latest.into_iter().flat_map(|revision| revision.sent_objects()).collect();
-        let conditions: Vec<_> = objects.iter().map(|object| condition(cluster, &observer, object)).collect();
+        let rules = Rules::parse(&record.settings.awaited.clone().unwrap_or_default()).unwrap_or_default();
+        let conditions: Vec<_> = objects.iter().map(|object| condition(cluster, &observer, &rules, object)).collect();
         let conditions: Vec<String> = stream::iter(conditions).buffered(CONCURRENCY).try_collect().await?;
         let scrubber = scrubber(&revisions, &[]);
         let row = |(object, condition): (&Object, String)| {
             (object.public_key(&record.digest_key).title(), scrubber.text(&condition))
         };
+        let kept = record.inventory.iter().filter(|(_, entry)| entry.kept.is_some());
+        let live =
+            read::read_keys(cluster, kept.clone().map(|(key, it)| (key, it.api_version.as_str())).collect()).await?;
+        let kept = kept.filter(|(key, _)| live.contains_key(key)).filter_map(|(key, entry)| {
+            Some((scrubber.text(&key.title()), scrubber.text(&format!("kept, as {}", entry.kept.as_ref()?))))
+        });
         Ok(Some(Self {
             status: record.status.name(),
             deployed: stored.deployed.as_ref().map(|revision| revision.number),
@@ -58,19 +65,19 @@ impl Summary {
                 .map(|revision| format!("{} {}", revision.chart_name, revision.chart_version))
                 .unwrap_or_default(),
             locked_by: Lease::holder(cluster, release).await?,
-            objects: objects.iter().copied().zip(conditions).map(row).collect(),
+            objects: objects.iter().copied().zip(conditions).map(row).chain(kept).collect(),
         }))
     }
 }
 
-async fn condition(cluster: &Cluster, observer: &Observer, object: &Object) -> Result<String> {
+async fn condition(cluster: &Cluster, observer: &Observer, rules: &Rules, object: &Object) -> Result<String> {
     let drift = match observer.look_at(object).await? {
         DriftStatus::Gone => return Ok("missing".into()),
         DriftStatus::Unchanged => String::new(),
         DriftStatus::Drifted { paths, .. } => format!("; changed in the cluster: {}", paths.join(", ")),
     };
     let Some(live) = read::read(cluster, object).await? else { return Ok("finished and collected".into()) };
-    let Some(rule) = Rules::default().for_object(object)?.rule else { return Ok(format!("present{drift}")) };
+    let Some(rule) = rules.for_object(object)?.rule else { return Ok(format!("present{drift}")) };
     let (options, silent) = (TrackOptions { installing: false, on_log: None }, Report::silent());
     let watched = Watched::start(cluster, &object.reference(), &rule, options, SETTLE, &silent).await?;
     watched.tracker.applied(&live);

@@ -56,7 +56,7 @@ impl RenderContext {
 }
 
 /// A render's revision, and what else was learned on the way.
-pub struct Draft {
+pub struct Render {
     pub revision: Revision,
     pub rendering: Option<Rendering>,
     pub warnings: Vec<String>,
@@ -68,7 +68,7 @@ pub struct Draft {
 
 /// A render's result, and what a failed one had looked for in vain.
 pub struct Outcome {
-    pub draft: Result<Draft>,
+    pub draft: Result<Render>,
     pub absent: BTreeSet<Query>,
     pub absent_apis: Vec<String>,
 }
@@ -126,7 +126,7 @@ impl Renderer<'_> {
         context: &RenderContext,
         lookups: &Arc<Lookups>,
         absent_apis: &mut Vec<String>,
-    ) -> Result<Draft> {
+    ) -> Result<Render> {
         let RenderContext { number, is_install, now, capabilities, generated, pins, is_takeover, .. } = context.clone();
         let ReleaseId { name, namespace } = self.release.clone();
         let release = Release { name, namespace, revision: number, is_install };
@@ -188,12 +188,13 @@ impl Renderer<'_> {
             secrets: rendered.secrets,
             secrets_since: BTreeMap::new(),
             transformed: BTreeMap::new(),
+            kept: Vec::new(),
         };
         let manifests: Vec<_> = revision.objects_and_hooks().map(|object| &object.manifest.value).collect();
         let content = (&revision.source_digest, &rendering.values, manifests, &revision.notes.value);
         revision.digest = digest::keyed(self.digest_key, &content);
         let has_unknown_name = revision.objects_and_hooks().any(|object| object.identity_marks().has(Marks::UNKNOWN));
-        Ok(Draft {
+        Ok(Render {
             revision,
             rendering: Some(rendering),
             warnings: [rendered.warnings, gathered.warnings].concat(),

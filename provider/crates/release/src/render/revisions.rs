@@ -2,47 +2,45 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use davit_plan::model::input::Input;
 use jiff::Timestamp;
 
 use crate::render::lookups::Query;
-use crate::render::renderer::{Draft, Outcome, RenderContext, Renderer};
+use crate::render::renderer::{Outcome, Render, RenderContext, Renderer};
 use crate::render::takeover;
-use crate::storage::history::ReleaseHistory;
 use davit_plan::model::action::{Action, Purpose};
 use davit_plan::model::error::Result;
+use davit_plan::model::history::ReleaseHistory;
 use davit_plan::model::kinds::is_add_on;
 use davit_plan::model::revision::Revision;
-use davit_plan::model::spec::{Spec, VALUES_INPUTS};
+use davit_plan::model::spec::Spec;
 
 /// Inputs without which no render says anything about the objects.
-const SHAPING_INPUTS: [&str; 6] = ["postRenderer", "valuesFiles", "kubeVersion", "apiVersions", "skipCrds", "order"];
+const SHAPING_INPUTS: [Input; 6] =
+    [Input::PostRenderer, Input::ValuesFiles, Input::KubeVersion, Input::ApiVersions, Input::SkipCrds, Input::Order];
 
-impl ReleaseHistory {
-    /// What a preview shows when it cannot render: all that is there now, as possibly changing.
-    pub fn unknown_draft(&self) -> Draft {
-        let (number, is_install) = self.next();
-        let mut draft = Draft {
-            revision: Revision { number, is_install, ..Revision::default() },
-            rendering: None,
-            warnings: Vec::new(),
-            is_shape_unknown: true,
-            undefined_kinds: Vec::new(),
-            absent_apis: Vec::new(),
-        };
-        self.keep_what_may_stay(&mut draft.revision);
-        draft
-    }
+/// What a preview shows when it cannot render: all that is there now, as possibly changing.
+pub fn unknown_render(history: &ReleaseHistory) -> Render {
+    let (number, is_install) = history.next();
+    let mut draft = Render {
+        revision: Revision { number, is_install, ..Revision::default() },
+        rendering: None,
+        warnings: Vec::new(),
+        is_shape_unknown: true,
+        undefined_kinds: Vec::new(),
+        absent_apis: Vec::new(),
+    };
+    keep_what_may_stay(history, &mut draft.revision);
+    draft
+}
 
-    /// Adds the objects that `revision` lacks perhaps only because something is unknown.
-    fn keep_what_may_stay(&self, revision: &mut Revision) {
-        let mut objects: HashSet<_> = revision.objects.iter().map(|object| object.key.clone()).collect();
-        for earlier in self.revisions() {
-            let hooks: HashSet<_> = revision.hooks.iter().map(|hook| hook.object.key.clone()).collect();
-            revision
-                .objects
-                .extend(earlier.objects.iter().filter(|object| objects.insert(object.key.clone())).cloned());
-            revision.hooks.extend(earlier.hooks.iter().filter(|hook| !hooks.contains(&hook.object.key)).cloned());
-        }
+/// Adds the objects that `revision` lacks perhaps only because something is unknown.
+fn keep_what_may_stay(history: &ReleaseHistory, revision: &mut Revision) {
+    let mut objects: HashSet<_> = revision.objects.iter().map(|object| object.key.clone()).collect();
+    for earlier in history.revisions() {
+        let hooks: HashSet<_> = revision.hooks.iter().map(|hook| hook.object.key.clone()).collect();
+        revision.objects.extend(earlier.objects.iter().filter(|object| objects.insert(object.key.clone())).cloned());
+        revision.hooks.extend(earlier.hooks.iter().filter(|hook| !hooks.contains(&hook.object.key)).cloned());
     }
 }
 
@@ -52,11 +50,15 @@ pub fn is_unrenderable(spec: &Spec, history: &ReleaseHistory) -> bool {
 }
 
 fn is_shape_unknown(spec: &Spec) -> bool {
-    let shaping = SHAPING_INPUTS.iter().chain(&VALUES_INPUTS);
-    !spec.is_release_known() || shaping.into_iter().any(|input| spec.unknown.contains(*input))
+    let shaping = SHAPING_INPUTS.iter().chain(&Input::VALUES);
+    !spec.is_release_known() || shaping.into_iter().any(|input| spec.is_unknown(*input))
 }
 
-pub async fn decide(renderer: &Renderer<'_>, history: &ReleaseHistory, purpose: Purpose) -> Result<(Draft, Action)> {
+pub async fn choose_revision(
+    renderer: &Renderer<'_>,
+    history: &ReleaseHistory,
+    purpose: Purpose,
+) -> Result<(Render, Action)> {
     let spec = renderer.spec;
     if let Some((current, action)) = history.current()
         && !spec.has_unknowns()
@@ -88,14 +90,14 @@ pub async fn decide(renderer: &Renderer<'_>, history: &ReleaseHistory, purpose: 
         },
         false => renderer.render(&context).await,
     };
-    let is_unrecorded = !inherits && history.stored.is_none() && (spec.adopts() || spec.unknown.contains("adopt"));
+    let is_unrecorded = !inherits && history.stored.is_none() && spec.may_adopt();
     let mut draft = match outcome.draft {
         Ok(draft) if is_unrecorded && spec.is_release_known() => takeover::render_unrecorded(renderer, draft).await?,
         Ok(draft) => draft,
         Err(error) if purpose == Purpose::Apply => return Err(error),
         Err(error) => {
             let retried = render_assuming_missing(renderer, context, outcome.absent, outcome.absent_apis).await;
-            let stand_in = || spec.has_unknowns().then(|| history.unknown_draft());
+            let stand_in = || spec.has_unknowns().then(|| unknown_render(history));
             let mut draft = retried.or_else(stand_in).ok_or_else(|| error.clone())?;
             draft.warnings.push(format!(
                 "the chart does not render with what is known so far, and is tried again on apply: {error}"
@@ -106,7 +108,7 @@ pub async fn decide(renderer: &Renderer<'_>, history: &ReleaseHistory, purpose: 
     };
     draft.is_shape_unknown |= is_shape_unknown(spec);
     if draft.is_shape_unknown {
-        history.keep_what_may_stay(&mut draft.revision);
+        keep_what_may_stay(history, &mut draft.revision);
     }
     let action = Action::of(&draft.revision);
     Ok((draft, action))
@@ -119,7 +121,7 @@ async fn render_assuming_missing(
     mut context: RenderContext,
     mut objects: BTreeSet<Query>,
     mut apis: Vec<String>,
-) -> Option<Draft> {
+) -> Option<Render> {
     loop {
         apis.retain(|api| is_add_on(api) && !context.capabilities.api_versions.contains(api));
         if objects.is_subset(&context.pending) && apis.is_empty() {

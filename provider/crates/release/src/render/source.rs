@@ -11,7 +11,7 @@ use serde_json::Value;
 use davit_plan::model::error::{ErrorKind, Result};
 use davit_plan::model::report::Report;
 use davit_plan::model::sensitive::secrets_of;
-use davit_plan::model::spec::Spec;
+use davit_plan::model::spec::{Engine, Spec};
 
 pub struct Source {
     pub chart: Arc<Chart>,
@@ -29,7 +29,7 @@ impl Source {
             let unreadable = |error| ErrorKind::Source.error(format_args!("valuesFiles: cannot read {name}: {error}"));
             let bytes = tokio::fs::read(name).await.map_err(unreadable)?;
             // A file that does not parse is the renderer's to report.
-            let text = davit_yaml::decode(&bytes).ok().filter(|_| spec.hides_by_name);
+            let text = davit_yaml::decode(&bytes).ok().filter(|_| spec.engine == Engine::Terraform);
             let documents = text.and_then(|text| davit_yaml::to_json_documents(&text).ok()).unwrap_or_default();
             values.push(ValuesLayer::File { bytes, name: name.clone() });
             values.extend(

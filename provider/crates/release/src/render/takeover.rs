@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use crate::live::read::read_all;
 use crate::render::inherit::{self};
-use crate::render::renderer::{Draft, RenderContext, Renderer};
+use crate::render::renderer::{Render, RenderContext, Renderer};
 use crate::storage::helm;
-use crate::storage::history::ReleaseHistory;
 use davit_plan::model::drift::{self, Tolerance};
 use davit_plan::model::error::Result;
+use davit_plan::model::history::ReleaseHistory;
 use davit_plan::model::key::{Key, text};
 use davit_plan::model::kinds::Group;
 use davit_plan::model::managers;
@@ -36,8 +36,8 @@ struct Predecessor<'a> {
 
 /// Renders `next` with the generated values that are live. If Helm's last revision already is this one, it is taken
 /// over as it stands: under its own number, and with no hook run.
-pub async fn render(renderer: &Renderer<'_>, history: &ReleaseHistory, next: RenderContext) -> Result<Draft> {
-    let last = history.helm.releases()?.pop().unwrap_or_default();
+pub async fn render(renderer: &Renderer<'_>, history: &ReleaseHistory, next: RenderContext) -> Result<Render> {
+    let last = helm::releases(&history.helm)?.pop().unwrap_or_default();
     let predecessor = Predecessor {
         renderer,
         deployed: text(&last, "/info/last_deployed").parse().unwrap_or(next.now),
@@ -58,7 +58,7 @@ pub async fn render(renderer: &Renderer<'_>, history: &ReleaseHistory, next: Ren
 
 /// The same for objects that no record describes, such as those of a pulumi-kubernetes `Chart`. `install` is the render
 /// of a first install.
-pub async fn render_unrecorded(renderer: &Renderer<'_>, install: Draft) -> Result<Draft> {
+pub async fn render_unrecorded(renderer: &Renderer<'_>, install: Render) -> Result<Render> {
     let Some(cluster) = renderer.cluster else { return Ok(install) };
     let live = read_all(cluster, install.revision.objects.iter().collect()).await?;
     if live.keys().all(Key::is_crd) {
@@ -80,7 +80,7 @@ pub async fn render_unrecorded(renderer: &Renderer<'_>, install: Draft) -> Resul
 
 impl Predecessor<'_> {
     /// A render that has the predecessor's generated values.
-    async fn render_with_its_values(&self, context: RenderContext) -> Result<Draft> {
+    async fn render_with_its_values(&self, context: RenderContext) -> Result<Render> {
         let render = async |context| self.renderer.render(&context).await.draft;
         let mut draft = render(context.clone()).await?;
         let Some(cluster) = self.renderer.cluster else { return Ok(draft) };
@@ -118,12 +118,12 @@ impl Predecessor<'_> {
     }
 }
 
-fn all(draft: &Draft) -> Vec<Object> {
+fn all(draft: &Render) -> Vec<Object> {
     draft.revision.objects_and_hooks().cloned().collect()
 }
 
 /// Whether the draft has other data for a ConfigMap or Secret that exists.
-fn changes_configuration(draft: &Draft, live: &HashMap<Key, Value>) -> bool {
+fn changes_configuration(draft: &Render, live: &HashMap<Key, Value>) -> bool {
     let is_configuration = |object: &&Object| object.key.is("", "ConfigMap") || object.key.is("", "Secret");
     let objects = draft.revision.objects.iter().filter(is_configuration);
     let mut changes = objects.filter_map(|object| Some(differences(object, live.get(&object.key)?))).flatten();
@@ -131,7 +131,7 @@ fn changes_configuration(draft: &Draft, live: &HashMap<Key, Value>) -> bool {
 }
 
 /// In a release that changes as it moves in, a pin may hold back a part of the change.
-fn warn_of_pins(mut draft: Draft) -> Draft {
+fn warn_of_pins(mut draft: Render) -> Render {
     let is_secret_name =
         |pin: &Pin| draft.revision.objects_and_hooks().any(|it| it.key == pin.key && !it.identity_marks().is_empty());
     let pins =
@@ -148,7 +148,7 @@ fn warn_of_pins(mut draft: Draft) -> Draft {
 }
 
 /// Whether the draft's objects are those of Helm's manifest, which leaves out `crds/`.
-fn is_same(draft: &Draft, helms: &[(Object, bool)]) -> bool {
+fn is_same(draft: &Render, helms: &[(Object, bool)]) -> bool {
     let mut helms: HashMap<&Key, &Value> =
         helms.iter().filter(|(_, is_hook)| !is_hook).map(|(object, _)| (&object.key, &object.manifest.value)).collect();
     let is_there = |object: &Object| {

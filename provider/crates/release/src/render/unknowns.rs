@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use davit_marks::Marks;
 
 use crate::render::lookups::Query;
-use crate::render::renderer::{Draft, RenderContext, Renderer};
-use crate::storage::history::ReleaseHistory;
+use crate::render::renderer::{Render, RenderContext, Renderer};
+use davit_plan::model::history::ReleaseHistory;
 use davit_plan::model::key::Key;
 use davit_plan::model::kinds::is_add_on;
 use davit_plan::model::object::Object;
@@ -22,7 +22,7 @@ pub struct PlanUnknowns {
     pub revision: bool,
 }
 
-pub async fn find(renderer: &Renderer<'_>, history: &ReleaseHistory, draft: &Draft) -> PlanUnknowns {
+pub async fn find(renderer: &Renderer<'_>, history: &ReleaseHistory, draft: &Render) -> PlanUnknowns {
     let revision = &draft.revision;
     let is_unsure = |object: &&Object| object.manifest.within("").has(Marks::UNKNOWN | Marks::VOLATILE);
     let mut unknowns = PlanUnknowns {
@@ -50,7 +50,7 @@ fn keys(revision: &Revision) -> HashSet<&Key> {
     revision.objects_and_hooks().map(|object| &object.key).collect()
 }
 
-async fn reason(renderer: &Renderer<'_>, draft: &Draft) -> Option<String> {
+async fn reason(renderer: &Renderer<'_>, draft: &Render) -> Option<String> {
     let revision = &draft.revision;
     if draft.is_shape_unknown {
         return Some("something that is not known yet decides which objects there are".into());

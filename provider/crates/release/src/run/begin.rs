@@ -3,22 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use davit_plan::model::ownership::CREATED;
+use davit_plan::plan::inventory::enter_plan;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::Run;
 use crate::live::address::Versioned;
 use crate::live::during::During;
-use crate::storage::helm;
 use crate::storage::session::Session;
 use davit_plan::model::action::Action;
 use davit_plan::model::digest;
 use davit_plan::model::error::{ErrorKind, Result};
 use davit_plan::model::key::Key;
-use davit_plan::model::object::Object;
 use davit_plan::model::record::{Progress, Record, Settings, Status};
 use davit_plan::model::report::Report;
-use davit_plan::plan::phases::Work;
 
 /// An engine may be creating the namespace beside this release, with no dependency declared.
 const NAMESPACE_PATIENCE: Duration = Duration::from_secs(10);
@@ -40,12 +39,12 @@ impl Run {
             .owner
             .get()
             .ok_or_else(|| ErrorKind::Ownership.error(format_args!("release {} has no owner yet", plan.release)))?;
-        let head = plan.history.stored.as_ref().map(|stored| &stored.head);
+        let head = plan.snapshot.history.stored.as_ref().map(|stored| &stored.head);
         if head.is_none() {
             self.ensure_namespace(report).await?;
         }
         let session =
-            Session::open(&self.cluster, &plan.release, owner, head, &plan.digest_key, plan.spec.timeout(), report)
+            Session::open(&self.cluster, &plan.release, owner, head, plan.digest_key(), plan.spec.timeout(), report)
                 .await?;
         match self.write_ahead(&session).await {
             Ok(()) => Ok(session),
@@ -66,77 +65,48 @@ impl Run {
                 plan.release
             )));
         }
-        let attempt = match plan.action {
-            Action::Install | Action::Upgrade if !plan.resumes_attempt() => {
-                Some((writer.write_revision(&plan.revision).await?, digest::token()?))
-            }
-            _ => None,
-        };
-        let inherited = self.objects_from_helm().await?;
+        let (history, is_new) = (&plan.snapshot.history, plan.action != Action::Keep && !plan.resumes_attempt());
+        let keeps_others =
+            plan.action != Action::Keep && history.attempt().is_some_and(|it| it.kept != plan.revision.kept);
+        let attempt = if is_new || keeps_others { Some(writer.write_revision(&plan.revision).await?) } else { None };
+        let progress = Progress { id: digest::token()?, ..Progress::default() };
         {
             let mut record = writer.record();
             record.is_owner_new = record.owner != session.claimant.owner;
             if record.is_owner_new {
                 record.owner = session.claimant.owner.clone();
-                record.inventory.values_mut().for_each(|entry| entry.in_engine_state = false);
+                record.inventory.values_mut().for_each(|entry| (entry.in_engine_state, entry.guard) = (false, None));
             }
             record.settings = Settings::of(&plan.spec);
-            if plan.history.is_uninstalled || record.status == Status::Deleting {
+            if history.is_uninstalled || record.status == Status::Deleting {
                 record.inventory.values_mut().for_each(|entry| entry.finished = None);
             }
-            if plan.history.is_uninstalled {
+            if history.is_uninstalled {
                 record.deployed = None;
             }
-            if let Some((content, id)) = attempt {
-                (record.attempt, record.progress) = (Some(content), Progress { id, ..Progress::default() });
+            record.attempt = attempt.or(record.attempt.take());
+            if is_new {
+                record.progress = progress;
                 record.settled_lookups.clear();
             }
             if plan.action != Action::Keep {
                 record.status = Status::Pending;
-                record.inherited |= plan.history.has_helm_moved();
+                record.inherited |= history.has_helm_moved();
             }
-            for (object, is_hook) in &inherited {
-                if !record.inventory.contains_key(&object.key) {
-                    record.enter(object, *is_hook);
-                }
+            // Another tool did the install, so nothing is known of what its hooks were needed for.
+            if plan.record().is_none() && (plan.revision.is_takeover || !plan.revision.is_install) {
+                record.install_needed_hooks = None;
             }
-            self.enter_objects(&mut record);
+            enter_plan(&mut record, plan, &plan.snapshot);
         }
         writer.save().await
-    }
-
-    fn enter_objects(&self, record: &mut Record) {
-        let revision = &self.plan.revision;
-        for phase in &self.plan.phases {
-            let Work::Hooks { slot, .. } = &phase.work else { continue };
-            for (_, index) in phase.due_hooks() {
-                let object = &revision.hooks[index].object;
-                record.hooks_seen.insert(slot.entry(&object.key));
-                record.enter(object, true);
-            }
-        }
-        for object in &revision.objects {
-            record.enter(object, false);
-        }
-    }
-
-    /// What Helm has put in the cluster under this release's name, so that it is pruned and destroyed like ours.
-    async fn objects_from_helm(&self) -> Result<Vec<(Object, bool)>> {
-        let (plan, mut objects) = (&self.plan, Vec::new());
-        if !plan.history.has_helm_moved() {
-            return Ok(objects);
-        }
-        for release in plan.history.helm.releases()? {
-            objects.extend(helm::objects_in(Some(&self.cluster), plan.record(), &plan.release, &release).await?);
-        }
-        Ok(objects)
     }
 
     async fn ensure_namespace(&self, report: &Report) -> Result<()> {
         let (plan, name) = (&self.plan, &self.plan.release.namespace);
         let key = Key::new("v1", "Namespace", "", name);
-        let may_create = plan.spec.inputs.create_namespace == Some(true)
-            || plan.revision.objects_and_hooks().any(|object| object.key == key);
+        let is_in_chart = plan.revision.objects_and_hooks().any(|object| object.key == key);
+        let may_create = is_in_chart || plan.spec.inputs.create_namespace == Some(true);
         let deadline = Instant::now() + NAMESPACE_PATIENCE.min(plan.spec.timeout());
         loop {
             let live = match self.cluster.get(&key.at("v1")).await {
@@ -155,7 +125,10 @@ impl Run {
                     gone.during(|| format!("use namespace {name}"))?;
                 }
                 None if may_create => {
-                    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+                    let mut namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+                    if is_in_chart {
+                        namespace["metadata"]["annotations"] = json!({CREATED: "true"});
+                    }
                     return match self.cluster.create(&namespace, false).await {
                         Err(error) if error.is_already_exists() => Ok(()),
                         created => created.map(drop).during(|| format!("create namespace {name}")),

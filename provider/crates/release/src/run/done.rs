@@ -6,32 +6,32 @@ use std::sync::Arc;
 use davit_cluster::TrackOptions;
 use davit_schema::ChartOutputs;
 
-use super::{Pruning, Run};
+use super::Run;
 use crate::live::address::Versioned;
 use crate::live::during::During;
 use crate::live::read::read_all;
-use crate::live::remove::Remover;
 use crate::live::watch::Watched;
 use crate::prepare::prepared::{has_addresses, outputs};
 use crate::render::lookups::{Query, fingerprint};
+use crate::storage::helm;
 use crate::storage::session::Session;
 use davit_plan::model::action::Action;
 use davit_plan::model::drift::Difference;
 use davit_plan::model::error::{ErrorKind, Result};
-use davit_plan::model::key::Key;
 use davit_plan::model::kinds::Group;
-use davit_plan::model::record::{Entry, Progress, Status};
+use davit_plan::model::record::{Progress, Status};
 use davit_plan::model::report::Report;
 use davit_plan::model::revision::Revision;
 use davit_plan::model::rules::Outside;
-use davit_plan::plan::phases::{Phase, Slot, Work};
+use davit_plan::plan::steps::Removal;
 
 impl Run {
     /// Finishes the run. Without a revision, and with nothing repaired, there is nothing to finish.
     pub async fn done(&self, report: &Report) -> Result<ChartOutputs> {
         let (plan, report) = (&self.plan, self.report(report));
         let retransformed = self.retransformed();
-        if plan.action == Action::Keep && !self.is_open() && (retransformed.is_none() || self.has_begun()) {
+        let has_news = retransformed.is_some() || plan.removals.iter().any(Removal::deletes) || self.has_new_guards();
+        if plan.action == Action::Keep && !self.is_open() && (!has_news || self.has_begun()) {
             return self.failure().map_or_else(|| Ok(plan.outputs()), |failure| Err(failure.clone()));
         }
         self.step(async {
@@ -43,11 +43,15 @@ impl Run {
             self.settle_jobs(session).await?;
             if plan.action != Action::Keep {
                 self.await_outside(&report).await?;
-                self.prune(session, |_, _| true, &report).await?;
+                self.prune(session, &report).await?;
                 self.accept_own_edits(session).await?;
                 self.commit(session, retransformed.as_ref(), &report).await?;
-            } else if let Some(revision) = &retransformed {
-                self.amend(session, revision, &report).await?;
+            } else {
+                self.prune(session, &report).await?;
+                self.drop_removed(session);
+                if let Some(revision) = &retransformed {
+                    self.amend(session, revision, &report).await?;
+                }
             }
             session.writer.save().await?;
             session.writer.collect().await?;
@@ -57,7 +61,7 @@ impl Run {
             if !self.keeps_lease {
                 session.close().await;
             }
-            Ok(outputs(revision, &plan.digest_key, &live))
+            Ok(outputs(revision, plan.digest_key(), |key| live.get(key)))
         })
         .await
     }
@@ -95,8 +99,7 @@ impl Run {
     /// A common case is a Job that turns a webhook's `failurePolicy` to `Fail` once it serves.
     async fn accept_own_edits(&self, session: &Session) -> Result<()> {
         let plan = &self.plan;
-        let is_post = |phase: &&Phase| matches!(phase.work, Work::Hooks { slot: Slot::Post, .. });
-        let has_post_hooks = plan.phases.iter().filter(is_post).any(Phase::has_gate);
+        let has_post_hooks = plan.phases.iter().any(|phase| phase.holds_post_hooks() && phase.has_gate());
         let states: Vec<_> = (0..plan.revision.objects.len()).map(|index| self.object_state(index)).collect();
         let objects = states.iter().enumerate().map(|(index, state)| self.object(index, state));
         let objects: Vec<_> = objects
@@ -110,61 +113,10 @@ impl Run {
         let mut record = session.writer.record();
         for object in objects {
             if let Some((entry, live)) = record.inventory.get_mut(&object.key).zip(live.get(&object.key)) {
-                entry.baseline.absorb(&object.manifest.value, live, &plan.digest_key, is_own);
+                entry.baseline.absorb(&object.manifest.value, live, plan.digest_key(), is_own);
             }
         }
         Ok(())
-    }
-
-    /// Deletes removed workloads early, as one may hold a port or a volume that its successor needs.
-    pub(super) async fn prune_workloads(&self, session: &Session, report: &Report) -> Result<()> {
-        let prune = async || {
-            let has_pods = |key: &Key, entry: &Entry| {
-                !entry.is_hook && matches!(key.group.as_str(), "" | "apps") && entry.group == Group::Workloads
-            };
-            if !self.leftovers(session).iter().any(|(key, entry)| has_pods(key, entry)) {
-                return Ok(());
-            }
-            // Removed custom resources and webhooks go first, while whatever serves them is still there.
-            self.prune(session, |_, entry| !entry.is_hook && entry.group >= Group::Workloads, report).await
-        };
-        self.pruned_workloads.get_or_try_init(prune).await.copied()
-    }
-
-    /// Deletes those of the objects that left the chart for which `is_due` holds.
-    pub(super) async fn prune(
-        &self,
-        session: &Session,
-        is_due: impl Fn(&Key, &Entry) -> bool,
-        report: &Report,
-    ) -> Result<()> {
-        if self.plan.action == Action::Keep {
-            return Ok(());
-        }
-        let is_ours = |entry: &Entry| match self.pruning {
-            _ if !entry.in_engine_state || entry.is_hook => true,
-            Pruning::Ours => true,
-            Pruning::Shared => entry.group >= Group::Workloads,
-            Pruning::Engine => false,
-        };
-        let mut due = self.leftovers(session);
-        due.retain(|(key, entry)| is_due(key, entry) && is_ours(entry));
-        let Session { cluster, claimant, timeout, .. } = session;
-        let deletes_crds = self.plan.spec.inputs.delete_crds == Some(true);
-        Remover { cluster, claimant, deletes_crds, timeout: *timeout, report }.remove_all(due).await
-    }
-
-    fn leftovers(&self, session: &Session) -> Vec<(Key, Entry)> {
-        let mut wanted: HashSet<Key> =
-            self.plan.revision.objects_and_hooks().map(|object| object.key.clone()).collect();
-        let state = self.state();
-        wanted.extend(state.hooks.values().map(|hook| hook.key.clone()));
-        wanted.extend(state.objects.values().filter_map(|object| Some(object.transformed.as_ref()?.key.clone())));
-        // The engine may rename an object that it has not come to yet.
-        let is_undecided = |entry: &Entry| entry.transformed && entry.in_engine_state;
-        let record = session.writer.record();
-        let left = record.inventory.iter().filter(|(key, entry)| !wanted.contains(key) && !is_undecided(entry));
-        left.map(|(key, entry)| (key.clone(), entry.clone())).collect()
     }
 
     /// A change of transforms alone starts no revision, so the deployed one is stored anew.
@@ -173,7 +125,7 @@ impl Run {
         let content = writer.write_revision(revision).await?;
         if writer.record().in_helm {
             let deployed = (revision, plan.rendering.as_ref());
-            plan.history.helm.note(cluster, release, &claimant.owner, deployed, report).await?;
+            helm::note(&plan.snapshot.history.helm, cluster, release, &claimant.owner, deployed, report).await?;
         }
         writer.record().deployed = Some(content);
         Ok(())
@@ -186,20 +138,17 @@ impl Run {
             writer.record().attempt = Some(content);
         }
         let deployed = (retransformed.unwrap_or(&plan.revision), plan.rendering.as_ref());
-        let in_helm = plan.history.helm.note(cluster, release, &claimant.owner, deployed, report).await?;
+        let in_helm =
+            helm::note(&plan.snapshot.history.helm, cluster, release, &claimant.owner, deployed, report).await?;
         let mut answers = BTreeMap::new();
         for (id, query) in plan.revision.lookups.keys().filter_map(|id| Some((id, Query::from_id(id)?))) {
             answers.extend(query.ask(cluster).await.ok().map(|answer| (id.clone(), answer)));
         }
-        let leftovers = self.leftovers(session);
+        self.drop_removed(session);
         let mut record = writer.record();
-        // A CRD stays listed, so that `deleteCrds` can still reach it.
-        for (key, _) in leftovers.iter().filter(|(key, _)| !key.is_crd()) {
-            record.inventory.remove(key);
-        }
         record.settled_lookups = answers.into_iter().map(|(id, answer)| (id, fingerprint(&answer, &record))).collect();
-        let hooks: HashSet<String> = plan.revision.hooks.iter().map(|hook| hook.object.key.to_string()).collect();
-        record.hooks_seen.retain(|seen| seen.split_once(' ').is_some_and(|(_, key)| hooks.contains(key)));
+        let hooks: HashSet<_> = plan.revision.hooks.iter().map(|hook| &hook.object.key).collect();
+        record.hooks_seen.retain(|seen| hooks.contains(&seen.key));
         record.progress = Progress { id: std::mem::take(&mut record.progress.id), ..Progress::default() };
         (record.deployed, record.status, record.in_helm) = (record.attempt.take(), Status::Deployed, in_helm);
         Ok(())

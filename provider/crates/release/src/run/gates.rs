@@ -13,10 +13,10 @@ use crate::run::hooks::EventRunner;
 use crate::storage::session::Session;
 use davit_plan::model::action::Action;
 use davit_plan::model::error::{ErrorKind, Result};
-use davit_plan::model::kinds::Group;
+use davit_plan::model::input::Input;
 use davit_plan::model::report::{Report, Scrubber};
-use davit_plan::model::revision::{HookObject, Revision};
-use davit_plan::plan::phases::{Phase, Slot, Work};
+use davit_plan::model::revision::Revision;
+use davit_plan::plan::steps::{HookStart, HookStep, Phase, Work};
 
 /// How the release's objects stood when a hook was let through.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,35 +35,34 @@ impl Run {
         !(plan.resumes_attempt() && plan.record().is_some_and(|record| record.progress.is_done(event, key)))
     }
 
-    /// Runs the hook at `index`.
-    pub async fn hook(&self, event: Event, index: usize, report: &Report) -> Result<()> {
-        let report = self.report(report);
+    /// Runs one of the plan's hooks.
+    pub async fn hook(&self, event: Event, step: &HookStep, report: &Report) -> Result<()> {
+        let (index, report) = (step.index, self.report(report));
         self.step(async {
             let (session, transformed) = (self.session(&report).await?, self.with_transformed_hooks());
             let revision = transformed.as_ref().unwrap_or(&self.plan.revision);
-            let hook = &revision.hooks[index];
             if !self.is_hook_pending(event, index) {
                 return Ok(());
             }
             let is_stalled = match event {
                 Event::PostInstall | Event::PostUpgrade => {
-                    self.admit_post_hook(event, index, &report).await? == Objects::Stalled
+                    self.admit_post_hook(event, step.start, &report).await? == Objects::Stalled
                 }
                 Event::Test => self.await_ready(u32::MAX, |_| true, &report).await.map(|_| false)?,
                 _ => false,
             };
             let runner = self.runner(session, revision, event);
-            let mut result = self.run_hook(&runner, hook, &report).await;
+            let mut result = self.run_hook(&runner, step, &report).await;
             if let Some(first) = result.clone().err().filter(|error| is_stalled && error.kind == ErrorKind::NotReady) {
                 report.info("it failed while objects were unready, and gets one more try if they turn ready");
                 result = match self.await_ready(u32::MAX, |_| true, &report).await {
-                    Ok(_) => self.run_hook(&runner, hook, &report).await,
+                    Ok(_) => self.run_hook(&runner, step, &report).await,
                     Err(unready) => Err(first.kind.error(format_args!("{first}\n{unready}"))),
                 };
             }
             match result {
                 Ok(()) => Ok(()),
-                Err(error) => Err(runner.fail(index, &hook.object, error).await),
+                Err(error) => Err(runner.fail(step, error).await),
             }
         })
         .await
@@ -87,52 +86,62 @@ impl Run {
             };
             self.prune_workloads(session, &report).await?;
             let next = self.plan.phases.get(index + 1);
-            let is_post = |next: &&Phase| matches!(next.work, Work::Hooks { slot: Slot::Post, .. });
-            let mut hooks = next.filter(is_post).map(Phase::due_hooks).unwrap_or_default().into_iter();
-            let objects = match hooks.find(|(event, hook)| self.is_hook_pending(*event, *hook)) {
-                Some((event, hook)) => self.admit_post_hook(event, hook, &report).await?,
+            let mut hooks = next.filter(|next| next.holds_post_hooks()).into_iter().flat_map(Phase::due_hooks);
+            let pending = hooks.find(|(event, hook)| self.is_hook_pending(*event, hook.index));
+            let pending = pending.map(|(event, hook)| (event, hook.start));
+            let objects = match pending {
+                Some((event, start)) => self.admit_post_hook(event, start, &report).await?,
                 None => self.await_ready(wave, |_| true, &report).await.map(|_| Objects::Ready)?,
             };
             // Old pods may need the old objects for as long as the new pods are not ready.
             if objects == Objects::Ready && !next.is_some_and(|next| matches!(next.work, Work::Objects { .. })) {
-                self.prune(session, |_, _| true, &report).await?;
+                self.prune(session, &report).await?;
             }
             Ok(())
         })
         .await
     }
 
-    fn runner<'a>(&self, session: &'a Session, revision: &'a Revision, event: Event) -> EventRunner<'a> {
-        EventRunner { session, revision, event, adopts: self.plan.spec.adopts() }
+    fn runner<'a>(&'a self, session: &'a Session, revision: &'a Revision, event: Event) -> EventRunner<'a> {
+        let (steps, rules, snapshot) = (self.plan.hooks_at(event), self.plan.planner().rules, &self.plan.snapshot);
+        EventRunner { session, revision, event, steps, rules, snapshot }
     }
 
-    async fn run_hook(&self, runner: &EventRunner<'_>, hook: &HookObject, report: &Report) -> Result<()> {
+    async fn run_hook(&self, runner: &EventRunner<'_>, step: &HookStep, report: &Report) -> Result<()> {
+        let hook = &runner.revision.hooks[step.index];
         let rule = self.plan.spec.rules.for_object(&hook.object)?.rule;
         let custom = rule.filter(|rule| !rule.success.is_empty() || !rule.failure.is_empty());
         // A transform may have put in secrets that the plan does not know.
         let scrubber = Scrubber::new([], [&hook.object.manifest]);
-        let result = self.unless_another_fails(runner.run(hook, custom, &scrubber.report(report))).await;
+        let result = self.unless_another_fails(runner.run(step, custom, &scrubber.report(report))).await;
         // What the hook has made possible gets its own time to happen.
         self.watched().iter().for_each(|watched| watched.restart_clock());
         result.map_err(|error| scrubber.error(error))
     }
 
-    /// Waits until the post hook at `index` may start.
-    async fn admit_post_hook(&self, event: Event, index: usize, report: &Report) -> Result<Objects> {
-        let own = self.post_hook_mode(event, index)?;
+    /// Waits until a post hook may start.
+    async fn admit_post_hook(&self, event: Event, start: HookStart, report: &Report) -> Result<Objects> {
         let general = self.plan.spec.inputs.post_hooks.unwrap_or_default();
-        if let Some((mode, objects)) = self.state().post_hook_gate
-            && mode == own.unwrap_or(general)
-        {
+        let gate = HookStart { mode: start.mode.or(Some(general)), ..start };
+        if let Some((_, objects)) = self.state().post_hook_gate.filter(|(passed, _)| *passed == gate) {
             return Ok(objects);
         }
-        let mode = |watched: &Watched| own.or(watched.post_hooks).unwrap_or(general);
+        let mode = |watched: &Watched| start.mode.or(watched.post_hooks).unwrap_or(general);
         let holds = |watched: &Watched| match mode(watched) {
-            PostHooks::Auto => !watched.is_stalled(),
+            PostHooks::Auto => !(start.on_stall && watched.is_stalled()),
             PostHooks::AfterReady => true,
             PostHooks::AfterApply => false,
         };
-        let unready = self.await_ready(u32::MAX, holds, report).await?;
+        let unready = self.await_ready(u32::MAX, holds, report).await.map_err(|error| {
+            let is_held = |watched: &Arc<Watched>| mode(watched) == PostHooks::Auto && watched.is_stalled();
+            if start.on_stall || event != Event::PostUpgrade || !self.watched().iter().any(is_held) {
+                return error;
+            }
+            error.kind.error(format_args!(
+                "{error}\nThe {event} hooks did not run. If the objects need them first, set `{}` to afterApply",
+                Input::PostHooks
+            ))
+        })?;
         let mut objects = if unready.is_empty() { Objects::Ready } else { Objects::NotAwaited };
         if let Some(stalled) = unready.iter().find(|watched| mode(watched) == PostHooks::Auto) {
             report.info(format!(
@@ -141,23 +150,14 @@ impl Run {
             ));
             objects = Objects::Stalled;
         }
-        self.state().post_hook_gate = Some((own.unwrap_or(general), objects));
-        Ok(objects)
-    }
-
-    /// The hook's own choice. An account or a ConfigMap hurries along with the Job that follows it, but does not wait
-    /// with it: the objects may need it too.
-    fn post_hook_mode(&self, event: Event, index: usize) -> Result<Option<PostHooks>> {
-        let revision = &self.plan.revision;
-        for hook in revision.hooks_at(event).into_iter().skip_while(|other| *other != index) {
-            let object = &revision.hooks[hook].object;
-            let mode = self.plan.spec.rules.for_object(object)?.post_hooks;
-            if mode.is_some() || object.group > Group::Config {
-                let general = self.plan.spec.inputs.post_hooks.unwrap_or_default();
-                return Ok(mode.filter(|mode| hook == index || patience(*mode) <= patience(general)));
+        if event == Event::PostInstall && objects != Objects::Ready {
+            let writer = &self.session(report).await?.writer;
+            if writer.record().install_needed_hooks.replace(true) != Some(true) {
+                writer.save().await?;
             }
         }
-        Ok(None)
+        self.state().post_hook_gate = Some((gate, objects));
+        Ok(objects)
     }
 
     /// Waits for the objects of the waves up to `wave`. Returns those that are unready but did not hold the wait.
@@ -179,13 +179,5 @@ impl Run {
             return self.notifier.wait(&all, &holds, timeout, report).await;
         }
         Ok(unready)
-    }
-}
-
-fn patience(mode: PostHooks) -> u8 {
-    match mode {
-        PostHooks::AfterApply => 0,
-        PostHooks::Auto => 1,
-        PostHooks::AfterReady => 2,
     }
 }

@@ -3,52 +3,63 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use davit_chart::{DeletePolicy, Event};
+use davit_chart::Event;
 use davit_cluster::{Propagation, TrackOptions};
-use davit_readiness::Rule;
+use davit_plan::model::action::Cascade;
+use davit_plan::model::digest;
+use davit_plan::model::error::{Error, ErrorKind, Result};
+use davit_plan::model::key::{annotation, has_failed, is_terminating, uid};
+use davit_plan::model::object::Object;
+use davit_plan::model::ownership::{DIGEST, Holder, is_hook};
+use davit_plan::model::report::Report;
+use davit_plan::model::revision::Revision;
+use davit_plan::model::snapshot::Snapshot;
+use davit_plan::plan::change::{ChangeRules, Subject};
+use davit_plan::plan::steps::HookStep;
+use davit_readiness::{Rule, has_run};
 use serde_json::Value;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use crate::live::address::Addressed;
 use crate::live::apply::SendOptions;
 use crate::live::during::During;
-use crate::live::read::{self};
-use crate::live::ttl;
 use crate::live::watch::Watched;
+use crate::live::{read, ttl};
 use crate::storage::session::Session;
-use davit_plan::model::digest;
-use davit_plan::model::error::{Error, ErrorKind, Result};
-use davit_plan::model::key::has_failed;
-use davit_plan::model::key::{Key, annotation, uid};
-use davit_plan::model::object::Object;
-use davit_plan::model::ownership::{DIGEST, Holder, is_hook_leftover};
-use davit_plan::model::report::Report;
-use davit_plan::model::revision::{HookObject, Revision};
+
+/// How often a hook of another release is read while this one waits for its name.
+const SHARED_NAME_POLL: Duration = Duration::from_millis(500);
 
 pub struct EventRunner<'a> {
     pub session: &'a Session,
     pub revision: &'a Revision,
     pub event: Event,
-    pub adopts: bool,
+    /// The plan's steps for the event.
+    pub steps: Vec<&'a HookStep>,
+    pub rules: ChangeRules,
+    pub snapshot: &'a Snapshot,
 }
 
 impl EventRunner<'_> {
     /// Runs every hook of the event.
     pub async fn run_all(&self, report: &Report) -> Result<()> {
-        for index in self.revision.hooks_at(self.event) {
-            let hook = &self.revision.hooks[index];
-            if let Err(error) = self.run(hook, None, &report.about(hook.object.key.title())).await {
-                return Err(self.fail(index, &hook.object, error).await);
+        for step in &self.steps {
+            if let Err(error) = self.run(step, None, &report.about(self.object(step).key.title())).await {
+                return Err(self.fail(step, error).await);
             }
         }
         self.finish().await
     }
 
+    fn object(&self, step: &HookStep) -> &Object {
+        &self.revision.hooks[step.index].object
+    }
+
     /// Runs one hook to its end, or attaches to it if an interrupted run left it going.
     ///
     /// `rule` is how the user wants it awaited; without one only Jobs, Pods and CRDs are.
-    pub async fn run(&self, hook: &HookObject, rule: Option<Rule>, report: &Report) -> Result<()> {
-        let (Self { session, event, .. }, object) = (self, &hook.object);
+    pub async fn run(&self, step: &HookStep, rule: Option<Rule>, report: &Report) -> Result<()> {
+        let (Self { session, event, .. }, object) = (self, self.object(step));
         let attempt = {
             let record = session.writer.record();
             if record.progress.is_done(*event, &object.key) {
@@ -58,11 +69,7 @@ impl EventRunner<'_> {
         };
         let stamp = digest::keyed(&session.digest_key, &(attempt, event, &object.manifest.value));
         let live = read::read(&session.cluster, object).await?;
-        if let Some(live) = &live
-            && object.key.is_crd()
-            && session.claimant.holder(live) != Holder::Us
-            && !self.adopts
-        {
+        if object.key.is_crd() && live.as_ref().is_some_and(|live| self.rival(object, live).is_some()) {
             report.warning("it is left alone, as it belongs to something else");
             return Ok(());
         }
@@ -75,7 +82,7 @@ impl EventRunner<'_> {
         };
         let applied = match live {
             Some(live) if annotation(&live, DIGEST) == Some(&stamp) && is_alive(&live) => live,
-            live => self.start(hook, live, &stamp, report).await?,
+            live => self.start(step, live, &stamp, report).await?,
         };
         let mut outcome = Ok(());
         if let Some(watched) = watched {
@@ -113,23 +120,50 @@ impl EventRunner<'_> {
         Watched::start(&session.cluster, &object.reference(), &rule, options, session.timeout, report).await
     }
 
-    async fn start(&self, hook: &HookObject, live: Option<Value>, stamp: &str, report: &Report) -> Result<Value> {
-        let (session, object) = (self.session, &hook.object);
-        let applier = session.applier(&[], report);
-        if let Some(live) = &live {
-            let holder = session.claimant.holder(live);
-            if matches!(holder, Holder::Other(_)) && !self.adopts {
+    fn rival(&self, object: &Object, live: &Value) -> Option<Holder> {
+        let is_in_helms_record = self.snapshot.is_in_helms_record(&object.key);
+        self.rules.rival(&Subject { is_in_helms_record, ..Subject::new(object, Some(live)) }, live)
+    }
+
+    /// Sends the hook. Another release's Job or Pod of the same name gets to end first.
+    async fn start(&self, step: &HookStep, mut live: Option<Value>, stamp: &str, report: &Report) -> Result<Value> {
+        let (session, object) = (self.session, self.object(step));
+        let deadline = Instant::now() + session.timeout;
+        loop {
+            if let Some(holder) = live.as_ref().and_then(|live| self.rival(object, live)) {
                 return Err(holder.refusal(&object.key));
             }
-            let is_renewed = hook.is_deleted(DeletePolicy::BeforeHookCreation) && !self.is_ordinary(&object.key);
-            if object.key.runs() || is_renewed {
-                // An earlier attempt's pods must not go on working beside the new ones.
-                let is_working = object.key.runs() && live["status"]["active"].as_u64().is_some_and(|pods| pods > 0);
-                let propagation = if is_working { Propagation::Foreground } else { Propagation::Background };
-                applier.clear(object, live, propagation, Instant::now() + session.timeout).await?;
+            let is_in_helms_record = self.snapshot.is_in_helms_record(&object.key);
+            let holder = live.as_ref().map(|live| session.claimant.holder_given(live, is_in_helms_record));
+            let is_going = object.key.runs()
+                && live.as_ref().is_some_and(|live| is_hook(live) && is_alive(live) && !has_run(live));
+            let outcome = match holder.filter(|holder| is_going && *holder != Holder::Us) {
+                Some(holder) => {
+                    let (title, holder) = (object.key.title(), holder.describe());
+                    report.status(format!("waiting for the hook of {holder} that has its name"));
+                    Err(ErrorKind::Ownership.error(format_args!("{title} is still running as a hook of {holder}")))
+                }
+                None => self.send(step, live.as_ref(), stamp, report).await,
+            };
+            match outcome {
+                Err(error) if error.kind == ErrorKind::Ownership && Instant::now() < deadline => {}
+                outcome => return outcome,
             }
+            sleep(SHARED_NAME_POLL).await;
+            live = read::read(&session.cluster, object).await?;
         }
-        let options = SendOptions { timeout: session.timeout, adopts: self.adopts, retries_failures: true };
+    }
+
+    async fn send(&self, step: &HookStep, live: Option<&Value>, stamp: &str, report: &Report) -> Result<Value> {
+        let (session, object) = (self.session, self.object(step));
+        let applier = session.applier(&[], report);
+        if let Some(live) = live.filter(|_| step.is_renewed) {
+            // An earlier attempt's pods must not go on working beside the new ones.
+            let is_working = object.key.runs() && live["status"]["active"].as_u64().is_some_and(|pods| pods > 0);
+            let cascade = if is_working { Cascade::Foreground } else { Cascade::Background };
+            applier.clear(object, live, cascade, Instant::now() + session.timeout).await?;
+        }
+        let options = SendOptions { timeout: session.timeout, adopts: false, examined: live, replacement: None };
         match self.amended(object) {
             Some((amended, digest)) => applier.send(&amended, &digest, options).await,
             None => applier.send(ttl::withheld(object).as_ref().unwrap_or(object), stamp, options).await,
@@ -148,21 +182,22 @@ impl EventRunner<'_> {
 
     /// Ends the event after its last hook, deleting those that ask for it.
     pub async fn finish(&self) -> Result<()> {
-        let (writer, hooks) = (&self.session.writer, self.revision.hooks_at(self.event));
-        if hooks.is_empty() || writer.record().progress.events.contains(&self.event) {
+        let writer = &self.session.writer;
+        if self.steps.is_empty() || writer.record().progress.events.contains(&self.event) {
             return Ok(());
         }
-        self.delete_succeeded(&hooks).await?;
-        self.grant_missed_ttls(&hooks).await?;
+        self.delete_succeeded(&self.steps).await?;
+        self.grant_missed_ttls().await?;
         writer.record().progress.events.insert(self.event);
         writer.save().await
     }
 
     /// A run may have ended between recording a hook's outcome and giving it its TTL.
-    async fn grant_missed_ttls(&self, indices: &[usize]) -> Result<()> {
+    async fn grant_missed_ttls(&self) -> Result<()> {
         let Session { cluster, claimant, .. } = self.session;
         let is_missed = |live: Value| claimant.holder(&live) == Holder::Us && live.pointer(ttl::POINTER).is_none();
-        for object in indices.iter().map(|index| &self.revision.hooks[*index].object) {
+        for step in &self.steps {
+            let object = self.object(step);
             if ttl::of(object).is_some() && read::read(cluster, object).await?.is_some_and(is_missed) {
                 ttl::grant(cluster, object).await?;
             }
@@ -170,24 +205,23 @@ impl EventRunner<'_> {
         Ok(())
     }
 
-    /// Cleans up after the hook at `index` has failed, and says that it was a hook that did.
-    pub async fn fail(&self, index: usize, object: &Object, error: Error) -> Error {
-        let mut earlier = self.revision.hooks_at(self.event);
-        earlier.truncate(earlier.iter().position(|other| *other == index).unwrap_or_default());
+    /// Cleans up after the hook of `step` has failed, and says that it was a hook that did.
+    pub async fn fail(&self, step: &HookStep, error: Error) -> Error {
+        let place = self.steps.iter().position(|other| other.index == step.index).unwrap_or_default();
         if error.kind == ErrorKind::NotReady {
             // The hook's failure is the news. What cannot be deleted now is replaced on the next run.
-            if self.revision.hooks[index].is_deleted(DeletePolicy::HookFailed) {
-                let _ = self.delete(object).await;
+            if step.is_deleted_on_failure {
+                let _ = self.delete(self.object(step)).await;
             }
-            let _ = self.delete_succeeded(&earlier).await;
+            let _ = self.delete_succeeded(&self.steps[..place]).await;
         }
         error.kind.error(format_args!("{} hook: {error}", self.event))
     }
 
-    async fn delete_succeeded(&self, indices: &[usize]) -> Result<()> {
-        for hook in indices.iter().rev().map(|index| &self.revision.hooks[*index]) {
-            if hook.is_deleted(DeletePolicy::HookSucceeded) {
-                self.delete(&hook.object).await?;
+    async fn delete_succeeded(&self, steps: &[&HookStep]) -> Result<()> {
+        for step in steps.iter().rev() {
+            if step.is_deleted_on_success {
+                self.delete(self.object(step)).await?;
             }
         }
         Ok(())
@@ -195,19 +229,10 @@ impl EventRunner<'_> {
 
     async fn delete(&self, object: &Object) -> Result<()> {
         let Session { cluster, claimant, .. } = self.session;
-        let is_ours = |live: &Value| claimant.holder(live) == Holder::Us && is_hook_leftover(live);
-        match read::read(cluster, object).await?.filter(is_ours) {
-            Some(live) if !self.is_ordinary(&object.key) => {
-                let deleted = cluster.delete(&object.reference(), Some(uid(&live)), Propagation::Background).await;
-                deleted.during(|| format!("delete the hook {}", object.key.title()))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Whether the chart also holds the hook's object as an ordinary one, which no hook policy may delete.
-    fn is_ordinary(&self, key: &Key) -> bool {
-        self.event != Event::PostDelete && self.revision.objects.iter().any(|object| object.key == *key)
+        let is_ours = |live: &Value| claimant.holder(live) == Holder::Us && is_hook(live);
+        let Some(live) = read::read(cluster, object).await?.filter(is_ours) else { return Ok(()) };
+        let deleted = cluster.delete(&object.reference(), Some(uid(&live)), Propagation::Background).await;
+        deleted.during(|| format!("delete the hook {}", object.key.title()))
     }
 }
 
@@ -221,5 +246,5 @@ fn overlay(base: &mut Value, top: &Value) {
 }
 
 fn is_alive(live: &Value) -> bool {
-    !has_failed(live) && live["metadata"].get("deletionTimestamp").is_none()
+    !has_failed(live) && !is_terminating(live)
 }

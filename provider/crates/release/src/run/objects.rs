@@ -4,26 +4,28 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use davit_cluster::TrackOptions;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{ObjectState, Run};
 use crate::live::address::Addressed;
+use crate::live::apply::Sent;
 use crate::live::apply::{Applier, SendOptions};
 use crate::live::read::{self};
 use crate::live::ttl;
 use crate::live::watch::Watched;
-use crate::prepare::inspect::run_digest;
+use crate::prepare::dry_run::try_change;
 use crate::storage::session::Session;
 use davit_plan::model::action::Action;
 use davit_plan::model::action::Change;
-use davit_plan::model::digest;
-use davit_plan::model::drift::Baseline;
 use davit_plan::model::error::Result;
 use davit_plan::model::key::Key;
+use davit_plan::model::key::uid;
 use davit_plan::model::kinds::Group;
 use davit_plan::model::object::Object;
 use davit_plan::model::report::{Report, Scrubber};
 use davit_plan::model::selector::FieldPath;
+use davit_plan::plan::change::{Subject, run_digest};
+use davit_plan::plan::release::awaits_transform;
 
 /// How long an object's status may stand still before its step hands the wait over.
 const STANDSTILL: Duration = Duration::from_secs(20);
@@ -60,17 +62,24 @@ impl Run {
     pub async fn change(&self, index: usize) -> Result<Change> {
         let (plan, state) = (&self.plan, self.object_state(index));
         let (object, planned) = (self.object(index, &state), &plan.revision.objects[index]);
-        let is_as_expected = object.manifest.value == plan.revision.as_sent(planned).manifest.value;
+        let is_as_expected = object.manifest.value == plan.revision.as_sent(planned).manifest.value
+            && !awaits_transform(&plan.spec, &plan.snapshot, &plan.revision, &planned.key);
         // The plan neither knew of the fields to ignore nor had the server check what it only expected.
-        let is_settled = !plan.changes[index].writes() || (state.ignored.is_empty() && state.transformed.is_none());
-        let change = match is_as_expected && is_settled && !plan.awaits_transform(&planned.key) {
-            true => plan.changes[index].clone(),
-            false => self.inspect(object, &state).await?,
+        let in_plan = &plan.objects[index].change;
+        let is_settled = !in_plan.writes() || (state.ignored.is_empty() && state.transformed.is_none());
+        let change = match &state.change {
+            _ if is_as_expected && is_settled => in_plan.clone(),
+            // What the engine was told, and has shown, is what happens.
+            Some(change) => change.clone(),
+            None => {
+                let change = self.plan_again(object, &state).await?;
+                self.state().objects.entry(index).or_default().change.insert(change).clone()
+            }
         };
         // A new owner stamps its token on each object.
         let has_old_stamp =
             self.owner.get().is_some_and(|owner| plan.record().is_some_and(|record| record.owner != *owner));
-        if change == Change::None && has_old_stamp && plan.live.contains_key(&object.key) {
+        if change == Change::None && has_old_stamp && plan.snapshot.live.contains_key(&object.key) {
             return Ok(Change::Update { drift: Vec::new() });
         }
         if !change.writes() {
@@ -79,16 +88,20 @@ impl Run {
         Ok(change)
     }
 
-    async fn inspect(&self, object: &Object, state: &ObjectState) -> Result<Change> {
-        let (plan, cluster) = (&self.plan, &self.cluster);
-        let (claimant, ignored, report) = (plan.claimant(), self.ignored(object, state), Report::silent());
-        let inspector = plan.inspector(Applier { cluster, claimant: &claimant, ignored: &ignored, report: &report });
-        let inspected = async {
+    /// Plans an object that the engine has passed on otherwise than the plan expected.
+    async fn plan_again(&self, object: &Object, state: &ObjectState) -> Result<Change> {
+        let (planner, cluster) = (self.plan.planner(), &self.cluster);
+        let (ignored, report) = (self.ignored(object, state), Report::silent());
+        let planned = async {
             let live = read::read(cluster, object).await?;
-            let change = inspector.compare(object, live.as_ref(), &plan.last_apply(&object.key)).await?;
-            inspector.dry_run(object, live.as_ref(), change).await
+            let mut subject = Subject { live: live.as_ref(), ..planner.subject(object) };
+            if let Some(live) = &live {
+                subject.tolerance = read::tolerance(cluster, object, live, &ignored).await;
+            }
+            let applier = Applier { cluster, claimant: &planner.rules.claimant, ignored: &ignored, report: &report };
+            try_change(applier, &planner.rules, &subject, planner.rules.change(&subject)?).await
         };
-        inspected.await.map_err(|error| plan.scrubber.error(own_scrubber(state).error(error)))
+        planned.await.map_err(|error| self.plan.scrubber.error(own_scrubber(state).error(error)))
     }
 
     fn ignored(&self, object: &Object, state: &ObjectState) -> Vec<FieldPath> {
@@ -99,7 +112,8 @@ impl Run {
     pub async fn apply(&self, index: usize, report: &Report) -> Result<()> {
         let report = self.report(report);
         self.step(async {
-            if !self.change(index).await?.writes() {
+            let change = self.change(index).await?;
+            if !change.writes() {
                 return Ok(());
             }
             let session = self.session(&report).await?;
@@ -107,7 +121,7 @@ impl Run {
                 self.prune_workloads(session, &report).await?;
             }
             let scrubber = own_scrubber(&self.object_state(index));
-            let sent = self.unless_another_fails(self.send(session, index, &scrubber.report(&report))).await;
+            let sent = self.unless_another_fails(self.send(session, index, &change, &scrubber.report(&report))).await;
             sent.map_err(|error| scrubber.error(error))
         })
         .await
@@ -135,7 +149,7 @@ impl Run {
         .await
     }
 
-    async fn send(&self, session: &Session, index: usize, report: &Report) -> Result<()> {
+    async fn send(&self, session: &Session, index: usize, change: &Change, report: &Report) -> Result<()> {
         let (plan, state) = (&self.plan, self.object_state(index));
         let object = self.object(index, &state);
         let (is_new, is_repair) =
@@ -146,26 +160,22 @@ impl Run {
             session.writer.save().await?;
         }
 
-        let (digest, ignored) = (digest::keyed(&plan.digest_key, &object.manifest.value), self.ignored(object, &state));
-        let options = SendOptions { timeout: session.timeout, adopts: plan.spec.adopts(), retries_failures: true };
-        let held = ttl::withheld(object).filter(|_| !ignored.iter().any(|path| path.covers(ttl::POINTER)));
-        let mut applied =
-            session.applier(&ignored, report).send(held.as_ref().unwrap_or(object), &digest, options).await?;
-        if held.is_some() {
-            // With the TTL in the baseline, a Job that an interrupted run leaves without one has drifted.
-            applied["spec"]["ttlSecondsAfterFinished"] = json!(ttl::of(object));
-        }
+        let (examined, ignored) = (plan.snapshot.live(&object.key), self.ignored(object, &state));
+        let (adopts, replacement) = (plan.spec.adopts(), change.replacement());
+        let options = SendOptions { timeout: session.timeout, adopts, examined, replacement };
+        let Sent { live: applied, digest, baseline, lacks_ttl } =
+            session.applier(&ignored, report).apply(object, plan.digest_key(), options).await?;
         {
             let mut record = session.writer.record();
             let entry = record.enter(object, false);
-            entry.baseline = Baseline::of(&object.manifest.value, &applied, &plan.digest_key);
+            (entry.baseline, entry.uid) = (baseline, Some(uid(&applied).into()));
             (entry.digest, entry.transformed) = (digest, state.transformed.is_some());
             // Nobody will see an unawaited Job finish, so its going is taken to mean that it did.
             let goes_unseen = watched.is_none() && applied["spec"].get("ttlSecondsAfterFinished").is_some();
-            entry.finished = (goes_unseen && object.key.runs()).then(|| run_digest(&plan.digest_key, object));
+            entry.finished = (goes_unseen && object.key.runs()).then(|| run_digest(plan.digest_key(), object));
         }
         report.status("applied");
-        self.state().objects.entry(index).or_default().lacks_ttl = held.is_some();
+        self.state().objects.entry(index).or_default().lacks_ttl = lacks_ttl;
         self.follow(index, watched, &applied);
         Ok(())
     }
@@ -174,15 +184,15 @@ impl Run {
     pub(super) async fn watch_unchanged(&self, index: usize, report: &Report) -> Result<()> {
         let state = self.object_state(index);
         let object = self.object(index, &state);
-        let was_live = self.plan.live.contains_key(&object.key) || state.transformed.is_some();
-        if state.watched.is_some() || !was_live || self.plan.changes[index] == Change::Foreign {
+        let was_live = self.plan.snapshot.live.contains_key(&object.key) || state.transformed.is_some();
+        if state.watched.is_some() || !was_live || self.plan.objects[index].change == Change::Foreign {
             return Ok(());
         }
         let Some(watched) = self.watch(object, report).await? else { return Ok(()) };
         // One that is gone by now is a Job that the cluster has collected, or else fails as deleted.
         let live = read::read(&self.cluster, object).await?;
-        let has_run = self.plan.last_apply(&object.key).finished.is_some();
-        if let Some(live) = live.as_ref().or_else(|| self.plan.live.get(&object.key).filter(|_| !has_run)) {
+        let has_run = self.plan.snapshot.entry(&object.key).is_some_and(|entry| entry.finished.is_some());
+        if let Some(live) = live.as_ref().or_else(|| self.plan.snapshot.live(&object.key).filter(|_| !has_run)) {
             self.follow(index, Some(watched), live);
         }
         Ok(())
@@ -226,10 +236,14 @@ impl Run {
         Ok(())
     }
 
-    /// Writes down which Jobs and Pods have run to their end, so that no later run repeats them once they are gone.
+    /// Writes down how the engine holds each object, and which Jobs and Pods have run to their end, so that no later run repeats them once they are gone.
     fn note_finished(&self, session: &Session) {
+        let guards = self.guards();
         let states = self.state().objects.clone();
         let mut record = session.writer.record();
+        for (key, guard) in guards {
+            record.inventory.entry(key).and_modify(|entry| entry.guard = Some(guard));
+        }
         for (index, state) in &states {
             let object = self.object(*index, state);
             let Some(entry) = record.inventory.get_mut(&object.key) else { continue };
@@ -237,7 +251,7 @@ impl Run {
             let Some(watched) = state.watched.as_ref().filter(|watched| watched.is_ready()) else { continue };
             entry.unsettled = false;
             if object.key.runs() && watched.tracker.latest().as_ref().is_some_and(davit_readiness::has_run) {
-                entry.finished = Some(run_digest(&self.plan.digest_key, object));
+                entry.finished = Some(run_digest(self.plan.digest_key(), object));
             }
         }
     }

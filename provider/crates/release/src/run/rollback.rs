@@ -2,20 +2,25 @@
 
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
-
-use super::{Pruning, Run};
-use crate::prepare::diff_live;
-use crate::prepare::prepared::Plan;
-use crate::storage::history::ReleaseHistory;
-use crate::storage::session::Session;
 use davit_plan::model::action::Action;
-use davit_plan::model::action::Change;
+use davit_plan::model::digest;
+use davit_plan::model::draft::Draft;
 use davit_plan::model::error::{Error, ErrorKind, Result};
+use davit_plan::model::history::ReleaseHistory;
 use davit_plan::model::record::{Progress, Status};
 use davit_plan::model::report::Report;
 use davit_plan::model::revision::Revision;
-use davit_plan::plan::phases::lay_out_rollback;
+use davit_plan::model::snapshot::Snapshot;
+use davit_plan::plan::inventory::enter_plan;
+use davit_plan::plan::release::plan;
+use davit_plan::plan::warnings::warnings;
+use futures::future::BoxFuture;
+
+use super::{Pruning, Run};
+use crate::prepare::dry_run::CheckedPlan;
+use crate::prepare::observe::observe_objects;
+use crate::prepare::prepared::PreparedPlan;
+use crate::storage::session::Session;
 
 impl Run {
     /// Rolls back if the inputs ask for it, and adds the outcome to `error`.
@@ -28,11 +33,13 @@ impl Run {
             // An interrupted run is resumed, and one that has lost its record has no right to go on.
             let is_possible = self.is_open() && !matches!(error.kind, ErrorKind::Stopped | ErrorKind::Record);
             let Some(session) = self.session.get().filter(|_| is_wanted && is_possible) else { return error };
-            let outcome = match self.plan.history.stored.as_ref().and_then(|stored| stored.deployed.as_ref()) {
+            let outcome = match self.plan.snapshot.history.deployed() {
                 _ if session.writer.record().status != Status::Failed => return error,
                 None => "Nothing was rolled back, as davit has deployed no earlier revision".into(),
                 Some(deployed) => match self.restore(session, deployed).await {
-                    Ok(()) => format!("Rolled back to revision {}", deployed.number),
+                    Ok(notes) => {
+                        [vec![format!("Rolled back to revision {}", deployed.number)], notes].concat().join("\n")
+                    }
                     Err(second) => format!("The rollback to revision {} failed too: {second}", deployed.number),
                 },
             };
@@ -40,64 +47,59 @@ impl Run {
         })
     }
 
-    async fn restore(&self, session: &Arc<Session>, deployed: &Revision) -> Result<()> {
+    /// Returns the warnings of the rollback's plan.
+    async fn restore(&self, session: &Arc<Session>, deployed: &Revision) -> Result<Vec<String>> {
         let report = Report::silent();
         self.settle_jobs(session).await?;
-        // From here on a rerun cannot resume the attempt, as what its hooks did may have been undone.
-        session.writer.record().progress = Progress { id: davit_plan::model::digest::token()?, ..Progress::default() };
+        let plan = self.plan_rollback(session, deployed).await?;
+        {
+            let mut record = session.writer.record();
+            // From here on a rerun cannot resume the attempt, as what its hooks did may have been undone.
+            record.progress = Progress { id: digest::token()?, ..Progress::default() };
+            enter_plan(&mut record, &plan, &plan.snapshot);
+        }
         session.writer.save().await?;
 
         // An engine deletes nothing in a run that has failed.
-        let pruning = if self.pruning == Pruning::Engine { Pruning::Engine } else { Pruning::Ours };
-        let run = Run::new(self.plan_rollback(session, deployed).await?, &self.cluster, pruning, &self.interrupt);
+        let run = Run::new(plan, &self.cluster, Pruning::Ours, &self.interrupt);
         run.set_owner(&session.claimant.owner);
         run.session.get_or_init(async || Arc::clone(session)).await;
         run.execute_phases(&report).await?;
         run.await_ready(u32::MAX, |_| true, &report).await?;
-        run.prune(session, |_, _| true, &report).await?;
+        run.prune(session, &report).await?;
         run.settle_jobs(session).await?;
         // The attempt stays stored, and with it the values that it generated.
         session.writer.record().status = Status::Deployed;
-        session.writer.save().await
+        session.writer.save().await?;
+        Ok(warnings(&run.plan, &run.plan.snapshot))
     }
 
-    async fn plan_rollback(&self, session: &Session, deployed: &Revision) -> Result<Plan> {
-        let (failed, mut spec, mut stored) = (&self.plan, self.plan.spec.clone(), self.plan.history.stored.clone());
+    async fn plan_rollback(&self, session: &Session, deployed: &Revision) -> Result<CheckedPlan> {
+        let failed = &self.plan;
+        // Not every record of format 1 holds what the transforms made.
+        let is_lost = |key| {
+            failed.snapshot.entry(key).is_some_and(|it| it.transformed) && !deployed.transformed.contains_key(key)
+        };
+        if let Some(object) = deployed.objects.iter().find(|object| is_lost(&object.key)) {
+            return Err(ErrorKind::Input.error(format_args!(
+                "{} is transformed, and the record has only the chart's version of it",
+                object.key.title()
+            )));
+        }
+        let (mut spec, mut stored) = (failed.spec.clone(), failed.snapshot.history.stored.clone());
         spec.inputs.rollback_on_failure = None;
         if let Some(stored) = &mut stored {
-            (stored.head.record, stored.attempt) = (session.writer.record().clone(), None);
+            stored.head.record = session.writer.record().clone();
+            stored.attempt = Some(Arc::new(self.retransformed().unwrap_or_else(|| failed.revision.clone())));
         }
-        let mut plan = Plan {
-            release: failed.release.clone(),
-            phases: lay_out_rollback(deployed, &spec),
-            spec,
-            action: Action::Upgrade,
-            revision: Revision { is_install: false, ..deployed.clone() },
-            is_shape_unknown: false,
-            changes: Vec::new(),
-            digest_key: failed.digest_key.clone(),
-            scrubber: failed.scrubber.clone(),
-            history: ReleaseHistory { stored, ..ReleaseHistory::default() },
-            unknowns: Default::default(),
-            rendering: None,
-            live: Default::default(),
-            outside: Vec::new(),
-        };
-        diff_live(&self.cluster, &mut plan).await?;
-        for (object, change) in plan.revision.objects.iter().zip(&mut plan.changes) {
-            // Not every record of format 1 holds what the transforms made.
-            let entry = failed.record().and_then(|record| record.inventory.get(&object.key));
-            if entry.is_some_and(|entry| entry.transformed) && !deployed.transformed.contains_key(&object.key) {
-                return Err(ErrorKind::Input.error(format_args!(
-                    "{} is transformed, and the record has only the chart's version of it",
-                    object.key.title()
-                )));
-            }
-            // Objects may already be stored with a CRD's new fields, which the old schema would drop.
-            if object.key.is_crd() && *change != Change::Create {
-                *change = Change::Foreign;
-            }
-        }
-        Ok(plan)
+        let history = ReleaseHistory { stored, ..ReleaseHistory::default() };
+        let mut snapshot = Snapshot::new(failed.release.clone(), failed.digest_key().into(), history);
+        let revision = Revision { is_install: false, ..deployed.clone() };
+        let draft = Draft { revision, action: Action::Rollback, is_shape_unknown: false };
+        observe_objects(&self.cluster, &mut snapshot, &draft).await?;
+        let (plan, scrubber) = (plan(&spec, &snapshot, draft)?, failed.scrubber.clone());
+        let (unknowns, rendering, outside, vacated) = Default::default();
+        let prepared = PreparedPlan { plan, spec, snapshot, scrubber, unknowns, rendering, outside, vacated };
+        prepared.dry_run(Some(&self.cluster), &Report::silent()).await
     }
 }

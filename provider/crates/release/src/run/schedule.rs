@@ -9,7 +9,7 @@ use davit_plan::model::action::Action;
 use davit_plan::model::error::Result;
 use davit_plan::model::kinds::Group;
 use davit_plan::model::report::Report;
-use davit_plan::plan::phases::{ObjectStep, Phase, Work};
+use davit_plan::plan::steps::{ObjectStep, Phase, Work};
 
 impl Run {
     /// Carries out the whole plan. The error is that of the step that failed first.
@@ -35,10 +35,10 @@ impl Run {
     }
 
     async fn execute_phase(&self, phase: &Phase, report: &Report) -> Result<()> {
-        for (event, index) in phase.due_hooks() {
-            let report = report.about(self.plan.revision.hooks[index].object.key.title());
+        for (event, step) in phase.due_hooks().collect::<Vec<_>>() {
+            let report = report.about(self.plan.hook_object(step).key.title());
             report.status(format!("running as a {event} hook"));
-            self.hook(event, index, &report).await?;
+            self.hook(event, step, &report).await?;
         }
         let Work::Objects { steps, .. } = &phase.work else { return Ok(()) };
         let (first, second): (Vec<&ObjectStep>, Vec<_>) = steps.iter().partition(|step| step.after.is_none());

@@ -8,7 +8,6 @@ use davit_marks::Marked;
 use davit_schema::ChartOutputs;
 
 use super::Run;
-use crate::prepare::prepared::outputs;
 use davit_plan::model::error::Result;
 use davit_plan::model::normalize::normalize;
 use davit_plan::model::object::Object;
@@ -21,6 +20,12 @@ impl Run {
         let transformed = transformed(&self.plan.revision.objects[index], manifest)?;
         let mut state = self.state();
         let object = state.objects.entry(index).or_default();
+        let manifest = |object: &Object| object.manifest.value.clone();
+        if object.ignored != ignored
+            || object.transformed.as_deref().map(manifest) != transformed.as_ref().map(manifest)
+        {
+            object.change = None;
+        }
         (object.transformed, object.ignored) = (transformed.map(Arc::new), ignored);
         Ok(())
     }
@@ -34,7 +39,7 @@ impl Run {
 
     /// The outputs that a preview can expect, if the transforms have made the plan's own outdated.
     pub fn retransformed_outputs(&self) -> Option<ChartOutputs> {
-        self.retransformed().map(|revision| outputs(&revision, &self.plan.digest_key, &self.plan.live))
+        self.retransformed().map(|revision| self.plan.outputs_of(&revision))
     }
 
     /// The revision with this run's transforms, unless the plan expected just those.

@@ -6,6 +6,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use davit_chart::{Chart, Manifest};
 use davit_cluster::{Cluster, ObjectRef};
+use davit_plan::model::helm::{HelmHistory, HelmRevision, HelmStatus};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -13,7 +14,7 @@ use crate::live::during::During;
 use crate::live::scopes::Scopes;
 use crate::storage::store::{delete_secrets, pack, payload, unpack};
 use davit_plan::model::error::{ErrorKind, Result};
-use davit_plan::model::key::{Key, ReleaseId, annotation, items, text};
+use davit_plan::model::key::{Key, ReleaseId, items, text};
 use davit_plan::model::normalize::normalize;
 use davit_plan::model::object::Object;
 use davit_plan::model::ownership::OWNER;
@@ -27,112 +28,91 @@ const LARGEST_SECRET: usize = 1024 * 1024;
 /// Without this field in a record, Helm 4 upgrades client-side and meets no conflict with davit's field manager.
 const APPLY_METHOD: &str = "apply_method";
 
-/// The revisions in Helm's records that no later one has superseded, oldest first.
-#[derive(Clone, Default)]
-pub struct HelmHistory(Vec<Value>);
+pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<HelmHistory> {
+    let selector = format!("{},status!=superseded", selector(release));
+    let listed = cluster.list("v1", "Secret", Some(&release.namespace), Some(&selector)).await;
+    listed.map(HelmHistory::of).during(|| format!("read Helm's records of release {release}"))
+}
 
-impl HelmHistory {
-    pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<Self> {
-        let selector = format!("{},status!=superseded", selector(release));
-        let listed = cluster.list("v1", "Secret", Some(&release.namespace), Some(&selector)).await;
-        let mut secrets = listed.during(|| format!("read Helm's records of release {release}"))?;
-        secrets.sort_by_key(version);
-        Ok(Self(secrets))
+/// Whether the release is on record where `HELM_DRIVER=configmap` puts it.
+pub async fn is_in_config_maps(cluster: &Cluster, release: &ReleaseId) -> Result<bool> {
+    let selector = format!("{},status notin (superseded,uninstalled)", selector(release));
+    match cluster.list("v1", "ConfigMap", Some(&release.namespace), Some(&selector)).await {
+        // The marks on the release's objects still tell.
+        Err(error) if error.is_forbidden() => Ok(false),
+        listed => Ok(!listed.during(|| format!("read Helm's records of release {release}"))?.is_empty()),
     }
+}
 
-    /// The last revision's number, or 0.
-    pub fn last_number(&self) -> u32 {
-        self.0.last().map_or(0, version)
-    }
+/// The releases in these records, as Helm's JSON.
+pub fn releases(history: &HelmHistory) -> Result<Vec<Value>> {
+    history.0.iter().filter(|it| it.status != HelmStatus::Uninstalled).map(|it| decode(&it.secret)).collect()
+}
 
-    /// Whether Helm counts the release as existing.
-    pub fn exists(&self) -> bool {
-        self.0.last().is_some_and(|secret| status(secret) != "uninstalled")
-    }
-
-    pub fn has_deployed(&self) -> bool {
-        self.exists() && (self.last_number() > 1 || self.0.iter().any(|secret| status(secret) == "deployed"))
-    }
-
-    pub fn is_last_by_davit(&self) -> bool {
-        self.0.last().is_some_and(|secret| annotation(secret, OWNER).is_some())
-    }
-
-    /// The releases in these records, as Helm's JSON.
-    pub fn releases(&self) -> Result<Vec<Value>> {
-        self.0.iter().filter(|secret| status(secret) != "uninstalled").map(decode).collect()
-    }
-
-    /// Makes Helm's records show `revision` as the deployed one, and tells whether they do.
-    pub async fn note(
-        &self,
-        cluster: &Cluster,
-        release: &ReleaseId,
-        owner: &str,
-        (revision, rendering): (&Revision, Option<&Rendering>),
-        report: &Report,
-    ) -> Result<bool> {
-        if let Some(secret) = self.0.last().filter(|_| revision.is_takeover && self.exists()) {
-            let standing = decode(secret)?;
-            if standing.get(APPLY_METHOD).is_some() {
-                rewrite(cluster, secret, standing, "deployed").await?;
-            }
-            return Ok(true);
+/// Makes Helm's records show `revision` as the deployed one, and tells whether they do.
+pub async fn note(
+    history: &HelmHistory,
+    cluster: &Cluster,
+    release: &ReleaseId,
+    owner: &str,
+    (revision, rendering): (&Revision, Option<&Rendering>),
+    report: &Report,
+) -> Result<bool> {
+    if let Some(HelmRevision { secret, .. }) = history.0.last().filter(|_| revision.is_takeover && history.exists()) {
+        let standing = decode(secret)?;
+        if standing.get(APPLY_METHOD).is_some() {
+            rewrite(cluster, secret, standing, "deployed").await?;
         }
-        let Some(rendering) = rendering else { return Ok(false) };
-        self.append(cluster, release, owner, describe(release, revision, rendering), report).await
+        return Ok(true);
     }
+    let Some(rendering) = rendering else { return Ok(false) };
+    append(history, cluster, release, owner, describe(release, revision, rendering), report).await
+}
 
-    async fn append(
-        &self,
-        cluster: &Cluster,
-        release: &ReleaseId,
-        owner: &str,
-        mut payload: Value,
-        report: &Report,
-    ) -> Result<bool> {
-        let (action, now) = (|| format!("write Helm's record of release {release}"), Timestamp::now());
-        let number = payload["version"].as_u64().and_then(|number| u32::try_from(number).ok()).unwrap_or_default();
-        let earlier: Vec<_> = self
-            .0
-            .iter()
-            .filter(|secret| version(secret) != number)
-            .filter_map(|secret| Some((secret, decode(secret).ok()?)))
-            .collect();
-        let first = earlier.first().map(|(_, earlier)| earlier["info"]["first_deployed"].clone());
-        payload["info"]["first_deployed"] = first.unwrap_or_else(|| json!(now));
-        let encoded = STANDARD.encode(pack(&payload));
-        let fits = encoded.len() <= LARGEST_SECRET;
-        if fits {
-            let labels = json!({"name": release.name, "owner": "helm", "status": "deployed",
+async fn append(
+    history: &HelmHistory,
+    cluster: &Cluster,
+    release: &ReleaseId,
+    owner: &str,
+    mut payload: Value,
+    report: &Report,
+) -> Result<bool> {
+    let (action, now) = (|| format!("write Helm's record of release {release}"), Timestamp::now());
+    let number = payload["version"].as_u64().and_then(|number| u32::try_from(number).ok()).unwrap_or_default();
+    let others = history.0.iter().filter(|other| other.number != number);
+    let earlier: Vec<_> = others.filter_map(|other| Some((other, decode(&other.secret).ok()?))).collect();
+    let first = earlier.first().map(|(_, earlier)| earlier["info"]["first_deployed"].clone());
+    payload["info"]["first_deployed"] = first.unwrap_or_else(|| json!(now));
+    let encoded = STANDARD.encode(pack(&payload));
+    let fits = encoded.len() <= LARGEST_SECRET;
+    if fits {
+        let labels = json!({"name": release.name, "owner": "helm", "status": "deployed",
                 "version": number.to_string(), "modifiedAt": now.as_second().to_string()});
-            let secret = json!({
-                "apiVersion": "v1",
-                "kind": "Secret",
-                "type": "helm.sh/release.v1",
-                "metadata": {"name": format!("sh.helm.release.v1.{}.v{number}", release.name),
-                    "namespace": release.namespace, "labels": labels, "annotations": {OWNER: owner}},
-                "data": {"release": STANDARD.encode(encoded)},
-            });
-            cluster.apply(&secret, false).await.during(action)?;
-        } else {
-            report
-                .warning("the release is too large for Helm's own record, so `helm list` will not show this revision");
-        }
-        for (secret, earlier) in earlier.into_iter().filter(|(secret, _)| status(secret) != "failed") {
-            rewrite(cluster, secret, earlier, "superseded").await?;
-        }
-        if number > HISTORY {
-            let recent: Vec<_> = (number - HISTORY + 1..=number).map(|number| number.to_string()).collect();
-            delete_secrets(cluster, release, &format!("{},version notin ({})", selector(release), recent.join(",")))
-                .await?;
-        }
-        Ok(fits)
+        let secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "type": "helm.sh/release.v1",
+            "metadata": {"name": format!("sh.helm.release.v1.{}.v{number}", release.name),
+                "namespace": release.namespace, "labels": labels, "annotations": {OWNER: owner}},
+            "data": {"release": STANDARD.encode(encoded)},
+        });
+        cluster.apply(&secret, false).await.during(action)?;
+    } else {
+        report.warning("the release is too large for Helm's own record, so `helm list` will not show this revision");
     }
+    for (other, earlier) in earlier.into_iter().filter(|(other, _)| other.status != HelmStatus::Failed) {
+        rewrite(cluster, &other.secret, earlier, "superseded").await?;
+    }
+    if number > HISTORY {
+        let recent: Vec<_> = (number - HISTORY + 1..=number).map(|number| number.to_string()).collect();
+        delete_secrets(cluster, release, &format!("{},version notin ({})", selector(release), recent.join(",")))
+            .await?;
+    }
+    Ok(fits)
+}
 
-    pub async fn erase(cluster: &Cluster, release: &ReleaseId) -> Result<()> {
-        delete_secrets(cluster, release, &selector(release)).await
-    }
+pub async fn erase(cluster: &Cluster, release: &ReleaseId) -> Result<()> {
+    delete_secrets(cluster, release, &selector(release)).await
 }
 
 /// Stores a release of Helm's again, with another status.
@@ -239,14 +219,6 @@ fn as_sent(manifests: &str, revision: &Revision) -> String {
 
 fn selector(release: &ReleaseId) -> String {
     format!("owner=helm,name={}", release.name)
-}
-
-fn version(secret: &Value) -> u32 {
-    text(secret, "/metadata/labels/version").parse().unwrap_or_default()
-}
-
-fn status(secret: &Value) -> &str {
-    text(secret, "/metadata/labels/status")
 }
 
 fn decode(secret: &Value) -> Result<Value> {

@@ -1,90 +1,19 @@
-//! What the cluster holds of a release: davit's record, Helm's, and the Lease.
+//! Reads all that the cluster holds of a release's history.
 
 use davit_cluster::Cluster;
-
-use crate::live::read::read_all;
-use crate::storage::helm::HelmHistory;
-use crate::storage::lease::Lease;
-use crate::storage::store::Stored;
-use davit_plan::model::action::Action;
 use davit_plan::model::error::Result;
+use davit_plan::model::history::{ReleaseHistory, Stored};
 use davit_plan::model::key::{ReleaseId, is_kept};
 use davit_plan::model::record::Status;
-use davit_plan::model::revision::Revision;
-use davit_plan::model::spec::Spec;
 
-/// What the cluster holds of a release.
-#[derive(Default)]
-pub struct ReleaseHistory {
-    pub stored: Option<Stored>,
-    pub helm: HelmHistory,
-    /// Whether everything but davit's record is gone, as after `helm uninstall`.
-    pub is_uninstalled: bool,
-    /// Whether the release's Lease exists: a run is going, or the last one never let go.
-    pub is_locked: bool,
-}
+use crate::live::read::read_all;
+use crate::storage::helm;
+use crate::storage::lease::Lease;
+use crate::storage::store::read_stored;
 
-impl ReleaseHistory {
-    /// Whether the run that brought the owner token has not let go of the release, so that no state holds the token.
-    pub fn is_owner_lost(&self) -> bool {
-        self.is_locked && self.stored.as_ref().is_some_and(|stored| stored.record().is_owner_new)
-    }
-
-    /// Whether Helm's latest revision is one that the record does not account for.
-    pub fn has_helm_moved(&self) -> bool {
-        let Some(stored) = &self.stored else { return self.helm.exists() };
-        let deployed = stored.deployed.as_ref().map_or(0, |revision| revision.number);
-        self.helm.exists() && !self.helm.is_last_by_davit() && self.helm.last_number() > deployed
-    }
-
-    pub fn revisions(&self) -> Vec<&Revision> {
-        self.stored.as_ref().map(Stored::revisions).unwrap_or_default()
-    }
-
-    /// The revision that an unchanged run would replay, and what such a run does.
-    pub fn current(&self) -> Option<(&Revision, Action)> {
-        let stored = self.stored.as_ref()?;
-        match (stored.record().status, &stored.attempt, &stored.deployed) {
-            (Status::Deployed, _, Some(deployed)) if !self.has_helm_moved() && !self.is_uninstalled => {
-                Some((deployed, Action::Keep))
-            }
-            (Status::Pending | Status::Failed, Some(attempt), _)
-                if !self.has_helm_moved()
-                    || attempt.number + u32::from(attempt.is_takeover) > self.helm.last_number() =>
-            {
-                Some((attempt, Action::of(attempt)))
-            }
-            _ => None,
-        }
-    }
-
-    /// The number of the next revision, and whether it is an install. A failed attempt uses up no number.
-    pub fn next(&self) -> (u32, bool) {
-        let deployed =
-            self.stored.as_ref().and_then(|stored| stored.deployed.as_ref()).filter(|_| !self.is_uninstalled);
-        let in_helm = if self.has_helm_moved() || !self.helm.exists() { self.helm.last_number() } else { 0 };
-        let attempt = self.stored.as_ref().and_then(|stored| stored.attempt.as_ref()).filter(|_| !self.is_uninstalled);
-        let was_adopting = attempt.is_some_and(|attempt| attempt.is_takeover || !attempt.is_install);
-        let is_live = deployed.is_some() || was_adopting || (self.has_helm_moved() && self.helm.has_deployed());
-        (deployed.map_or(u32::from(was_adopting), |revision| revision.number).max(in_helm) + 1, !is_live)
-    }
-
-    /// The revision whose generated values live on, unless the user has asked for new ones.
-    pub fn donor(&self, spec: &Spec) -> Option<&Revision> {
-        let is_current = |revision: &&Revision| {
-            revision.regenerate == spec.inputs.regenerate && !spec.unknown.contains("regenerate")
-        };
-        self.revisions().into_iter().find(is_current)
-    }
-}
-
-pub(crate) async fn load_history(cluster: Option<&Cluster>, release: &ReleaseId) -> Result<ReleaseHistory> {
-    let Some(cluster) = cluster else { return Ok(ReleaseHistory::default()) };
-    let (stored, helm, holder) = tokio::try_join!(
-        Stored::read(cluster, release),
-        HelmHistory::read(cluster, release),
-        Lease::holder(cluster, release)
-    )?;
+pub async fn load_history(cluster: &Cluster, release: &ReleaseId) -> Result<ReleaseHistory> {
+    let (stored, helm, holder) =
+        tokio::try_join!(read_stored(cluster, release), helm::read(cluster, release), Lease::holder(cluster, release))?;
     let mut is_uninstalled = false;
     if let Some(Stored { head, deployed: Some(deployed), .. }) = &stored
         && head.record.status == Status::Deployed
@@ -95,5 +24,6 @@ pub(crate) async fn load_history(cluster: Option<&Cluster>, release: &ReleaseId)
             deployed.sent_objects().filter(|object| !object.key.is_crd() && !is_kept(&object.manifest.value));
         is_uninstalled = read_all(cluster, removable.collect()).await?.is_empty();
     }
-    Ok(ReleaseHistory { stored, helm, is_uninstalled, is_locked: holder.is_some() })
+    let is_in_config_maps = stored.is_none() && !helm.exists() && helm::is_in_config_maps(cluster, release).await?;
+    Ok(ReleaseHistory { stored, helm, is_in_config_maps, is_uninstalled, is_locked: holder.is_some() })
 }

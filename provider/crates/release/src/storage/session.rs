@@ -3,13 +3,15 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use crate::live::remove::Remover;
 use davit_cluster::Cluster;
 use tokio_util::sync::CancellationToken;
 
 use crate::live::apply::Applier;
 use crate::storage::lease::Lease;
-use crate::storage::store::{Head, RecordWriter};
+use crate::storage::store::RecordWriter;
 use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::history::Head;
 use davit_plan::model::key::ReleaseId;
 use davit_plan::model::ownership::Claimant;
 use davit_plan::model::report::Report;
@@ -62,6 +64,10 @@ impl Session {
 
     pub fn applier<'a>(&'a self, ignored: &'a [FieldPath], report: &'a Report) -> Applier<'a> {
         Applier { cluster: &self.cluster, claimant: &self.claimant, ignored, report }
+    }
+
+    pub fn remover<'a>(&'a self, report: &'a Report) -> Remover<'a> {
+        Remover { cluster: &self.cluster, claimant: &self.claimant, timeout: self.timeout, report }
     }
 
     /// Runs `work` for as long as the Lease is held.

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use davit_cluster::{Cluster, ObjectRef, Propagation};
+use davit_plan::model::history::{Head, Stored};
 use futures::future::try_join_all;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -29,55 +30,27 @@ const PART_BYTES: usize = 900 * 1024;
 /// Far above any release. It stops a damaged record from filling the memory.
 const LARGEST_UNPACKED: u64 = 1 << 30;
 
-/// The head of a record, as it was read.
-#[derive(Clone)]
-pub struct Head {
-    pub record: Record,
-    resource_version: String,
+pub async fn read_head(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Head>> {
+    let Some(secret) = read_secret(cluster, release, &head_name(release)).await? else { return Ok(None) };
+    let json: Value = unpack(&payload(&secret, "record")).map_err(|problem| damaged(release, &problem))?;
+    if json["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
+        let format = &json["format"];
+        return Err(ErrorKind::Record.error(format_args!(
+            "the record of release {release} has format {format}, which a newer davit wrote; upgrade davit"
+        )));
+    }
+    let record = serde_json::from_value(json).map_err(|_| damaged(release, "it has an unknown layout"))?;
+    Ok(Some(Head { record, resource_version: text(&secret, "/metadata/resourceVersion").into() }))
 }
 
-/// A whole record.
-#[derive(Clone)]
-pub struct Stored {
-    pub head: Head,
-    pub deployed: Option<Arc<Revision>>,
-    pub attempt: Option<Arc<Revision>>,
-}
-
-impl Head {
-    pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Self>> {
-        let Some(secret) = read_secret(cluster, release, &head_name(release)).await? else { return Ok(None) };
-        let json: Value = unpack(&payload(&secret, "record")).map_err(|problem| damaged(release, &problem))?;
-        if json["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
-            let format = &json["format"];
-            return Err(ErrorKind::Record.error(format_args!(
-                "the record of release {release} has format {format}, which a newer davit wrote; upgrade davit"
-            )));
-        }
-        let record = serde_json::from_value(json).map_err(|_| damaged(release, "it has an unknown layout"))?;
-        Ok(Some(Self { record, resource_version: text(&secret, "/metadata/resourceVersion").into() }))
-    }
-}
-
-impl Stored {
-    pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Self>> {
-        let Some(head) = Head::read(cluster, release).await? else { return Ok(None) };
-        let read = async |content: &Option<RevisionRef>| match content {
-            Some(content) => read_revision(cluster, release, content).await.map(Some),
-            None => Ok(None),
-        };
-        let (deployed, attempt) = tokio::try_join!(read(&head.record.deployed), read(&head.record.attempt))?;
-        Ok(Some(Self { head, deployed, attempt }))
-    }
-
-    pub fn record(&self) -> &Record {
-        &self.head.record
-    }
-
-    /// The stored revisions, the later one first.
-    pub fn revisions(&self) -> Vec<&Revision> {
-        [&self.attempt, &self.deployed].into_iter().flatten().map(Arc::as_ref).collect()
-    }
+pub async fn read_stored(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Stored>> {
+    let Some(head) = read_head(cluster, release).await? else { return Ok(None) };
+    let read = async |content: &Option<RevisionRef>| match content {
+        Some(content) => read_revision(cluster, release, content).await.map(Some),
+        None => Ok(None),
+    };
+    let (deployed, attempt) = tokio::try_join!(read(&head.record.deployed), read(&head.record.attempt))?;
+    Ok(Some(Stored { head, deployed, attempt }))
 }
 
 async fn read_revision(cluster: &Cluster, release: &ReleaseId, content: &RevisionRef) -> Result<Arc<Revision>> {
@@ -136,7 +109,7 @@ impl RecordWriter {
             let written = match &saved.resource_version {
                 Some(version) => {
                     secret["metadata"]["resourceVersion"] = version.as_str().into();
-                    self.cluster.replace(&secret).await
+                    self.cluster.replace(&secret, false).await
                 }
                 None => self.cluster.create(&secret, false).await,
             };
@@ -148,7 +121,7 @@ impl RecordWriter {
             }
             // A write whose answer was lost, or a label that someone added, also moves the version.
             let is_ours = |head: &Head| head.record.write == saved.write || head.record.write.starts_with(&self.run);
-            let head = Head::read(&self.cluster, release).await?.filter(is_ours).ok_or_else(|| {
+            let head = read_head(&self.cluster, release).await?.filter(is_ours).ok_or_else(|| {
                 ErrorKind::Record
                     .error(format_args!("another run changed release {release} after this one read it; run again"))
             })?;

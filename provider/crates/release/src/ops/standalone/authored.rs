@@ -11,12 +11,13 @@ use super::LAST_APPLIED;
 use davit_plan::model::key::{Key, annotation, items, text};
 use davit_plan::model::kinds::is_built_in;
 use davit_plan::model::managers::Manager;
-use davit_plan::model::ownership::{DIGEST, OWNER};
+use davit_plan::model::ownership::{CREATED, DIGEST, OWNER};
 
 const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 /// Annotations that tools and controllers keep their books in.
-const NOTES: [&str; 7] = [
+const NOTES: [&str; 8] = [
     OWNER,
+    CREATED,
     DIGEST,
     LAST_APPLIED,
     HELM_RELEASE,

@@ -11,7 +11,6 @@ use super::{ADOPT, Receipt, StandaloneObject, authored};
 use crate::live::address::Addressed;
 use crate::live::during::During;
 use crate::live::read::{self};
-use crate::prepare::inspect::LastApply;
 use davit_plan::model::action::Change;
 use davit_plan::model::digest;
 use davit_plan::model::drift::{Baseline, differences};
@@ -19,6 +18,7 @@ use davit_plan::model::error::{Error, ErrorKind, Result};
 use davit_plan::model::key::{Key, is_kept, uid};
 use davit_plan::model::ownership::{Holder, OWNER};
 use davit_plan::model::spec::DEFAULT_TIMEOUT;
+use davit_plan::plan::change::LastApply;
 
 /// How often the field managers are rewritten when a controller's own writes get in between.
 const ATTEMPTS: usize = 5;

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{LAST_APPLIED, StandaloneObject};
 use davit_plan::model::normalize::hide_secret_data;
-use davit_plan::model::ownership::{DIGEST, OWNER};
+use davit_plan::model::ownership::{CREATED, DIGEST, OWNER};
 
 /// The maps in which each field is hidden or shown on its own. One secret hides all of any other field, since the
 /// server may have moved list items.
@@ -21,7 +21,7 @@ impl StandaloneObject {
         if self.object.manifest.within("").has(Marks::HIDDEN) {
             marked.mark("/status", Marks::SECRET);
         }
-        for note in [OWNER, DIGEST, LAST_APPLIED] {
+        for note in [OWNER, CREATED, DIGEST, LAST_APPLIED] {
             marked.remove_at(&child("/metadata/annotations", note));
         }
         marked

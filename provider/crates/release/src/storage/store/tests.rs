@@ -45,8 +45,8 @@ fn a_revision_of_format_1_opens_whole() {
     let revision: Revision = open(include_str!("revision-1.json"));
 
     assert_eq!(revision.describe_hooks(Event::PreUpgrade, "").len(), 1);
-    assert!(revision.hooks[0].is_deleted(DeletePolicy::HookSucceeded));
-    assert!(revision.hooks[1].is_deleted(DeletePolicy::BeforeHookCreation));
+    assert!(revision.hooks[0].names_policy(DeletePolicy::HookSucceeded));
+    assert!(!revision.hooks[1].hook.names_a_policy);
     assert!(revision.objects[0].manifest.at("/data/password").has(Marks::HIDDEN));
     assert_eq!(revision.secrets, ["hW0wBU9X2ZCu"]);
 }

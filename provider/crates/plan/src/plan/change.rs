@@ -1,0 +1,228 @@
+//! What has to happen to one object, whether a chart holds it or a program declares it on its own.
+
+use serde_json::Value;
+
+use crate::model::action::{Cascade, Change, Replacement};
+use crate::model::drift::{self, Baseline, Tolerance};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::input::Input;
+use crate::model::keep::{Guard, KeepReason};
+use crate::model::key::{Key, annotation, has_failed, is_terminating, items, text, uid};
+use crate::model::kinds::Group;
+use crate::model::object::Object;
+use crate::model::ownership::{Claimant, DIGEST, Holder, is_hook};
+use crate::model::record::Entry;
+use crate::model::snapshot::Dependents;
+use crate::model::{digest, managers};
+use crate::plan::deletion::{Candidate, Cause, Consent, Policy, reason_to_keep};
+
+/// The annotation by which an object that is declared on its own gives up its data.
+pub const DELETE_DATA: &str = "davit.dev/delete-data";
+
+/// What is known of an object's last apply.
+#[derive(Clone, Default)]
+pub struct LastApply {
+    pub digest: String,
+    pub baseline: Baseline,
+    pub finished: Option<String>,
+    pub unsettled: bool,
+    pub uid: Option<String>,
+}
+
+impl LastApply {
+    pub fn of(entry: Option<&Entry>) -> Self {
+        entry.filter(|entry| !entry.is_hook).map_or_else(Self::default, |entry| Self {
+            digest: entry.digest.clone(),
+            baseline: entry.baseline.clone(),
+            finished: entry.finished.clone(),
+            unsettled: entry.unsettled,
+            uid: entry.uid.clone(),
+        })
+    }
+
+    fn made(&self, live: &Value) -> bool {
+        !self.digest.is_empty() && self.uid.as_ref().is_none_or(|made| made == uid(live))
+    }
+}
+
+/// The digest that decides whether a finished Job or Pod has to run again.
+pub fn run_digest(digest_key: &str, object: &Object) -> String {
+    digest::keyed(digest_key, &object.manifest.value["spec"])
+}
+
+/// One desired object, and all that is known about it.
+pub struct Subject<'a> {
+    pub object: &'a Object,
+    pub live: Option<&'a Value>,
+    pub last: LastApply,
+    pub tolerance: Tolerance,
+    pub is_in_helms_record: bool,
+    pub guard: Guard,
+    /// The object in the revision that last succeeded.
+    pub deployed: Option<&'a Object>,
+}
+
+impl<'a> Subject<'a> {
+    /// An object of which no record knows.
+    pub fn new(object: &'a Object, live: Option<&'a Value>) -> Self {
+        let (last, tolerance, guard) = Default::default();
+        Self { object, live, last, tolerance, is_in_helms_record: false, guard, deployed: None }
+    }
+}
+
+/// The server's word that an update would change immutable fields.
+pub struct Immutable {
+    pub fields: Vec<String>,
+    pub message: String,
+}
+
+/// What holds for all objects of a run.
+#[derive(Clone)]
+pub struct ChangeRules {
+    pub claimant: Claimant,
+    pub digest_key: String,
+    pub adopts: bool,
+    /// Whether a Job or Pod that failed is run again.
+    pub retries_failures: bool,
+    pub consent: Consent,
+}
+
+impl ChangeRules {
+    /// Fails for an object that is not ours to change, and for a change that would part a StatefulSet from its data.
+    pub fn change(&self, subject: &Subject) -> Result<Change> {
+        let Subject { object, last, .. } = subject;
+        let Some(live) = subject.live else {
+            let has_run = last.finished.as_ref() == Some(&run_digest(&self.digest_key, object));
+            return Ok(if has_run { Change::None } else { Change::Create });
+        };
+        if let Some(holder) = self.rival(subject, live) {
+            return if object.key.is_crd() { Ok(Change::Foreign) } else { Err(holder.refusal(&object.key)) };
+        }
+        if is_terminating(live) && last.finished.is_none() {
+            return Ok(Change::Create);
+        }
+        if self.retries_failures && object.key.runs() && has_failed(live) {
+            self.permit(subject, live, Cause::Rerun, &Dependents::default(), "it failed")?;
+            let (reason, uid) = ("it failed, and runs again".into(), Some(uid(live).into()));
+            return Ok(Change::Replace(Replacement { reason, uid, dependents: Cascade::Background }));
+        }
+        // This needs no dry run, which a preview cannot make while a field is unknown.
+        if let lost_template @ Some(_) = lost_template(subject, live) {
+            let cause = Cause::Replaced { lost_template, orphans: false };
+            self.permit(subject, live, cause, &Dependents::default(), "its claim templates differ")?;
+        }
+        let digest = digest::keyed(&self.digest_key, &object.manifest.value);
+        // A `helm upgrade` by hand may have added fields, which go only with another apply.
+        let is_in_revision = self.retries_failures && self.claimant.release.is_some();
+        let has_helms_fields = is_in_revision && managers::taken_over(live).is_some();
+        let is_sent = last.digest == digest && annotation(live, DIGEST) == Some(&digest) && !has_helms_fields;
+        let mut drift = Vec::new();
+        if last.digest == digest {
+            drift = drift::drift(&object.manifest.value, live, &last.baseline, &self.digest_key, &subject.tolerance);
+        }
+        Ok(if is_sent && drift.is_empty() && !last.unsettled { Change::None } else { Change::Update { drift } })
+    }
+
+    /// The replacement for an update that the server refuses. Fails if deleting the object is not allowed.
+    pub fn replacement(
+        &self,
+        subject: &Subject,
+        live: &Value,
+        refusal: &Immutable,
+        dependents: &Dependents,
+    ) -> Result<Change> {
+        let Object { key, manifest, group, .. } = subject.object;
+        let is_set = key.is("apps", "StatefulSet");
+        let keeps_pods = is_set && live["spec"]["selector"] == manifest.value["spec"]["selector"];
+        let cause = Cause::Replaced { lost_template: lost_template(subject, live), orphans: keeps_pods };
+        self.permit(subject, live, cause, dependents, &refusal.message)?;
+
+        let loses_data = key.holds_data() || (!keeps_pods && !dependents.claims_of(live).is_empty());
+        let note = match (loses_data, keeps_pods) {
+            (true, _) => ". Its data is deleted with it",
+            (false, true) => ". Its pods and claims stay, and the claims keep their size",
+            (false, false) if is_set => ". Its claims stay, and keep their size",
+            (false, false) => "",
+        };
+        Ok(Change::Replace(Replacement {
+            reason: format!("{} cannot change in place{note}", refusal.fields.join(", ")),
+            uid: Some(uid(live).into()),
+            dependents: match group {
+                _ if keeps_pods => Cascade::Orphan,
+                // Old pods must not linger beside their successors, which may take their names.
+                Group::Workloads => Cascade::Foreground,
+                _ => Cascade::Background,
+            },
+        }))
+    }
+
+    /// Who holds `live`, if that keeps this run from writing to it.
+    pub fn rival(&self, subject: &Subject, live: &Value) -> Option<Holder> {
+        let key = &subject.object.key;
+        let is_home = key.is("", "Namespace")
+            && self.claimant.release.as_ref().is_some_and(|release| release.namespace == key.name);
+        let holder = self.claimant.holder_given(live, subject.is_in_helms_record);
+        let may_write = match holder {
+            Holder::Us => true,
+            Holder::Nobody | Holder::Helm => is_home || subject.last.made(live),
+            // Only hooks may share a name among releases.
+            Holder::Other(_) => {
+                self.claimant.release.is_some()
+                    && is_hook(&subject.object.manifest.value)
+                    && is_hook(live)
+                    && !key.holds_data()
+            }
+        };
+        (!may_write && !self.adopts).then_some(holder)
+    }
+
+    /// Whether the object that this run may write to may also be deleted.
+    pub fn reason_to_keep(
+        &self,
+        subject: &Subject,
+        live: &Value,
+        cause: Cause,
+        dependents: &Dependents,
+    ) -> Option<KeepReason> {
+        let release = self.claimant.release.as_ref();
+        let is_own_claim = |claim: &Value| self.claimant.holder(claim) == Holder::Us;
+        let policy = Policy { consent: &self.consent, dependents, release, is_own_claim: &is_own_claim };
+        let holder = self.rival(subject, live).unwrap_or(Holder::Us);
+        let candidate = Candidate { key: &subject.object.key, live, holder, entry: None, guard: subject.guard };
+        reason_to_keep(policy, &candidate, cause)
+    }
+
+    fn permit(&self, subject: &Subject, live: &Value, cause: Cause, dependents: &Dependents, why: &str) -> Result<()> {
+        match self.reason_to_keep(subject, live, cause, dependents) {
+            Some(reason) => Err(self.refusal(&subject.object.key, &reason, why)),
+            None => Ok(()),
+        }
+    }
+
+    fn refusal(&self, key: &Key, reason: &KeepReason, why: &str) -> Error {
+        let way_out = match (reason.consent(), &self.claimant.release) {
+            (None, _) => "delete the object yourself".into(),
+            (Some(_), Some(_)) => format!("add \"{}/{}\" to `{}` to replace it", key.kind, key.name, Input::DeleteData),
+            (Some(_), None) => format!("give it the annotation {DELETE_DATA}: \"true\" to replace it"),
+        };
+        ErrorKind::Input.error(format_args!(
+            "{} cannot be changed in place ({why}), and replacing it could lose data, as {reason}. \
+             Undo the change, list the field in `{}`, or {way_out}",
+            key.title(),
+            Input::IgnoreFields
+        ))
+    }
+}
+
+/// A claim template that the live StatefulSet has and the new one lacks.
+fn lost_template<'a>(subject: &Subject, live: &'a Value) -> Option<&'a str> {
+    const TEMPLATES: &str = "/spec/volumeClaimTemplates";
+    let has = |object: &Object, name: &str| {
+        items(&object.manifest.value, TEMPLATES).iter().any(|template| text(template, "/metadata/name") == name)
+    };
+    let is_ignored = subject.tolerance.ignored.iter().any(|path| path.covers(TEMPLATES));
+    let is_compared = subject.object.key.is("apps", "StatefulSet") && !is_ignored;
+    let mut names = items(live, TEMPLATES).iter().map(|template| text(template, "/metadata/name"));
+    // A template that came with a failed upgrade may go again. Its claims stay.
+    names.find(|name| is_compared && !has(subject.object, name) && subject.deployed.is_none_or(|old| has(old, name)))
+}

@@ -1,0 +1,12 @@
+//! Plans against a cluster that is a map in memory.
+
+mod suite {
+    mod deletion;
+    mod destroy;
+    mod hooks;
+    mod ownership;
+    mod properties;
+    mod pruning;
+    mod replacing;
+    pub mod world;
+}

@@ -1,0 +1,53 @@
+use davit_plan::model::action::{Action, Cascade};
+use davit_plan::model::error::Result;
+use davit_plan::model::object::Object;
+use davit_plan::plan::change::Immutable;
+use davit_plan::plan::release::ObjectPlanner;
+use serde_json::{Value, json};
+
+use super::world::*;
+
+fn set(selector: &str, templates: &[&str]) -> Value {
+    let templates: Vec<_> = templates.iter().map(|name| json!({"metadata": {"name": name}})).collect();
+    with_spec(object("StatefulSet", "db"), json!({"selector": selector, "volumeClaimTemplates": templates}))
+}
+
+/// What the plan makes of the server's word that `new` cannot be had in place.
+fn replace(world: &World, new: Value) -> Result<Cascade> {
+    let (spec, object) = (world.spec(), Object::new(new.into(), "").unwrap());
+    let planner = ObjectPlanner::new(&spec, &world.snapshot, Action::Upgrade);
+    let (subject, refusal) =
+        (planner.subject(&object), Immutable { fields: vec!["spec".into()], message: "no".into() });
+    let change = planner.rules.replacement(&subject, subject.live.unwrap(), &refusal, &world.snapshot.dependents)?;
+    Ok(change.replacement().unwrap().dependents)
+}
+
+#[test]
+fn a_custom_resource_is_replaced_only_on_consent() {
+    let mut world = World::with(&[object("Database", "main")]);
+    let refusal = replace(&world, object("Database", "main")).unwrap_err().message;
+    assert!(refusal.ends_with("add \"Database/main\" to `deleteData` to replace it"), "{refusal}");
+
+    world.consent(&["Database/main"]);
+    assert_eq!(replace(&world, object("Database", "main")).unwrap(), Cascade::Background);
+}
+
+#[test]
+fn a_stateful_set_is_made_anew_around_its_pods_and_never_takes_its_claims_along() {
+    let mut world = World::with(&[set("a", &["data"])]);
+    assert_eq!(replace(&world, set("b", &["data"])).unwrap(), Cascade::Foreground);
+
+    world.hang_claim("data-db-0", &key("StatefulSet", "db"));
+    assert_eq!(replace(&world, set("a", &["data", "logs"])).unwrap(), Cascade::Orphan);
+    assert!(replace(&world, set("b", &["data"])).unwrap_err().message.contains("data-db-0 would be deleted"));
+}
+
+#[test]
+fn a_claim_template_may_go_only_if_it_never_was_deployed() {
+    let mut world = World::with(&[set("a", &["data"])]);
+    for lost in [set("a", &[]), set("a", &["renamed"])] {
+        assert!(world.try_plan(&[lost]).unwrap_err().message.contains("the claim template data"));
+    }
+    world.run(&world.plan(&[set("a", &["data", "logs"])]), false);
+    assert!(world.plan_rollback().objects[0].change.writes());
+}

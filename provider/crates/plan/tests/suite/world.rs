@@ -1,0 +1,249 @@
+//! A release in a cluster without controllers, and a run that does to it just what a plan says.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use davit_chart::Hook;
+use davit_plan::model::action::{Action, Change};
+use davit_plan::model::digest;
+use davit_plan::model::draft::Draft;
+use davit_plan::model::error::Result;
+use davit_plan::model::history::{Head, ReleaseHistory, Stored};
+use davit_plan::model::keep::KeepReason;
+use davit_plan::model::key::{Key, ReleaseId, items, text, uid};
+use davit_plan::model::kinds::Group;
+use davit_plan::model::object::Object;
+use davit_plan::model::ownership::CREATED;
+use davit_plan::model::record::{Record, Settings, Status};
+use davit_plan::model::revision::{HookObject, Revision};
+use davit_plan::model::snapshot::{Dependents, Occupants, Snapshot};
+use davit_plan::model::spec::{Engine, Spec};
+use davit_plan::plan::destroy::plan_destroy;
+use davit_plan::plan::inventory::{drop_removed, enter_plan};
+use davit_plan::plan::release::plan;
+use davit_plan::plan::steps::{Fate, Plan};
+use davit_plan::plan::warnings::warnings;
+use serde_json::{Value, json};
+
+pub const OWNER: &str = "token";
+pub const CLAIM: &str = "PersistentVolumeClaim";
+pub const CRD: &str = "CustomResourceDefinition";
+
+/// An object in the release's namespace, or in none if its kind has none.
+pub fn object(kind: &str, name: &str) -> Value {
+    let api_version = match kind {
+        "Deployment" | "StatefulSet" => "apps/v1",
+        "Job" => "batch/v1",
+        "Database" => "example.com/v1",
+        CRD => "apiextensions.k8s.io/v1",
+        _ => "v1",
+    };
+    let namespace = if matches!(kind, "Namespace" | "PersistentVolume" | CRD) { "" } else { "shop" };
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}})
+}
+
+pub fn key(kind: &str, name: &str) -> Key {
+    Key::of(&object(kind, name))
+}
+
+pub fn with_spec(mut object: Value, spec: Value) -> Value {
+    object["spec"] = spec;
+    object
+}
+
+pub fn annotated(mut object: Value, name: &str, text: &str) -> Value {
+    object["metadata"]["annotations"][name] = text.into();
+    object
+}
+
+pub fn hook(events: &str, object: Value) -> Value {
+    annotated(object, "helm.sh/hook", events)
+}
+
+pub fn with_policy(object: Value, policy: &str) -> Value {
+    annotated(object, "helm.sh/hook-delete-policy", policy)
+}
+
+/// What the plan does to the object at `key`: `Ok` if it deletes it.
+pub fn fate(plan: &Plan, key: &Key) -> Option<Result<(), KeepReason>> {
+    match &plan.removals.iter().find(|removal| removal.key == *key)?.fate {
+        Fate::Delete { .. } => Some(Ok(())),
+        Fate::Keep { reason, .. } => Some(Err(reason.clone())),
+        Fate::Gone => None,
+    }
+}
+
+pub struct World {
+    pub snapshot: Snapshot,
+    pub inputs: Value,
+    made: usize,
+}
+
+impl World {
+    pub fn new() -> Self {
+        let release = ReleaseId { namespace: "shop".into(), name: "web".into() };
+        let snapshot = Snapshot::new(release, "key".into(), ReleaseHistory::default());
+        Self { snapshot, inputs: json!({"chart": "c"}), made: 0 }
+    }
+
+    pub fn with(chart: &[Value]) -> Self {
+        let mut world = Self::new();
+        world.up(chart);
+        world
+    }
+
+    pub fn spec(&self) -> Spec {
+        Spec::parse(self.inputs.clone().into(), Engine::Terraform).unwrap()
+    }
+
+    pub fn consent(&mut self, selectors: &[&str]) {
+        self.inputs["deleteData"] = json!(selectors);
+    }
+
+    /// Puts an object into the cluster, as someone else would.
+    pub fn put(&mut self, mut object: Value) {
+        self.made += 1;
+        if uid(&object).is_empty() {
+            object["metadata"]["uid"] = format!("uid-{}", self.made).into();
+        }
+        self.snapshot.live.insert(Key::of(&object), object.into());
+        self.find_dependents();
+    }
+
+    pub fn edit(&mut self, key: &Key, edit: impl FnOnce(&mut Value)) {
+        let mut live = self.snapshot.live(key).unwrap().clone();
+        edit(&mut live);
+        self.put(live);
+    }
+
+    /// Adds a claim that hangs from the object at `owner`.
+    pub fn hang_claim(&mut self, name: &str, owner: &Key) {
+        let mut claim = object(CLAIM, name);
+        claim["metadata"]["ownerReferences"] = json!([{"uid": uid(self.snapshot.live(owner).unwrap())}]);
+        self.put(claim);
+    }
+
+    pub fn record(&mut self) -> &mut Record {
+        &mut self.snapshot.history.stored.as_mut().unwrap().head.record
+    }
+
+    fn find_dependents(&mut self) {
+        let mut dependents = Dependents::default();
+        for key in self.snapshot.live.keys().filter(|key| key.kind == "Namespace") {
+            dependents.namespaces.insert(key.name.clone(), Occupants::default());
+        }
+        for (key, claim) in self.snapshot.live.iter().filter(|(key, _)| key.kind == CLAIM) {
+            for owner in items(claim, "/metadata/ownerReferences") {
+                dependents.claims.entry(text(owner, "/uid").into()).or_default().push(key.clone());
+            }
+            dependents.namespaces.entry(key.namespace.clone()).or_default().claims.push(claim.clone());
+        }
+        self.snapshot.dependents = dependents;
+    }
+
+    pub fn draft(&self, chart: &[Value]) -> Draft {
+        let (history, digest) = (&self.snapshot.history, digest::plain(&chart));
+        let (number, is_install) = history.next();
+        let mut revision = Revision { number, is_install, digest, chart_name: "c".into(), ..Revision::default() };
+        for manifest in chart {
+            let object = Object::new(manifest.clone().into(), "t.yaml").unwrap();
+            let list = |name| object.annotation(name).map(|list| json!(list.split(',').collect::<Vec<_>>()));
+            let Some(events) = list("helm.sh/hook") else {
+                revision.objects.push(object);
+                continue;
+            };
+            let policies = list("helm.sh/hook-delete-policy");
+            let hook = json!({"events": events, "weight": 0, "names_a_policy": policies.is_some(),
+                "delete_policies": policies.unwrap_or(json!([]))});
+            revision.hooks.push(HookObject { object, hook: serde_json::from_value::<Hook>(hook).unwrap() });
+        }
+        let action = match history.current().filter(|(current, _)| current.digest == revision.digest) {
+            Some((current, action)) => {
+                (revision.number, revision.is_install) = (current.number, current.is_install);
+                action
+            }
+            None => Action::of(&revision),
+        };
+        Draft { revision, action, is_shape_unknown: false }
+    }
+
+    pub fn try_plan(&self, chart: &[Value]) -> Result<Plan> {
+        plan(&self.spec(), &self.snapshot, self.draft(chart))
+    }
+
+    pub fn plan(&self, chart: &[Value]) -> Plan {
+        self.try_plan(chart).unwrap()
+    }
+
+    pub fn warnings(&self, plan: &Plan) -> Vec<String> {
+        warnings(plan, &self.snapshot)
+    }
+
+    pub fn plan_rollback(&self) -> Plan {
+        let revision = Revision { is_install: false, ..self.snapshot.history.deployed().unwrap().clone() };
+        plan(&self.spec(), &self.snapshot, Draft { revision, action: Action::Rollback, is_shape_unknown: false })
+            .unwrap()
+    }
+
+    pub fn plan_destroy(&self) -> Plan {
+        plan_destroy(&self.snapshot, self.snapshot.record().unwrap(), false)
+    }
+
+    pub fn up(&mut self, chart: &[Value]) {
+        self.run(&self.plan(chart), true);
+    }
+
+    /// A run that does not succeed has applied everything, and deleted nothing.
+    pub fn run(&mut self, plan: &Plan, succeeds: bool) {
+        let mut stored = self.snapshot.history.stored.clone().unwrap_or_else(|| {
+            let record = Record { owner: OWNER.into(), ..Record::new("key".into()) };
+            Stored { head: Head { record, resource_version: String::new() }, deployed: None, attempt: None }
+        });
+        let record = &mut stored.head.record;
+        record.settings = Settings::of(&self.spec());
+        enter_plan(record, plan, &self.snapshot);
+        for (_, step) in plan.due_hooks() {
+            let hook = plan.hook_object(step);
+            self.send(hook, step.is_renewed);
+            if step.is_deleted_on_success {
+                self.snapshot.live.remove(&hook.key);
+            }
+        }
+        for (object, planned) in plan.revision.objects.iter().zip(&plan.objects).filter(|(_, it)| it.change.writes()) {
+            let entry = record.enter(object, false);
+            entry.digest = self.send(object, matches!(planned.change, Change::Replace(_)));
+            entry.uid = self.snapshot.live(&object.key).map(|live| uid(live).into());
+        }
+        if succeeds {
+            plan.removals.iter().filter(|it| it.deletes()).for_each(|it| drop(self.snapshot.live.remove(&it.key)));
+            drop_removed(record, plan, &HashSet::new());
+        }
+        let revision = Some(Arc::new(plan.revision.clone()));
+        match (plan.action, succeeds) {
+            (Action::Keep, _) => {}
+            (Action::Rollback, _) => record.status = Status::Deployed,
+            (_, true) => (record.status, stored.deployed, stored.attempt) = (Status::Deployed, revision, None),
+            (_, false) => (record.status, stored.attempt) = (Status::Failed, revision),
+        }
+        self.snapshot.history.stored = Some(stored);
+        self.find_dependents();
+    }
+
+    fn send(&mut self, object: &Object, is_renewed: bool) -> String {
+        let digest = digest::keyed("key", &object.manifest.value);
+        let mut claimant = self.snapshot.claimant();
+        claimant.owner = OWNER.into();
+        let (mut sent, old) = (claimant.stamp(&object.manifest.value, &digest), self.snapshot.live(&object.key));
+        let old = old.filter(|_| !is_renewed);
+        if object.group == Group::Namespaces && old.is_none_or(|old| !old["metadata"]["annotations"][CREATED].is_null())
+        {
+            sent = annotated(sent, CREATED, "true");
+        }
+        sent["metadata"]["uid"] = old.map(uid).into();
+        if object.key.runs() {
+            sent["status"] = json!({"conditions": [{"type": "Complete", "status": "True"}]});
+        }
+        self.put(sent);
+        digest
+    }
+}

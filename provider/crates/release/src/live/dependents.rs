@@ -1,0 +1,124 @@
+//! Reads what would be deleted along with an object: the claims that hang from it, and what a namespace holds.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use davit_cluster::Cluster;
+use davit_plan::model::error::Result;
+use davit_plan::model::key::{Key, ReleaseId, is_terminating, items, text, uid};
+use davit_plan::model::kinds::Group;
+use davit_plan::model::snapshot::{Dependents, Occupants};
+use serde_json::Value;
+
+use crate::live::address::Versioned;
+use crate::live::during::During;
+
+const OWNERS: &str = "/metadata/ownerReferences";
+/// Where releases are on record: the kind, a selector, and the label that holds the release's name.
+const RECORDS: [(&str, &str, &str); 3] = [
+    ("Secret", "davit.dev/release,davit.dev/status", "davit.dev/release"),
+    ("Secret", "owner=helm,status notin (superseded,uninstalled)", "name"),
+    ("ConfigMap", "owner=helm,status notin (superseded,uninstalled)", "name"),
+];
+
+/// The dependents of the objects at `keys`.
+pub async fn read_dependents(cluster: &Cluster, keys: Vec<&Key>) -> Result<Dependents> {
+    let mut dependents = Dependents::default();
+    for key in keys.iter().filter(|key| Group::of(key) == Group::Namespaces) {
+        dependents.namespaces.extend(read_occupants(cluster, &key.name).await?.map(|found| (key.name.clone(), found)));
+    }
+    // An object without a namespace may own claims in any.
+    let mut namespaces: BTreeSet<_> = keys.iter().map(|key| key.namespace.as_str()).collect();
+    let mut claims = None;
+    if namespaces.remove("") {
+        claims = list(cluster, "PersistentVolumeClaim", "", None).await?;
+        dependents.are_claims_unknown = claims.is_none() && keys.iter().any(|key| is_unscoped_custom(key));
+    }
+    let is_complete = claims.is_some();
+    let mut claims = claims.unwrap_or_default();
+    for namespace in namespaces.into_iter().filter(|_| !is_complete) {
+        let listed = list(cluster, "PersistentVolumeClaim", namespace, None).await?;
+        dependents.are_claims_unknown |= listed.is_none();
+        claims.extend(listed.into_iter().flatten());
+    }
+    let namespaces: HashSet<_> = keys.iter().map(|key| key.namespace.as_str()).collect();
+    let follows_all = keys.iter().any(|key| is_unscoped_custom(key));
+    let mut chains = OwnerChains { cluster, owners: HashMap::new() };
+    for claim in claims.iter().filter(|claim| !is_terminating(claim)) {
+        let key = Key::of(claim);
+        // Following every claim of a large cluster takes a request for each of their owners.
+        let is_followed = follows_all || namespaces.contains(key.namespace.as_str());
+        let (ancestors, is_whole) = chains.ancestors(claim, is_followed).await?;
+        dependents.are_claims_unknown |= !is_whole;
+        ancestors.into_iter().for_each(|owner| dependents.claims.entry(owner).or_default().push(key.clone()));
+    }
+    Ok(dependents)
+}
+
+fn is_unscoped_custom(key: &Key) -> bool {
+    key.namespace.is_empty() && Group::of(key) == Group::CustomResources
+}
+
+/// `None` if the user may not list them.
+pub async fn read_occupants(cluster: &Cluster, namespace: &str) -> Result<Option<Occupants>> {
+    let Some(claims) = list(cluster, "PersistentVolumeClaim", namespace, None).await? else { return Ok(None) };
+    let mut releases = Vec::new();
+    for (kind, selector, label) in RECORDS {
+        let Some(records) = list(cluster, kind, namespace, Some(selector)).await? else { return Ok(None) };
+        let names = records.iter().filter_map(|record| record["metadata"]["labels"][label].as_str());
+        releases.extend(names.map(|name| ReleaseId { namespace: namespace.into(), name: name.into() }));
+    }
+    let claims = claims.into_iter().filter(|claim| !is_scratch(claim)).map(Into::into).collect();
+    Ok(Some(Occupants { claims, releases }))
+}
+
+async fn list(cluster: &Cluster, kind: &str, namespace: &str, selector: Option<&str>) -> Result<Option<Vec<Value>>> {
+    match cluster.list("v1", kind, Some(namespace), selector).await {
+        Err(error) if error.is_forbidden() => Ok(None),
+        listed => listed.map(Some).during(|| format!("list the {kind}s that a deletion could affect")),
+    }
+}
+
+/// An ephemeral volume's claim lives no longer than its pod in any case.
+fn is_scratch(claim: &Value) -> bool {
+    items(claim, OWNERS).iter().any(|owner| owner["kind"] == "Pod" && owner["controller"] == true)
+}
+
+struct OwnerChains<'a> {
+    cluster: &'a Cluster,
+    /// The owner references of each owner that has been read, by its uid. `None` if the user may not read it.
+    owners: HashMap<String, Option<Vec<Value>>>,
+}
+
+impl OwnerChains<'_> {
+    /// The uids of the claim's owners, with `is_followed` of theirs too, and whether all of them could be read.
+    async fn ancestors(&mut self, claim: &Value, is_followed: bool) -> Result<(HashSet<String>, bool)> {
+        let (mut found, mut is_whole) = (HashSet::new(), true);
+        let mut pending = if is_scratch(claim) { Vec::new() } else { items(claim, OWNERS).to_vec() };
+        while let Some(reference) = pending.pop() {
+            if found.insert(text(&reference, "/uid").to_owned()) && is_followed {
+                let above = self.owners_of(&reference, text(claim, "/metadata/namespace")).await?;
+                is_whole &= above.is_some();
+                pending.extend(above.into_iter().flatten());
+            }
+        }
+        Ok((found, is_whole))
+    }
+
+    async fn owners_of(&mut self, reference: &Value, namespace: &str) -> Result<Option<Vec<Value>>> {
+        let field = |pointer| text(reference, pointer);
+        if let Some(known) = self.owners.get(field("/uid")) {
+            return Ok(known.clone());
+        }
+        let key = Key::new(field("/apiVersion"), field("/kind"), namespace, field("/name"));
+        let owners = match self.cluster.get(&key.at(field("/apiVersion"))).await {
+            Err(error) if error.is_forbidden() => None,
+            read => {
+                let owner = read.during(|| format!("read {}, which owns a claim", key.title()))?;
+                let owner = owner.filter(|owner| uid(owner) == field("/uid")).unwrap_or_default();
+                Some(items(&owner, OWNERS).to_vec())
+            }
+        };
+        self.owners.insert(field("/uid").into(), owners.clone());
+        Ok(owners)
+    }
+}

@@ -1,0 +1,69 @@
+//! Reads into a snapshot the objects that a plan has to know of.
+
+use std::collections::HashMap;
+
+use davit_cluster::Cluster;
+use davit_plan::model::action::Action;
+use davit_plan::model::draft::Draft;
+use davit_plan::model::error::Result;
+use davit_plan::model::history::{ReleaseHistory, Stored};
+use davit_plan::model::key::{Key, ReleaseId};
+use davit_plan::model::record::Entry;
+use davit_plan::model::snapshot::Snapshot;
+use davit_plan::plan::removals::leftovers;
+
+use crate::live::dependents::read_dependents;
+use crate::live::read::{read_keys, tolerance};
+use crate::storage::helm;
+
+/// Reads the draft's objects and hooks, and what the release has besides.
+pub async fn observe_objects(cluster: &Cluster, snapshot: &mut Snapshot, draft: &Draft) -> Result<()> {
+    if snapshot.history.has_helm_moved() {
+        for release in helm::releases(&snapshot.history.helm)? {
+            let objects = helm::objects_in(Some(cluster), snapshot.record(), &snapshot.release, &release).await?;
+            for (object, is_hook) in objects {
+                snapshot.inherited.entry(object.key.clone()).or_insert_with(|| Entry::new(&object, is_hook));
+            }
+        }
+    }
+    let Draft { revision, action, .. } = draft;
+    let hooks = revision.hooks.iter().map(|hook| &hook.object).filter(|_| *action != Action::Keep);
+    let left = leftovers(snapshot, revision, *action).into_iter().map(|(key, entry)| (key, entry.api_version.as_str()));
+    let deletable: HashMap<_, _> = left.chain(hooks.map(|hook| (&hook.key, hook.api_version()))).collect();
+    let mut keys = deletable.clone();
+    keys.extend(revision.sent_objects().map(|object| (&object.key, object.api_version())));
+    let live = read_keys(cluster, keys.into_iter().collect()).await?;
+
+    let dependents =
+        read_dependents(cluster, deletable.into_keys().filter(|key| live.contains_key(key)).collect()).await?;
+    for object in revision.sent_objects() {
+        if let Some(live) = live.get(&object.key)
+            && tolerance(cluster, object, live, &[]).await.autoscaled
+        {
+            snapshot.autoscaled.insert(object.key.clone());
+        }
+    }
+    (snapshot.live, snapshot.dependents) =
+        (live.into_iter().map(|(key, live)| (key, live.into())).collect(), dependents);
+    Ok(())
+}
+
+/// A snapshot for a destroy, with those of the record's objects and the delete hooks that are `chosen`.
+pub async fn observe_stored(
+    cluster: &Cluster,
+    release: &ReleaseId,
+    stored: Stored,
+    is_chosen: impl Fn(&Key, bool) -> bool,
+) -> Result<Snapshot> {
+    let entries = stored.record().inventory.iter().filter(|(key, entry)| is_chosen(key, entry.is_hook));
+    let mut keys: HashMap<_, _> = entries.map(|(key, entry)| (key, entry.api_version.as_str())).collect();
+    let hooks = stored.revisions().pop().into_iter().flat_map(|revision| &revision.hooks).map(|hook| &hook.object);
+    keys.extend(hooks.filter(|hook| is_chosen(&hook.key, true)).map(|hook| (&hook.key, hook.api_version())));
+    let live = read_keys(cluster, keys.into_iter().collect()).await?;
+    let dependents = read_dependents(cluster, live.keys().collect()).await?;
+
+    let digest_key = stored.record().digest_key.clone();
+    let history = ReleaseHistory { stored: Some(stored), ..ReleaseHistory::default() };
+    let live = live.into_iter().map(|(key, live)| (key, live.into())).collect();
+    Ok(Snapshot { live, dependents, ..Snapshot::new(release.clone(), digest_key, history) })
+}
