@@ -93,6 +93,12 @@ def secret(name: str, /, **data: str) -> Object:
     return manifest("v1", "Secret", name, stringData=data)
 
 
+def claim(name: str) -> Object:
+    """A claim that no volume will serve, and that is not awaited."""
+    spec = {"storageClassName": "", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
+    return annotated(manifest("v1", "PersistentVolumeClaim", name, spec=spec), {"davit.dev/skip-await": "true"})
+
+
 def service(name: str, port: int = 7000, **spec: object) -> Object:
     """A Service for the workload of the same name."""
     return manifest("v1", "Service", name, spec={"selector": {"app": name}, "ports": [{"port": port}], **spec})

@@ -21,6 +21,9 @@ class Kube:
         assert done.returncode == 0, f"{command} failed: {done.stderr}"
         return done.stdout
 
+    def in_namespace(self, namespace: str) -> "Kube":
+        return Kube(namespace, self._env)
+
     def unique(self, name: str) -> str:
         """A name for a cluster-scoped object or an API group that no other test uses."""
         return f"{name}-{self.namespace}"
@@ -61,6 +64,11 @@ class Kube:
 
     def is_deleting(self, name: str) -> bool:
         return "deletionTimestamp" in (self.find(name) or {}).get("metadata", {})
+
+    def living(self, name: str) -> str | None:
+        """The UID of an object that exists and is not being deleted."""
+        metadata = (self.find(name) or {}).get("metadata", {})
+        return None if "deletionTimestamp" in metadata else metadata.get("uid")
 
     def finalize(self, name: str) -> None:
         """Does an operator's part in deleting a `finalized` object."""
