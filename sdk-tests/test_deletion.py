@@ -184,3 +184,12 @@ def test_a_destroy_deletes_only_a_namespace_that_is_wholly_the_releases(tool, ch
     assert kube.living(f"namespace/{found}")
     assert kube.living(f"namespace/{shared}")
     assert neighbour.living("pvc/ledger")
+
+
+def test_a_destroy_of_some_children_keeps_their_data(pulumi, chart, kube):
+    pulumi.up(chart(SETTINGS, claim("ledger")))
+    before = kube.living("pvc/ledger")
+
+    pulumi.run(*pulumi.command("destroy", "--yes", "--skip-preview", "--target", "**/ledger"))
+
+    assert kube.living("pvc/ledger") == before

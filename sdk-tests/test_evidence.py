@@ -61,3 +61,14 @@ def test_a_helm_release_without_its_usual_record_is_taken_only_on_request(tool, 
     tool.up(app, adopt=True)
     assert (kube.secret("login"), kube.uids("secret/login")) == before
     assert tool.settled()
+
+
+def test_two_releases_that_start_one_hook_together_each_run_it(tool, rival, chart, journal):
+    run = journal.note("{{ .Release.Name }}") + "; sleep 2"
+    app = chart(config_map("{{ .Release.Name }}"), hook("pre-install", job("prepare", run, journal=journal)))
+
+    with tool.start_up(app) as one, rival.start_up(app, name="other") as two:
+        one.wait().succeeded()
+        two.wait().succeeded()
+
+    assert sorted(journal.entries()) == ["other", "rel"]

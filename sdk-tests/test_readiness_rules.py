@@ -131,3 +131,19 @@ def test_an_unavailable_api_service_is_awaited_and_breaks_nothing_else(terraform
 
     terraform.destroy()
     assert not kube.find(f"apiservice/{name}")
+
+
+def test_status_goes_by_the_rules_that_the_release_was_deployed_with(tool, chart, kube, cli):
+    app = chart(config_map("switch"), deployment("broken", "exit 1"))
+    gate = {"object": "ConfigMap/switch", "success": ["jsonpath={.metadata.labels.gate}=open"]}
+    rules = {"skipAwait": ["Deployment/broken"], "waitFor": [gate]}
+    with tool.start_up(app, **rules) as up:
+        up.wait_until(lambda: kube.find("configmap/switch"), "the ConfigMap exists")
+        kube.release("configmap/switch")
+        up.wait().succeeded()
+    kube("label", "configmap/switch", "gate-")
+
+    lines = cli.davit("status", "rel", "--namespace", kube.namespace).stdout.splitlines()
+
+    assert any("/switch" in line and "gate" in line for line in lines)
+    assert any("/broken present" in line for line in lines)

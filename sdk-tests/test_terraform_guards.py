@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.charts import config_map, hook, secret
+from harness.charts import claim, config_map, hook, secret
 from harness.terraform_tool import SAVED_PLAN
 
 CHART = """
@@ -99,3 +99,20 @@ def test_a_plan_shows_a_hooks_manifest_and_a_repair_leaves_it(terraform, chart, 
 
 def test_an_error_spells_an_input_as_terraform_does(terraform, chart):
     terraform.try_preview(chart(config_map("one")), ignoreFields={"*": ["a["]}).failed("ignore_fields: ")
+
+
+def test_a_replacement_that_cannot_succeed_leaves_the_old_release(terraform, chart, kube):
+    kube.create(config_map("taken"))
+    app = chart(config_map("{{ .Release.Name }}"))
+    terraform.up(app)
+    before = kube.living("configmap/rel")
+
+    terraform.try_up(app, name="taken").failed("ConfigMap", "adopt")
+
+    assert kube.living("configmap/rel") == before
+
+
+def test_the_plan_of_a_destroy_names_the_data_that_goes(terraform, chart):
+    terraform.up(chart(config_map("settings"), claim("ledger")))
+
+    terraform.run(*terraform.command("plan", "-destroy")).succeeded().says("PersistentVolumeClaim", "ledger", "data")

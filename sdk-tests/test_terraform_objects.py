@@ -124,3 +124,17 @@ def test_a_failed_create_of_an_object_is_resumed_in_place(terraform, kube):
 
     assert kube.uids("configmap/turnstile") == before
     assert kube.get("configmap/turnstile")["data"] == {"state": "good"}
+
+
+def test_a_job_gets_its_time_to_live_only_after_its_outcome_is_known(terraform, kube, journal):
+    seed = job("seed", journal.wait_for("end"), journal=journal, ttlSecondsAfterFinished=600)
+    terraform.program(ONE_OBJECT, manifest=placed(seed, kube))
+
+    with terraform.start_up() as up:
+        up.wait_until(lambda: kube.find("job/seed"), "the Job exists")
+        assert "ttlSecondsAfterFinished" not in kube.get("job/seed")["spec"]
+        journal.open("end")
+        up.wait().succeeded()
+
+    assert kube.get("job/seed")["spec"]["ttlSecondsAfterFinished"] == 600
+    assert terraform.settled()

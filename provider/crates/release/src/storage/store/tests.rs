@@ -20,6 +20,10 @@ fn assert_kept(stored: &Value, rewritten: &Value, path: &str) {
         (Value::Object(fields), Value::Object(_)) => {
             fields.iter().for_each(|(name, value)| assert_kept(value, &rewritten[name], &format!("{path}/{name}")));
         }
+        // This list is a set, so its order says nothing.
+        (Value::Array(old), Value::Array(new)) if path == "/hooks_seen" => {
+            assert!(old.len() == new.len() && old.iter().all(|hook| new.contains(hook)), "{path}");
+        }
         (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
             old.iter().zip(new).for_each(|(old, new)| assert_kept(old, new, path));
         }
