@@ -34,7 +34,7 @@ mod split;
 mod values;
 mod version;
 
-pub use davit_template::generated::{Entry as GeneratedEntry, Generated};
+pub use davit_template::generated::{self, Generated};
 pub use error::Error;
 pub use load::chart::Chart;
 pub use load::metadata::Dependency;

@@ -149,7 +149,7 @@ fn execute(
         engine.add(source, file.text())?;
     }
     templates.retain(|(_, _, file, _)| !is_partial(file));
-    engine.generated().replay(request.generated, request.clock, templates.iter().map(|(_, source, ..)| source));
+    engine.generated().replay(request.generated, request.clock);
 
     let (mut outputs, mut bytes) = (Vec::new(), 0);
     for (_, source, _, scope) in templates {

@@ -1,8 +1,9 @@
 //! JSON values whose parts are marked as secret, generated, volatile or not yet known.
 
+mod origins;
 mod secrets;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{BitOr, BitOrAssign};
 
 use serde::{Deserialize, Serialize};
@@ -11,9 +12,15 @@ use serde_json::Value;
 pub use secrets::{SHORTEST_SECRET, Secrets};
 
 /// Where a piece of data came from, as far as that decides how it may be shown.
+///
+/// During a render the bits above the first eight say which generated values it derives from. They are never stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Marks(u8);
+#[serde(from = "u8", into = "u8")]
+pub struct Marks(u32);
+
+const FLAG_BITS: u32 = 8;
+const FLAGS: u32 = (1 << FLAG_BITS) - 1;
+const STORED: u32 = FLAGS & !(Marks::PARTIAL.0 | Marks::BLENDED.0);
 
 // The bits are stored in release records, so they never change meaning.
 impl Marks {
@@ -29,31 +36,71 @@ impl Marks {
     /// What must never be shown.
     pub const HIDDEN: Self = Self(Self::SECRET.0 | Self::GENERATED.0);
 
+    /// Holds a generated value beside other text, as a URL with a password does. It is never stored.
+    pub const PARTIAL: Self = Self(64);
+    /// Was computed from a generated value and other text, as the checksum of a Secret is. It is never stored.
+    pub const BLENDED: Self = Self(128);
+
+    /// The marks of the generated value with this number in its render.
+    pub fn generated(number: usize) -> Self {
+        Self(Self::GENERATED.0 | origins::one(number) << FLAG_BITS)
+    }
+
+    /// The numbers of the generated values that the data derives from.
+    pub fn origins(self) -> BTreeSet<usize> {
+        origins::members(self.0 >> FLAG_BITS)
+    }
+
+    /// Without what has a meaning only during a render.
+    pub fn lasting(self) -> Self {
+        u8::from(self).into()
+    }
+
     pub const fn is_empty(self) -> bool {
         self.0 == 0
     }
 
     /// Whether any mark of `other` is set.
     pub const fn has(self, other: Self) -> bool {
-        self.0 & other.0 != 0
+        self.0 & other.0 & FLAGS != 0
     }
 
     pub const fn without(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
+        // Origins go with the mark that they belong to.
+        let kept = if other.has(Self::GENERATED) { STORED } else { u32::MAX };
+        Self(self.0 & kept & !(other.0 & FLAGS))
     }
 }
 
 impl BitOr for Marks {
     type Output = Self;
 
+    #[inline]
     fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
+        let (ours, theirs) = (self.0 >> FLAG_BITS, other.0 >> FLAG_BITS);
+        if ours == 0 || theirs == 0 || ours == theirs {
+            return Self(self.0 | other.0);
+        }
+        Self((self.0 | other.0) & FLAGS | origins::union(ours, theirs) << FLAG_BITS)
     }
 }
 
 impl BitOrAssign for Marks {
+    #[inline]
     fn bitor_assign(&mut self, other: Self) {
-        self.0 |= other.0;
+        *self = *self | other;
+    }
+}
+
+impl From<u8> for Marks {
+    fn from(flags: u8) -> Self {
+        Self(flags.into())
+    }
+}
+
+impl From<Marks> for u8 {
+    fn from(marks: Marks) -> Self {
+        (marks.0 & STORED) as Self
     }
 }
 
@@ -84,6 +131,11 @@ impl Marked {
         if !marks.is_empty() {
             *self.marks.entry(pointer.into()).or_default() |= marks;
         }
+    }
+
+    /// Drops what has a meaning only during a render, so that this equals its stored copy.
+    pub fn forget_origins(&mut self) {
+        self.marks.values_mut().for_each(|marks| *marks = marks.lasting());
     }
 
     /// The marks on `pointer` itself and on everything that contains it.
@@ -236,6 +288,17 @@ mod tests {
         list.mark("/env/2/v", Marks::SECRET);
         list.remove_at("/env/0");
         assert_eq!(list.marks, BTreeMap::from([("/env/1/v".to_owned(), Marks::SECRET)]));
+    }
+
+    #[test]
+    fn origins_add_up_and_are_not_stored() {
+        let all =
+            [0, 7, 3, 7].map(Marks::generated).into_iter().fold(Marks::SECRET | Marks::BLENDED, |all, one| all | one);
+        assert_eq!(all.origins(), BTreeSet::from([0, 3, 7]));
+        assert_eq!(all.without(Marks::SECRET).origins(), all.origins());
+        assert_eq!(all.without(Marks::GENERATED), Marks::SECRET);
+        assert_eq!(all.lasting(), Marks::HIDDEN);
+        assert_eq!(json!(all), json!(3));
     }
 
     #[test]

@@ -1,8 +1,10 @@
 //! Renders a chart as the revision that a run is about.
 
 pub mod gather;
+pub mod generated;
 pub mod inherit;
 pub mod lookups;
+pub mod pins;
 pub mod renderer;
 pub mod revisions;
 pub mod source;

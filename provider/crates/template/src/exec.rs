@@ -6,7 +6,7 @@
 mod calls;
 mod eval;
 mod site;
-mod sources;
+mod turn;
 
 use std::rc::Rc;
 

@@ -16,6 +16,21 @@ pub struct Span {
     pub marks: Marks,
 }
 
+impl Span {
+    /// Whether `text[range]` holds nothing but generated values, white space and quotes.
+    pub fn generate_all_of<'a>(spans: impl IntoIterator<Item = &'a Self>, text: &[u8], range: Range<usize>) -> bool {
+        let is_padding = |gap: &[u8]| gap.iter().all(|byte| byte.is_ascii_whitespace() || b"\"'".contains(byte));
+        let mut done = range.start;
+        for span in spans.into_iter().filter(|span| span.marks.has(Marks::GENERATED)) {
+            if !is_padding(&text[done..span.start.clamp(done, range.end)]) {
+                return false;
+            }
+            done = span.end.clamp(done, range.end);
+        }
+        is_padding(&text[done..range.end])
+    }
+}
+
 /// A string under construction. Its spans are in order and do not overlap.
 #[derive(Clone, Default)]
 pub struct Text {

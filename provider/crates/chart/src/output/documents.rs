@@ -52,6 +52,14 @@ impl Output {
         self.spans_in(range).fold(Marks::NONE, |all, span| all | span.marks)
     }
 
+    /// The marks of a scalar, which is partial if generated values are only a part of it.
+    pub fn marks_of_scalar(&self, range: Range<usize>) -> Marks {
+        let (marks, range) =
+            (self.marks_in(range.clone()), range.start.min(self.text.len())..range.end.min(self.text.len()));
+        let is_whole = || Span::generate_all_of(self.spans_in(range.clone()), &self.text, range.clone());
+        if marks.has(Marks::GENERATED) && !is_whole() { marks | Marks::PARTIAL } else { marks }
+    }
+
     pub fn secrets(&self) -> impl Iterator<Item = String> {
         let hidden = self.spans.iter().filter(|span| span.marks.has(Marks::HIDDEN));
         let texts = hidden.map(|span| String::from_utf8_lossy(&self.text[span.start..span.end]).trim().to_owned());

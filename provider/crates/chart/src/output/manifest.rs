@@ -205,12 +205,13 @@ impl Marker<'_> {
     fn marks(&self, span: Span) -> Marks {
         // A block scalar's span runs on over blank lines, which may belong to the next thing printed.
         let end = span.start + self.text[span.clone()].trim_end().len();
-        self.output.marks_in(self.start + span.start..self.start + end)
+        self.output.marks_of_scalar(self.start + span.start..self.start + end)
     }
 
     fn mark(&mut self, marks: Marks) {
         if !marks.is_empty() {
             let holder = self.open.iter().find(|collection| collection.key_is_marked);
+            let marks = if holder.is_some() && marks.has(Marks::GENERATED) { marks | Marks::PARTIAL } else { marks };
             self.object.mark(&self.pointer[..holder.map_or(self.pointer.len(), |map| map.length)], marks);
         }
     }

@@ -133,7 +133,11 @@ fn carry_marks(object: &mut Marked, origins: &[&Manifest], marked_texts: &HashMa
             .iter()
             .filter(|(text, _)| scalar.as_str().is_some_and(|scalar| scalar.contains(text.as_str())));
         let moved = marked_values.iter().filter(|(value, _)| *value == scalar).map(|(_, marks)| marks);
-        found.extend(held.map(|(_, marks)| marks).chain(moved).map(|marks| (pointer.to_owned(), *marks)));
+        let held = held.map(|(text, marks)| match marks.has(Marks::GENERATED) && scalar != text.as_str() {
+            true => *marks | Marks::PARTIAL,
+            false => *marks,
+        });
+        found.extend(held.chain(moved.copied()).map(|marks| (pointer.to_owned(), marks)));
     });
     for (pointer, marks) in found {
         if object.value.pointer(&pointer).is_some() {

@@ -107,8 +107,14 @@ impl ReleaseHistory {
 
     /// The revision whose generated values live on, unless the user has asked for new ones.
     pub fn donor(&self, spec: &Spec) -> Option<&Revision> {
-        let is_current =
-            |revision: &&Revision| revision.regenerate == spec.inputs.regenerate && !spec.is_unknown(Input::Regenerate);
-        self.revisions().into_iter().find(is_current)
+        fn token(given: &Option<String>) -> Option<&str> {
+            given.as_deref().map(str::trim).filter(|token| !token.is_empty())
+        }
+        let (given, revisions) = (token(&spec.inputs.regenerate), self.revisions());
+        // Going back to the deployed string undoes a renewal that has failed.
+        let same = revisions.iter().find(|revision| token(&revision.regenerate) == given);
+        let is_spent = |given: &str| revisions.iter().flat_map(|it| &it.spent).any(|spent| spent.trim() == given);
+        let latest = revisions.first().filter(|_| given.is_none_or(is_spent));
+        same.or(latest).copied().filter(|_| !spec.is_unknown(Input::Regenerate))
     }
 }

@@ -9,7 +9,7 @@ use crate::model::digest;
 use crate::model::key::Key;
 use crate::model::object::Object;
 
-/// A field that keeps the value with which the release was taken over.
+/// A field that keeps the value with which the release was taken over, or which the chart once computed another way.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pin {
     pub key: Key,
@@ -20,12 +20,16 @@ pub struct Pin {
     /// Whether it differs from what was rendered only in white space.
     #[serde(default)]
     pub is_cosmetic: bool,
+    /// Whether the value also replaces the rendered one inside other fields, such as a URL. `None` until the next new
+    /// revision for a pin that was stored without it, so that the deployed one renders as it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spreads: Option<bool>,
 }
 
 impl Pin {
     pub fn new(object: &Object, pointer: &str, ours: &Value, theirs: &Value, digest_key: &str) -> Self {
         let (key, rendered) = (object.key.clone(), digest::keyed(digest_key, ours));
-        Self { key, pointer: pointer.into(), rendered, value: theirs.clone(), is_cosmetic: false }
+        Self { key, pointer: pointer.into(), rendered, value: theirs.clone(), is_cosmetic: false, spreads: Some(true) }
     }
 
     pub fn title(&self) -> String {

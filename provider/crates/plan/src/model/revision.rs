@@ -27,7 +27,11 @@ pub struct Revision {
     pub source_digest: String,
     /// Of the source, the values and all that was rendered.
     pub digest: String,
+    /// The `regenerate` under which the generated values were made. The input may have been removed since.
     pub regenerate: Option<String>,
+    /// Those before it, which renew nothing again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spent: Vec<String>,
     pub capabilities: Capabilities,
     pub generated: Generated,
     #[serde(default)]

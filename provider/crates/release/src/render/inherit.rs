@@ -6,12 +6,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use davit_chart::{Generated, GeneratedEntry as Entry};
+use davit_chart::generated::{Entry, Generated};
 use davit_marks::{Marks, SHORTEST_SECRET};
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use davit_plan::model::digest;
 use davit_plan::model::drift::{self, Difference};
 use davit_plan::model::key::Key;
 use davit_plan::model::object::Object;
@@ -200,38 +199,13 @@ pub fn cosmetic_pins(objects: &[Object], live: &HashMap<Key, Value>, digest_key:
     pins
 }
 
-/// Writes the pins that still hold into `objects`, and returns those.
-pub fn apply_pins(objects: &mut [&mut Object], pins: &[Pin], digest_key: &str) -> Vec<Pin> {
-    // A field may have moved within its object, as when a list gains an item.
-    let place = |pin: &Pin| {
-        let index = objects.iter().position(|object| object.key == pin.key)?;
-        let manifest = &objects[index].manifest;
-        let is_it = |pointer: &&str| {
-            manifest.value.pointer(pointer).is_some_and(|ours| digest::keyed(digest_key, ours) == pin.rendered)
-        };
-        let mut places =
-            [pin.pointer.as_str()].into_iter().chain(manifest.outermost(Marks::GENERATED | Marks::VOLATILE));
-        Some((index, places.find(is_it)?.to_owned()))
-    };
-    let places: Vec<_> = pins.iter().map(place).collect();
-    // Certificates belong together: a new one is signed by the new authority, which must then be the one in use.
-    let keeps_certificates = pins.iter().zip(&places).all(|(pin, place)| place.is_some() || !pin.is_pem());
-    let mut kept = Vec::new();
-    for (pin, place) in pins.iter().zip(places).filter(|(pin, _)| keeps_certificates || !pin.is_pem()) {
-        if let Some(field) = place.and_then(|(index, pointer)| objects[index].manifest.value.pointer_mut(&pointer)) {
-            *field = pin.value.clone();
-            kept.push(pin.clone());
-        }
-    }
-    kept
-}
-
 #[cfg(test)]
 mod tests {
     use davit_marks::Marked;
     use serde_json::json;
 
     use super::*;
+    use crate::render::pins::apply_pins;
 
     fn secret(data: Value) -> Object {
         let mut manifest =

@@ -3,8 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
+use crate::live::during::During;
 use davit_cluster::Cluster;
 use davit_marks::{Marked, Marks};
+use davit_plan::model::error;
+use davit_plan::model::history::ReleaseHistory;
+use davit_plan::model::object::Object;
+use davit_plan::model::revision::Revision;
 use serde_json::{Value, json};
 
 use crate::live::address::Versioned;
@@ -69,6 +74,40 @@ pub fn fingerprint(answer: &Value, record: &Record) -> String {
         ),
         None => digest::keyed(&record.digest_key, &essence(answer)),
     }
+}
+
+/// The answers of `revision`, without those for its own Secrets and ConfigMaps whose data someone has changed since.
+/// A chart that looks such an object up has handed its data to the cluster.
+pub async fn still_standing(
+    cluster: Option<&Cluster>,
+    revision: &Revision,
+    history: &ReleaseHistory,
+) -> error::Result<BTreeMap<String, Marked>> {
+    let mut answers = revision.lookups.clone();
+    let Some(cluster) = cluster else { return Ok(answers) };
+    for query in revision.lookups.keys().filter_map(|id| Query::from_id(id)) {
+        let is_it = |object: &&Object| object.key == query.key;
+        let sent = |it: &'_ Revision| {
+            it.objects.iter().find(is_it).map(|object| it.as_sent(object).manifest.value["data"].clone())
+        };
+        let written: Vec<_> = history.revisions().into_iter().filter_map(sent).collect();
+        if written.is_empty() || !(query.key.is("", "Secret") || query.key.is("", "ConfigMap")) {
+            continue;
+        }
+        let live = query.ask(cluster).await.during(|| format!("look up {}", query.key.kind))?;
+        if is_rewritten(&live["data"], &written) {
+            answers.remove(&query.id());
+        }
+    }
+    Ok(answers)
+}
+
+/// Whether a key has a value that no revision wrote. A key that the chart leaves blank or out is a controller's to fill.
+fn is_rewritten(live: &Value, written: &[Value]) -> bool {
+    live.as_object().into_iter().flatten().any(|(name, value)| {
+        let ours: Vec<_> = written.iter().filter_map(|data| data.get(name)).filter(|ours| *ours != "").collect();
+        !ours.is_empty() && !ours.contains(&value)
+    })
 }
 
 pub struct Lookups {

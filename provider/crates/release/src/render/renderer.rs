@@ -11,8 +11,9 @@ use jiff::Timestamp;
 use crate::live::during::During;
 use crate::live::scopes::Scopes;
 use crate::render::gather::gather;
-use crate::render::inherit::apply_pins;
+use crate::render::generated::fields::locate;
 use crate::render::lookups::{Lookups, Query};
+use crate::render::pins::apply_pins;
 use crate::render::source::Source;
 use crate::storage::helm::{self, Rendering};
 use davit_plan::model::digest;
@@ -30,6 +31,8 @@ pub struct RenderContext {
     pub is_install: bool,
     pub now: Timestamp,
     pub capabilities: Capabilities,
+    pub regenerate: Option<String>,
+    pub spent: Vec<String>,
     pub generated: Generated,
     pub pins: Vec<Pin>,
     pub is_takeover: bool,
@@ -46,6 +49,8 @@ impl RenderContext {
             is_install: revision.is_install,
             now: revision.now,
             capabilities: revision.capabilities.clone(),
+            regenerate: revision.regenerate.clone(),
+            spent: revision.spent.clone(),
             generated: revision.generated.clone(),
             pins: revision.pins.clone(),
             is_takeover: revision.is_takeover,
@@ -58,6 +63,8 @@ impl RenderContext {
 /// A render's revision, and what else was learned on the way.
 pub struct Render {
     pub revision: Revision,
+    /// The calls that generated a value.
+    pub drawn: Generated,
     pub rendering: Option<Rendering>,
     pub warnings: Vec<String>,
     /// Whether something unknown decided which objects or fields there are.
@@ -83,13 +90,13 @@ pub struct Renderer<'a> {
 }
 
 impl Renderer<'_> {
-    pub fn source_digest(&self) -> String {
+    pub fn source_digest(&self, regenerate: Option<&str>) -> String {
         let inputs = &self.spec.inputs;
         let skips_crds = inputs.skip_crds == Some(true);
         // Only a revision runs hooks, so asking for tests starts one.
         let runs_tests = inputs.run_tests == Some(true);
         let api_versions = inputs.api_versions.as_deref().unwrap_or_default();
-        let facts = (&inputs.trigger, &inputs.regenerate, &inputs.kube_version, api_versions, skips_crds, runs_tests);
+        let facts = (&inputs.trigger, regenerate, &inputs.kube_version, api_versions, skips_crds, runs_tests);
         digest::keyed(self.digest_key, &(self.source.chart.digest(), facts))
     }
 
@@ -127,7 +134,18 @@ impl Renderer<'_> {
         lookups: &Arc<Lookups>,
         absent_apis: &mut Vec<String>,
     ) -> Result<Render> {
-        let RenderContext { number, is_install, now, capabilities, generated, pins, is_takeover, .. } = context.clone();
+        let RenderContext {
+            number,
+            is_install,
+            now,
+            capabilities,
+            regenerate,
+            spent,
+            generated,
+            pins,
+            is_takeover,
+            ..
+        } = context.clone();
         let ReleaseId { name, namespace } = self.release.clone();
         let release = Release { name, namespace, revision: number, is_install };
         let (source, lookup, given) = (self.source.clone(), lookups.clone(), context.clone());
@@ -153,7 +171,7 @@ impl Renderer<'_> {
         if let Err(davit_chart::Error::WithoutApis { apis, .. }) = &result {
             absent_apis.clone_from(apis);
         }
-        let (manifests, rendered) = result?;
+        let (manifests, mut rendered) = result?;
 
         let chart = &self.source.chart;
         let rendering = Rendering {
@@ -165,17 +183,23 @@ impl Renderer<'_> {
         let scopes = Scopes::new(self.cluster, self.record, &manifests);
         let mut gathered = gather(manifests, scopes, self.spec, &self.release.namespace).await?;
         let hooks = gathered.hooks.iter_mut().map(|hook| &mut hook.object);
-        let pins =
-            apply_pins(&mut gathered.objects.iter_mut().chain(hooks).collect::<Vec<_>>(), &pins, self.digest_key);
+        let mut objects: Vec<_> = gathered.objects.iter_mut().chain(hooks).collect();
+        let mut entries = generated.entries().clone();
+        entries.values_mut().for_each(|entry| entry.is_idle = true);
+        entries.extend(locate(&rendered.generated, objects.iter().map(|object| &**object)));
+        objects.iter_mut().for_each(|object| object.manifest.forget_origins());
+        rendered.notes.forget_origins();
+        let pins = apply_pins(&mut objects, &pins, self.digest_key);
         let mut revision = Revision {
             number,
             is_install,
             now,
-            source_digest: self.source_digest(),
+            source_digest: self.source_digest(regenerate.as_deref()),
             digest: String::new(),
-            regenerate: self.spec.inputs.regenerate.clone(),
+            regenerate,
+            spent,
             capabilities,
-            generated: with_unused(&rendered.generated, &generated),
+            generated: entries.into(),
             pins,
             is_takeover,
             lookups: lookups.answers(),
@@ -196,6 +220,7 @@ impl Renderer<'_> {
         let has_unknown_name = revision.objects_and_hooks().any(|object| object.identity_marks().has(Marks::UNKNOWN));
         Ok(Render {
             revision,
+            drawn: rendered.generated,
             rendering: Some(rendering),
             warnings: [rendered.warnings, gathered.warnings].concat(),
             is_shape_unknown: rendered.unknown_decided_structure || has_unknown_name,
@@ -203,21 +228,6 @@ impl Renderer<'_> {
             absent_apis: rendered.absent_apis,
         })
     }
-}
-
-/// Adds the values that a render did not call for: a disabled database may come back to its old volume, and a failed
-/// upgrade may be reverted.
-fn with_unused(used: &Generated, earlier: &Generated) -> Generated {
-    let (mut entries, now) = (used.entries().clone(), Timestamp::now());
-    let taken: BTreeSet<_> = used.entries().values().map(|entry| &entry.parts).collect();
-    for (key, entry) in earlier.entries() {
-        let is_worth_keeping = !taken.contains(&entry.parts) && !entry.expiry.is_some_and(|expiry| expiry.is_due(now));
-        // A key ends in a number that tells apart the calls at one place.
-        let place = key.rsplit_once(':').map_or(key.as_str(), |(place, _)| place);
-        let free = (0..).map(|number: usize| format!("{place}:{number}")).find(|key| !entries.contains_key(key));
-        entries.extend(free.filter(|_| is_worth_keeping).map(|key| (key, entry.clone())));
-    }
-    entries.into()
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use crate::render::generated::Handover;
+use davit_chart::Generated;
 use davit_plan::model::input::Input;
+use davit_plan::model::pin::Pin;
 use jiff::Timestamp;
 
-use crate::render::lookups::Query;
+use crate::render::lookups::{Query, still_standing};
 use crate::render::renderer::{Outcome, Render, RenderContext, Renderer};
 use crate::render::takeover;
 use davit_plan::model::action::{Action, Purpose};
@@ -24,6 +27,7 @@ pub fn unknown_render(history: &ReleaseHistory) -> Render {
     let (number, is_install) = history.next();
     let mut draft = Render {
         revision: Revision { number, is_install, ..Revision::default() },
+        drawn: Generated::default(),
         rendering: None,
         warnings: Vec::new(),
         is_shape_unknown: true,
@@ -60,22 +64,28 @@ pub async fn choose_revision(
     purpose: Purpose,
 ) -> Result<(Render, Action)> {
     let spec = renderer.spec;
+    let ((number, is_install), donor) = (history.next(), history.donor(spec));
+    let regenerate = donor.map_or(&spec.inputs.regenerate, |donor| &donor.regenerate).clone();
     if let Some((current, action)) = history.current()
         && !spec.has_unknowns()
-        && current.source_digest == renderer.source_digest()
-        && let Ok(draft) = renderer.render(&RenderContext::of(current)).await.draft
+        && current.source_digest == renderer.source_digest(regenerate.as_deref())
+        && let lookups = still_standing(renderer.cluster, current, history).await?
+        && let Ok(draft) = renderer.render(&RenderContext { lookups, ..RenderContext::of(current) }).await.draft
         && draft.revision.digest == current.digest
     {
         return Ok((draft, action));
     }
-    let ((number, is_install), donor) = (history.next(), history.donor(spec));
+    let spent = |latest: &&Revision| latest.spent.iter().chain(&latest.regenerate).cloned().collect();
+    let spreading = |pin: &Pin| Pin { spreads: pin.spreads.or(Some(true)), ..pin.clone() };
     let context = RenderContext {
         number,
         is_install,
         now: Timestamp::now(),
         capabilities: renderer.capabilities().await?,
+        regenerate,
+        spent: donor.map(|donor| donor.spent.clone()).or(history.revisions().first().map(spent)).unwrap_or_default(),
         generated: donor.map(|revision| revision.generated.clone()).unwrap_or_default(),
-        pins: donor.map(|revision| revision.pins.clone()).unwrap_or_default(),
+        pins: donor.iter().flat_map(|revision| &revision.pins).map(spreading).collect(),
         is_takeover: false,
         lookups: BTreeMap::new(),
         pending: BTreeSet::new(),
@@ -93,10 +103,14 @@ pub async fn choose_revision(
     let is_unrecorded = !inherits && history.stored.is_none() && spec.may_adopt();
     let mut draft = match outcome.draft {
         Ok(draft) if is_unrecorded && spec.is_release_known() => takeover::render_unrecorded(renderer, draft).await?,
-        Ok(draft) => draft,
+        Ok(draft) if inherits => draft,
+        Ok(draft) => hand_over(renderer, history, context, draft).await?,
         Err(error) if purpose == Purpose::Apply => return Err(error),
         Err(error) => {
-            let retried = render_assuming_missing(renderer, context, outcome.absent, outcome.absent_apis).await;
+            let retried = match render_assuming_missing(renderer, context, outcome.absent, outcome.absent_apis).await {
+                Some((context, draft)) => hand_over(renderer, history, context, draft).await.ok(),
+                None => None,
+            };
             let stand_in = || spec.has_unknowns().then(|| unknown_render(history));
             let mut draft = retried.or_else(stand_in).ok_or_else(|| error.clone())?;
             draft.warnings.push(format!(
@@ -114,6 +128,35 @@ pub async fn choose_revision(
     Ok((draft, action))
 }
 
+/// Turns a first render into one in which each field has the generated value that it had before.
+async fn hand_over(
+    renderer: &Renderer<'_>,
+    history: &ReleaseHistory,
+    mut context: RenderContext,
+    mut draft: Render,
+) -> Result<Render> {
+    let Some(donor) = history.donor(renderer.spec) else {
+        if let Some(live) = history.revisions().last().filter(|_| !renderer.spec.is_unknown(Input::Regenerate)) {
+            draft.warnings.extend(Handover::nothing_of(live).notices(&draft.revision, &[], renderer.digest_key));
+        }
+        return Ok(draft);
+    };
+    let mut handover = Handover::new(donor, &draft.revision, &draft.drawn);
+    if let Some(store) = handover.store.take() {
+        context.generated = store;
+        draft = renderer.render(&context).await.draft?;
+    }
+    let held = handover.pins(&draft.revision, renderer.digest_key);
+    if !held.is_empty() {
+        context.generated = draft.revision.generated;
+        context.pins = [draft.revision.pins, held.clone()].concat();
+        draft = renderer.render(&context).await.draft?;
+    }
+    draft.warnings.extend(handover.notices(&draft.revision, &held, renderer.digest_key));
+    draft.revision.generated = handover.with_idle(&draft.revision);
+    Ok(draft)
+}
+
 /// Renders as if the objects and add-on APIs that a failed render missed were there, as an earlier resource of the same
 /// run may yet make them.
 async fn render_assuming_missing(
@@ -121,7 +164,7 @@ async fn render_assuming_missing(
     mut context: RenderContext,
     mut objects: BTreeSet<Query>,
     mut apis: Vec<String>,
-) -> Option<Render> {
+) -> Option<(RenderContext, Render)> {
     loop {
         apis.retain(|api| is_add_on(api) && !context.capabilities.api_versions.contains(api));
         if objects.is_subset(&context.pending) && apis.is_empty() {
@@ -131,7 +174,7 @@ async fn render_assuming_missing(
         context.capabilities.api_versions.append(&mut apis);
         let outcome = renderer.render(&context).await;
         if let Ok(draft) = outcome.draft {
-            return Some(draft);
+            return Some((context, draft));
         }
         (objects, apis) = (outcome.absent, outcome.absent_apis);
     }

@@ -6,7 +6,7 @@ use super::eval::Given;
 use super::{Frame, Running};
 use crate::error::Cause;
 use crate::syntax::{Extent, Operand, Term};
-use crate::{Call, Error, ErrorKind, Fault, Function, IntKind, Type, Value};
+use crate::{Call, Error, ErrorKind, Fault, Function, IntKind, Span, Type, Value};
 
 /// Whether Go would pass `value` to a parameter of type `wanted`.
 fn is_assignable(value: &Value, wanted: Type) -> bool {
@@ -153,8 +153,18 @@ fn apply(function: &Function, call: &Call<'_>) -> Result<Value, Fault> {
     if function.tracks_marks {
         return Ok(result);
     }
-    let marks = call.marks();
+    let mut marks = call.marks();
+    if marks.has(Marks::GENERATED) && !call.args.iter().all(is_wholly_generated) {
+        marks |= Marks::BLENDED;
+    }
     // Not even the size of a list or map made from an unknown is known.
     let has_unknown_size = marks.has(Marks::UNKNOWN) && matches!(result, Value::List(_) | Value::Map(_));
     Ok(if has_unknown_size { Value::unknown() } else { result }.with_marks(marks))
+}
+
+fn is_wholly_generated(value: &Value) -> bool {
+    match value.as_str() {
+        Some(text) => Span::generate_all_of(text.spans(), text, 0..text.len()),
+        None => value.own_marks().has(Marks::GENERATED),
+    }
 }

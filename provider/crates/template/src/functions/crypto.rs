@@ -16,7 +16,7 @@ use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use self::certificate::{Issuer, Request};
 use self::keys::PrivateKey;
 use self::rsa_pool::Size;
-use crate::generated::{self, Made};
+use crate::generated::{self, Made, Supplies};
 use crate::{Call, Fault, Function, Object, Outcome, Str, Type, Value};
 
 const STRING: Type = Type::String;
@@ -76,7 +76,7 @@ fn gen_private_key(call: &Call<'_>) -> Outcome {
         b"dsa" => dsa::generate,
         other => return Ok([b"Unknown type ", other].concat().into()),
     };
-    Ok(generated::text(call, "genPrivateKey", generate)?.into())
+    Ok(generated::text(call, "genPrivateKey", |_| generate())?.into())
 }
 
 fn authority(call: &Call<'_>, function: &str) -> Outcome {
@@ -92,7 +92,7 @@ fn leaf(call: &Call<'_>, function: &str) -> Outcome {
 
 /// `rest` holds the signing certificate, the key to certify, both or neither.
 fn issue(call: &Call<'_>, function: &str, request: &Request<'_>, rest: &[Value]) -> Outcome {
-    let [cert, key] = generated::replay_or_make(call, function, |now| {
+    let [cert, key] = generated::replay_or_make(call, function, |Supplies { now, .. }| {
         let signer = rest.first().and_then(Value::downcast::<Certificate>);
         let issuer = signer.map(|signer| Issuer::parse(&signer.cert, &signer.key)).transpose()?;
         let key = match rest.last().and_then(Value::as_str) {

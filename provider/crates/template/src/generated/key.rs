@@ -1,6 +1,6 @@
-//! What identifies a generated value across edits of its chart.
+//! What identifies a call that generates a value.
 //!
-//! Stored keys and digests are recomputed by every later version: a change here rotates users' passwords.
+//! Stored keys and digests are recomputed by every later version. A change here makes a new revision of every release.
 
 use aws_lc_rs::digest::{Context, SHA256};
 
@@ -9,13 +9,14 @@ use crate::{CallSite, Value};
 /// A file, and a digest of what the chart calls the value there: its variable, its field, the loop items around it.
 /// Line numbers and the rest of the pipeline play no part.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
-    pub file: String,
+pub(super) struct Label {
+    file: String,
     label: String,
 }
 
-impl Place {
-    pub(super) fn of(site: &CallSite) -> Self {
+impl Label {
+    /// The label, and whether only a variable names the value.
+    pub(super) fn of(site: &CallSite) -> (Self, bool) {
         let variables: Vec<&str> = site.variables.iter().map(String::as_str).filter(|name| *name != "$_").collect();
         let assigns = site.action.starts_with('$') && site.action.contains('=');
         let prints_here = |index: usize| index + 1 == site.lines.len() && !assigns;
@@ -29,31 +30,21 @@ impl Place {
         // Defines and included files start with the chart's name by convention.
         let includes = site.includes.iter().map(|name| name.split_once(['.', '/']).map_or(&**name, |(_, rest)| rest));
 
+        let is_variable = !variables.is_empty() && fields.is_empty();
         let groups =
             [includes.collect(), variables, fields, site.ranges.iter().map(String::as_str).collect(), literals];
         let groups = groups.map(|group: Vec<&str>| digest(group.into_iter().map(str::as_bytes)));
-        Self { file: within_chart(&site.file).to_owned(), label: digest(groups.iter().map(String::as_bytes)) }
+        let label = digest(groups.iter().map(String::as_bytes));
+        (Self { file: within_chart(&site.file).to_owned(), label }, is_variable)
     }
 
     pub(super) fn key(&self, number: usize) -> String {
         format!("{}:{}:{number}", self.file, self.label)
     }
-
-    pub(super) fn from_key(key: &str) -> Option<(Self, usize)> {
-        let (place, number) = key.rsplit_once(':')?;
-        let (file, label) = place.rsplit_once(':')?;
-        Some((Self { file: file.to_owned(), label: label.to_owned() }, number.parse().ok()?))
-    }
-
-    /// The same label in another file of the same chart. A new subchart must not inherit a removed one's password.
-    pub(super) fn moved_from(&self, file: &str) -> Option<Self> {
-        let chart = |file| str::rsplit_once(file, "templates/").map(|(chart, _)| chart);
-        (chart(file) == chart(&self.file)).then(|| Self { file: file.to_owned(), label: self.label.clone() })
-    }
 }
 
 /// A template's name without that of the root chart.
-pub(super) fn within_chart(file: &str) -> &str {
+fn within_chart(file: &str) -> &str {
     file.split_once('/').map_or(file, |(_, rest)| rest)
 }
 
@@ -79,6 +70,11 @@ pub(super) fn digest<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> String {
     }
     let half = context.finish().as_ref()[..16].iter().fold(0, |half: u128, &byte| half << 8 | u128::from(byte));
     format!("{half:032x}")
+}
+
+/// A digest that is long enough to tell apart the names and lines of one release.
+pub fn short_digest<'a>(pieces: impl IntoIterator<Item = &'a str>) -> String {
+    digest(pieces.into_iter().map(str::as_bytes))[..12].into()
 }
 
 /// The arguments of a generator as bytes. They are numbers, strings, lists of strings and certificates.

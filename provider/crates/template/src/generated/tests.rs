@@ -22,7 +22,7 @@ impl Release {
         let previous: Generated = serde_json::from_str(self.stored.as_deref().unwrap_or("{}")).unwrap();
         let mut engine = Engine::new();
         files.iter().for_each(|(name, source)| engine.add(name, *source).unwrap());
-        engine.generated().replay(&previous, self.clock, files.iter().map(|(name, _)| name));
+        engine.generated().replay(&previous, self.clock);
         let data = self.values.clone().into();
         let texts = files.iter().map(|(name, _)| engine.render(name, &data, &Offline::default()).unwrap()).collect();
         let store = engine.generated().finish();
@@ -43,56 +43,6 @@ fn tagged(text: &str) -> BTreeMap<String, String> {
 }
 
 #[test]
-fn values_survive_unrelated_edits() {
-    let edits = [
-        ("a: <a={{ randAlpha 20 }}>", "# note\nb: <b={{ randAlpha 20 }}>\n  a: <a={{ randAlpha 20 | quote }}>"),
-        (
-            "a: <a={{ randAlpha 20 }}>\nb: <b={{ randAlpha 20 }}>",
-            "b: <b={{ randAlpha 20 }}>\na: <a={{ randAlpha 20 }}>",
-        ),
-        (
-            "chart: demo-1.0\n{{- $a := randAlpha 20 }}\n<a={{ $a }}>",
-            "version: 2\n{{- $b := randAlpha 20 }}{{ $a := randAlpha 20 }}\n<a={{ $a }}><b={{ $b }}>",
-        ),
-        (
-            r#"{{ range list "a" }}v: <{{ . }}={{ randAlpha 20 }}>{{ "\n" }}{{ end }}"#,
-            r#"{{ range list "b" "a" }}v: <{{ . }}={{ randAlpha 20 }}>{{ "\n" }}{{ end }}"#,
-        ),
-        (
-            "- name: A\n  value: <a={{ randAlpha 20 }}>",
-            "- name: B\n  value: <b={{ randAlpha 20 }}>\n- name: A\n  # note\n  value: <a={{ randAlpha 20 }}>",
-        ),
-        (
-            "metadata:\n  name: a\ndata:\n  v: <a={{ randAlpha 20 }}>",
-            "metadata:\n  name: b\ndata:\n  v: <b={{ randAlpha 20 }}>\n---\n\
-             metadata:\n  name: a\ndata:\n  name: other\n  v: <a={{ randAlpha 20 }}>",
-        ),
-        ("name: old\nv: <a={{ randAlpha 20 }}>", "name: new\nv: <a={{ randAlpha 20 }}>"),
-        (
-            r#"{{ $d := dict }}{{ $_ := set $d "a" (randAlpha 20) }}<a={{ $d.a }}>"#,
-            r#"{{ $d := dict }}{{ $_ := set $d "b" (randAlpha 20) }}{{ $_ := set $d "a" (randAlpha 20) }}<a={{ $d.a }}>"#,
-        ),
-        (
-            "{{ define \"old.pw\" }}{{ $pw := randAlpha 20 }}<{{ . }}={{ $pw }}>{{ end }}a: {{ include \"old.pw\" \"a\" }}",
-            "{{ define \"new.pw\" }}{{ $pw := randAlpha 20 }}<{{ . }}={{ $pw }}>{{ end }}\
-             b: {{ include \"new.pw\" \"b\" }}\na: {{ include \"new.pw\" \"a\" }}",
-        ),
-        (
-            "{{ define \"data\" }}a: <a={{ randAlpha 20 }}>{{ end }}data:\n{{- include \"data\" . | nindent 2 }}",
-            "{{ define \"data\" }}a: <a={{ randAlpha 20 }}>{{ end }}data:\n  b: c\n{{- include \"data\" . | nindent 2 }}",
-        ),
-    ];
-    for (before, after) in edits {
-        let mut release = Release::default();
-        let (old, new) = (tagged(&release.render(before)), tagged(&release.render(after)));
-        assert!(!old.is_empty() && old.iter().all(|(name, value)| new[name] == *value), "{after}");
-        assert_eq!(new.values().collect::<BTreeSet<_>>().len(), new.len(), "{after}");
-        assert_eq!(tagged(&release.render(after)), new);
-        assert!(!release.fresh);
-    }
-}
-
-#[test]
 fn like_calls_differ_from_each_other_and_between_releases() {
     let source = "{{ range until 12 }}{{ uuidv4 }} {{ end }}".to_owned() + &"{{ uuidv4 }} ".repeat(12);
     let mut release = Release::default();
@@ -103,19 +53,7 @@ fn like_calls_differ_from_each_other_and_between_releases() {
 }
 
 #[test]
-fn values_follow_a_renamed_chart_or_file_but_not_a_copy_or_another_subchart() {
-    let source = "a: {{ randAlpha 20 }}";
-    let mut release = Release::default();
-    let first = release.render_files(&[(FILE, source)]).remove(0);
-    let renamed = "other/templates/auth.yaml";
-    assert_eq!(release.render_files(&[(renamed, source)])[0], first);
-    let with_copy = release.render_files(&[("other/templates/copy.yaml", source), (renamed, source)]);
-    assert!(with_copy[0] != first && with_copy[1] == first);
-    assert!(!with_copy.contains(&release.render_files(&[("other/charts/db/templates/auth.yaml", source)])[0]));
-}
-
-#[test]
-fn changed_arguments_give_a_new_value_and_secrets_are_not_stored() {
+fn another_plaintext_gives_a_new_ciphertext_and_secrets_are_not_stored() {
     let mut release = Release::default();
     release.values.insert("text", Str::marked("first-marker", Marks::SECRET));
     let source = r#"{{ .text }}: {{ encryptAES "key" .text }}"#;
@@ -132,7 +70,7 @@ fn results_are_marked_and_unknown_arguments_store_nothing() {
     let mut release = Release::default();
     let text = release.render_files(&[(FILE, "a: {{ randInt 10 99 }}!")]).remove(0);
     assert_eq!(text.redacted(), "a: [secret]!");
-    assert_eq!(text.marks(), Marks::GENERATED);
+    assert_eq!(text.marks(), Marks::generated(0));
 
     release.values.insert("name", Value::unknown());
     let text = release.render_files(&[(FILE, "{{ (genSignedCert \"a\" nil nil 1 (genCA .name 1)).Cert }}")]).remove(0);

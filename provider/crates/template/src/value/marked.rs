@@ -74,7 +74,7 @@ impl Value {
             Self::Float(number, own) => Self::Float(*number, *own | marks),
             Self::Str(text) => Self::Str(text.with_marks(marks)),
             Self::Bytes(text) => Self::Bytes(text.with_marks(marks)),
-            Self::Object(object) if marks.without(object.marks()).is_empty() => self.clone(),
+            Self::Object(object) if object.marks() | marks == object.marks() => self.clone(),
             Self::Object(object) => Self::object(MarkedObject {
                 inner: self.clone(),
                 object: object.clone(),

@@ -18,7 +18,9 @@ fn open<T: Serialize + DeserializeOwned>(sample: &str) -> T {
 fn assert_kept(stored: &Value, rewritten: &Value, path: &str) {
     match (stored, rewritten) {
         (Value::Object(fields), Value::Object(_)) => {
-            fields.iter().for_each(|(name, value)| assert_kept(value, &rewritten[name], &format!("{path}/{name}")));
+            // The fields that a generated value lands in have taken over from its `owners`, and are found from its text.
+            let fields = fields.iter().filter(|(name, _)| !(path.starts_with("/generated/") && *name == "owners"));
+            fields.for_each(|(name, value)| assert_kept(value, &rewritten[name], &format!("{path}/{name}")));
         }
         // This list is a set, so its order says nothing.
         (Value::Array(old), Value::Array(new)) if path == "/hooks_seen" => {

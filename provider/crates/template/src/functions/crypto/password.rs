@@ -33,7 +33,7 @@ fn hash(call: &Call<'_>, function: &str, password: &[u8]) -> Result<Str, Fault> 
     if password.len() > LONGEST_PASSWORD {
         return Ok("failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes".into());
     }
-    generated::text(call, function, || {
+    generated::text(call, function, |_| {
         let parts = ::bcrypt::hash_with_salt(password, COST, random::array()?);
         Ok(parts.map_err(|_| Fault::safe("bcrypt refused the password"))?.format_for_version(::bcrypt::Version::TwoA))
     })
@@ -102,7 +102,7 @@ pub(super) fn encrypt(call: &Call<'_>) -> Outcome {
     if call.str(1).is_empty() {
         return Ok("".into());
     }
-    let make = || {
+    let make = |_| {
         let (vector, mut blocks) = (random::array::<16>()?, call.str(1).to_vec());
         let key = PaddedBlockEncryptingKey::cbc_pkcs7(aes_key(call.str(0))?)?;
         key.less_safe_encrypt(&mut blocks, EncryptionContext::Iv128(vector.into()))?;
