@@ -68,7 +68,7 @@ pub struct ChartInputs {
     pub adopt: Option<bool>,
     /// Restores the last good revision after a failed upgrade. The run still fails.
     pub rollback_on_failure: Option<bool>,
-    /// A new string renews all generated passwords, keys and certificates.
+    /// A non-empty string that the release has not had before renews all generated passwords, keys and certificates.
     pub regenerate: Option<String>,
     /// A new string starts a revision, so that upgrade hooks run again.
     pub trigger: Option<String>,

@@ -198,3 +198,24 @@ impl davit_chart::Lookup for Lookups {
         Ok(answer)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_value_that_no_revision_wrote_is_a_rewrite() {
+        let written = [json!({"pw": "old", "blank": ""}), json!({"pw": "new", "user": "app"})];
+        let cases = [
+            (json!({"pw": "old"}), false),
+            (json!({"pw": "new", "user": "app"}), false),
+            (json!({"pw": "rotated"}), true),
+            (json!({"pw": "new", "user": "root"}), true),
+            (json!({"pw": "new", "blank": "filled", "token": "added"}), false),
+            (json!(null), false),
+        ];
+        for (live, expected) in cases {
+            assert_eq!(is_rewritten(&live, &written), expected, "{live}");
+        }
+    }
+}

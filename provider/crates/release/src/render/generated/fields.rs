@@ -123,9 +123,16 @@ pub fn locate_by_text<'a>(stored: &Generated, objects: impl Iterator<Item = &'a 
         let mut keys: Vec<_> = spelt.iter().filter(|(value, _)| shows(value)).map(|(_, key)| *key).collect();
         keys.sort_unstable();
         keys.dedup();
-        land(&mut entries, &keys, &field, Share::Part);
+        let share = if texts.iter().any(|text| is_made_of(text, &spelt)) { Share::Whole } else { Share::Part };
+        land(&mut entries, &keys, &field, share);
     }
     entries.into()
+}
+
+/// Whether `text` is nothing but generated values, one after the other.
+fn is_made_of(text: &str, spelt: &HashMap<String, &str>) -> bool {
+    let first_length = |rest: &str| spelt.keys().filter(|value| rest.starts_with(*value)).map(String::len).max();
+    std::iter::successors(Some(text.trim()), |rest| Some(&rest[first_length(rest)?..])).any(str::is_empty)
 }
 
 /// Adds `field` to the entries under `keys`, which are all that land in it.
