@@ -4,6 +4,8 @@ import base64
 import json
 import textwrap
 
+import pytest
+
 from harness.charts import annotated, config_map, crd, deployment, gated, manifest, secret, service
 from harness.pulumi_tool import STATE_FILE, name_of
 
@@ -178,6 +180,54 @@ def test_the_import_command_stores_what_the_author_wrote(pulumi, kube):
 
     assert pulumi.resources()["web"]["inputs"] == web
     assert pulumi.resources()["role"]["inputs"] == role | {"otherFields": {"rules": rules}}
+
+
+@pytest.mark.parametrize(
+    ("token", "maker"), [(SECRET, ["apply"]), (SECRET, ["create", "--field-manager=helm"]), (CUSTOM, ["create"])]
+)
+def test_an_import_neither_shows_nor_loses_a_secrets_data(pulumi, kube, token, maker):
+    data = {"password": "planted-first", "other": "planted-second"}
+    copies = {"example.com/copy": "was planted-first", "kapp.k14s.io/original": "planted-older"}
+    kube(*maker, "--filename=-", stdin=json.dumps(annotated(secret("login", **data), copies | {"team": "shop"})))
+    # The first six bytes of each value, in base64.
+    forbidden = ["planted", base64.b64encode(b"plante").decode()]
+
+    def check(run):
+        assert [leak for leak in forbidden if leak in run.output + pulumi.state()] == [], run.output
+
+    kind = "v1:Secret:" if token == CUSTOM else ""
+    command = pulumi.command("import", f"davit:{token}", "login", f"{kind}{kube.namespace}/login", "--yes", "--diff")
+    check(pulumi.run(*command, "--protect=false").succeeded().says("import pulumi_davit", "not among the imported"))
+
+    inputs = {name: value for name, value in pulumi.resources()["login"]["inputs"].items() if name != "__cluster"}
+    assert inputs["metadata"]["annotations"] == {"team": "shop"}
+    write(pulumi, f"declare({token!r}, 'login', {inputs})")
+    pulumi.flags.append("--diff")
+    check(pulumi.up())
+    assert operations(pulumi) == {}
+
+    kube.patch("secret/login", {"stringData": {"other": "planted-third"}})
+    check(pulumi.refresh())
+    write(pulumi, f"declare({token!r}, 'login', {annotated(inputs, {'team': 'billing'})})")
+    check(pulumi.up())
+    assert operations(pulumi) == {"login": "update"}
+    assert kube.secret("login") == data | {"other": "planted-third"}
+    assert copies.items() <= kube.get("secret/login")["metadata"]["annotations"].items()
+
+
+def test_the_import_option_compares_a_secrets_data_without_showing_it(pulumi, kube):
+    kube.create(secret("login", password="planted-live"))
+    pulumi.flags.append("--diff")
+
+    write(pulumi, importing(SECRET, secret("login", password="planted-other"), kube))
+    differing = pulumi.try_preview().output
+    write(pulumi, importing(SECRET, secret("login", password="planted-live"), kube))
+    shown = differing + pulumi.up().output + pulumi.state()
+
+    assert operations(pulumi) == {"login": "import"}
+    assert "planted" not in shown
+    assert base64.b64encode(b"plante").decode() not in shown
+    assert pulumi.settled()
 
 
 def test_a_releases_object_is_imported_only_by_adopting_it(pulumi, kube):

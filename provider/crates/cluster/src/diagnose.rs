@@ -31,12 +31,14 @@ impl Tracker {
     pub async fn diagnose(&self) -> String {
         let tracked = &self.inner;
         join(self.finish_logs(), tracked.finish_captures()).await;
+        tracked.retry_secrets().await;
+        self.finish_verdict().await;
         let (mut pods, mut subjects, missing, read_error) = {
             let state = lock(&tracked.state);
             let mut subjects = Vec::new();
             if let Some(sighting) = state.sighting() {
                 let replica_set = current_replica_set(&sighting.object, &state.context().replica_sets);
-                subjects.extend([&*sighting.object].into_iter().chain(replica_set).map(|it| uid_of(it).to_owned()));
+                subjects.extend([&*sighting.object].into_iter().chain(replica_set).map(|it| Arc::new(it.clone())));
             }
             (state.current_pods(), subjects, state.missing.clone(), state.read_error.clone())
         };
@@ -48,9 +50,11 @@ impl Tracker {
         pods.retain(|pod| pod["status"]["phase"] != "Succeeded" && (runs_once || !is_pod_ready(pod)));
         // A crash that its pod has got over explains nothing, unless the pod is gone or the crashes go on.
         let evidence = lock(&tracked.logs.evidence).clone().filter(|evidence| {
-            runs_once || pods.is_empty() || pods.iter().any(|pod| uid_of(pod) == evidence.pod_uid && has_crashed(pod))
+            runs_once
+                || pods.is_empty()
+                || pods.iter().any(|pod| uid_of(pod) == uid_of(&evidence.pod) && has_crashed(pod))
         });
-        let has_evidence = |pod: &Value| evidence.as_ref().is_some_and(|evidence| evidence.pod_uid == uid_of(pod));
+        let has_evidence = |pod: &Value| evidence.as_ref().is_some_and(|evidence| uid_of(&evidence.pod) == uid_of(pod));
         pods.sort_by_key(|pod| (!has_evidence(pod), name_of(pod).to_owned()));
 
         let total = pods.len();
@@ -58,9 +62,10 @@ impl Tracker {
         pods.retain(|pod| troubles.len() < PODS_SHOWN && troubles.insert(pod_trouble(pod, &missing)));
         let mut lines = Vec::new();
         if let Some(evidence) = evidence.as_ref().filter(|_| !pods.iter().any(|pod| has_evidence(pod))) {
-            lines.push(format!("pod {}: {}", evidence.crash.pod, evidence.crash));
+            let crash = tracked.screened_text(&evidence.crash.to_string(), &evidence.pod).await;
+            lines.push(format!("pod {}: {crash}", evidence.crash.pod));
             lines.extend(tracked.crash_log(evidence).await);
-            subjects.push(evidence.pod_uid.clone());
+            subjects.push(evidence.pod.clone());
         }
         for (position, pod) in pods.iter().enumerate() {
             let node = pod_node(pod).filter(|_| tracked.target.kind == "DaemonSet");
@@ -70,12 +75,12 @@ impl Tracker {
                 None if position == 0 => tracked.running_log(pod).await,
                 _ => Vec::new(),
             };
-            let trouble = pod_trouble(pod, &missing);
+            let trouble = tracked.screened_text(&pod_trouble(pod, &missing), pod).await;
             if !log.is_empty() || !verdict.contains(&format!("{}{place} {trouble}", name_of(pod))) {
                 lines.push(format!("pod {}{place}: {trouble}", name_of(pod)));
             }
             lines.extend(log);
-            subjects.push(uid_of(pod).into());
+            subjects.push(pod.clone());
         }
         match total - pods.len() {
             0 => {}
@@ -84,8 +89,11 @@ impl Tracker {
         }
         lines.extend(tracked.warnings(&subjects, &format!("{verdict}\n{}", lines.join("\n"))).await);
         // Events can be late, dropped or forbidden, and the verdict does not tell why a pull fails.
-        if !lines.iter().any(|line| line.contains("Failed to pull image")) {
-            lines.extend(pods.iter().find_map(|pod| pull_error(pod)));
+        if !lines.iter().any(|line| line.contains("Failed to pull image"))
+            && let Some((pod, message)) = pods.iter().find_map(|pod| Some((pod, pull_error(pod)?)))
+            && tracked.read_secrets_of(pod).await.is_ok()
+        {
+            lines.push(abridged(&tracked.scrub(message)));
         }
         lines.extend(read_error.map(|error| format!("the last read of it failed: {error}")));
         if tracked.target.kind == "DaemonSet" && self.latest().is_some_and(|set| runs_on_other_nodes(&set)) {
@@ -101,26 +109,32 @@ fn runs_on_other_nodes(set: &Value) -> bool {
     count("updatedNumberScheduled") > count("numberUnavailable") && count("numberUnavailable") > 0
 }
 
-fn pull_error(pod: &Value) -> Option<String> {
+fn pull_error(pod: &Value) -> Option<&str> {
     let statuses = ["initContainerStatuses", "containerStatuses"].into_iter().flat_map(|it| items(&pod["status"][it]));
     let mut waits = statuses.map(|status| &status["state"]["waiting"]);
     let failed = waits.find(|wait| matches!(text(&wait["reason"]), "ErrImagePull" | "ImagePullBackOff"))?;
-    failed["message"].as_str().map(abridged)
+    failed["message"].as_str()
 }
 
 fn has_crashed(pod: &Value) -> bool {
     !crashes(pod).is_empty()
 }
 
-fn quote_log(container: &str, log: &[String]) -> Vec<String> {
-    let heading = (!log.is_empty()).then(|| format!("  last log lines of container {container}:"));
-    heading.into_iter().chain(log.iter().map(|line| format!("    {line}"))).collect()
-}
-
 impl Tracked {
+    async fn quote_log(&self, pod: &Value, container: &str, log: &[String]) -> Vec<String> {
+        if log.is_empty() {
+            return Vec::new();
+        }
+        if let Err(unreadable) = self.read_secrets_of(pod).await {
+            return vec![format!("  {}", self.withheld_log(pod, container, &unreadable))];
+        }
+        let lines = self.shown(&log.join("\n")).into_iter().map(|line| format!("    {line}"));
+        std::iter::once(format!("  last log lines of container {container}:")).chain(lines).collect()
+    }
+
     async fn crash_log(&self, evidence: &Evidence) -> Vec<String> {
         let log = if evidence.log.is_empty() { self.log_of(&evidence.crash).await } else { evidence.log.clone() };
-        quote_log(&evidence.crash.container, &log)
+        self.quote_log(&evidence.pod, &evidence.crash.container, &log).await
     }
 
     /// The log of the container that the pod is waiting for: an unready one, or else any that runs.
@@ -131,7 +145,7 @@ impl Tracked {
         let Some(container) = running.min_by_key(|it| it["ready"] == true).map(|it| text(&it["name"])) else {
             return Vec::new();
         };
-        quote_log(container, &self.tail(name_of(pod), container, false).await)
+        self.quote_log(pod, container, &self.tail(name_of(pod), container, false).await).await
     }
 
     pub(crate) async fn events_of(&self, uid: &str) -> Result<Vec<Value>, Error> {
@@ -143,23 +157,46 @@ impl Tracked {
     }
 
     /// The latest warning of each sort about these objects, oldest first, leaving out what has been `said`.
-    async fn warnings(&self, uids: &[String], said: &str) -> Vec<String> {
-        let reads: Vec<_> = uids.iter().map(|uid| timeout(EVENTS_TIMEOUT, self.events_of(uid))).collect();
-        let mut events: Vec<Value> = join_all(reads).await.into_iter().flatten().flatten().flatten().collect();
-        events.retain(|event| {
+    async fn warnings(&self, subjects: &[Arc<Value>], said: &str) -> Vec<String> {
+        let reads: Vec<_> = subjects.iter().map(|it| timeout(EVENTS_TIMEOUT, self.events_of(uid_of(it)))).collect();
+        let mut events = Vec::new();
+        for (subject, read) in subjects.iter().zip(join_all(reads).await) {
+            events.extend(read.into_iter().flatten().flatten().map(|event| (subject, event)));
+        }
+        events.retain(|(_, event)| {
             let (reason, message) = (text(&event["reason"]), text(&event["message"]).trim_start_matches("Error: "));
             let is_relevant = event["type"] == "Warning" || matches!(reason, "FailedBinding" | "ExternalProvisioning");
             is_relevant
                 && !REDUNDANT_EVENTS.contains(&reason)
                 && !REDUNDANT_MESSAGES.contains(&message)
-                && !said.contains(message)
+                && !said.contains(&self.scrub(message))
         });
-        events.sort_by(|left, right| last_seen(right).cmp(last_seen(left)));
+        events.sort_by(|(_, left), (_, right)| last_seen(right).cmp(last_seen(left)));
         let mut sorts = HashSet::new();
-        events.retain(|event| {
+        events.retain(|(_, event)| {
             sorts.insert((event["reason"].to_string(), event["involvedObject"]["fieldPath"].to_string()))
         });
-        events.iter().take(EVENTS_SHOWN).rev().map(describe_event).collect()
+        let mut lines = Vec::new();
+        for (subject, event) in events.iter().take(EVENTS_SHOWN).rev() {
+            lines.push(self.describe_event(subject, event).await);
+        }
+        lines
+    }
+
+    async fn describe_event(&self, subject: &Value, event: &Value) -> String {
+        let (reason, involved) = (text(&event["reason"]), &event["involvedObject"]);
+        // The scheduler never sees a Secret's data. A probe's output or a driver's complaint may hold any of it.
+        let may_quote = involved["kind"] == "Pod" && reason != "FailedScheduling";
+        let readable = if may_quote { self.read_secrets_of(subject).await } else { Ok(()) };
+        let message = match readable {
+            Ok(()) => abridged(&self.scrub(text(&event["message"]))),
+            Err(unreadable) => format!(
+                "the message is withheld, as {unreadable}. To see it, run `kubectl describe pod -n {} {}`",
+                self.namespace,
+                name_of(subject)
+            ),
+        };
+        format!("event {reason} on {} {}: {message}", text(&involved["kind"]), text(&involved["name"]))
     }
 }
 
@@ -170,10 +207,4 @@ pub(crate) fn last_seen(event: &Value) -> &str {
 
 fn abridged(message: &str) -> String {
     message.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST_EVENT).collect()
-}
-
-fn describe_event(event: &Value) -> String {
-    let message = abridged(text(&event["message"]));
-    let subject = &event["involvedObject"];
-    format!("event {} on {} {}: {message}", text(&event["reason"]), text(&subject["kind"]), text(&subject["name"]))
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use crate::pod_secrets::{Unreadable, have_same_secrets};
 use crate::reference::escape;
 use crate::tracker::Tracked;
 use crate::transport::Request;
@@ -29,9 +30,9 @@ const LOG_REMOVED: &str = "unable to retrieve container logs for";
 /// The latest crash seen.
 #[derive(Clone)]
 pub(crate) struct Evidence {
-    pub(crate) pod_uid: String,
+    pub(crate) pod: Arc<Value>,
     pub(crate) crash: Crash,
-    /// From this attempt, or from an earlier one if this one's could not be read.
+    /// From this attempt, or from an earlier one if this one's could not be read. It is not scrubbed yet.
     pub(crate) log: Vec<String>,
 }
 
@@ -70,7 +71,7 @@ impl Busy {
 /// One line of a log, without the control characters that would garble a terminal.
 fn printable(line: &str) -> String {
     let mut plain = String::new();
-    let mut characters = line.chars().take(LONGEST_LINE).peekable();
+    let mut characters = line.chars().peekable();
     while let Some(character) = characters.next() {
         if character == '\u{1b}' && characters.next_if_eq(&'[').is_some() {
             characters.find(|last| ('@'..='~').contains(last));
@@ -79,6 +80,11 @@ fn printable(line: &str) -> String {
         }
     }
     plain
+}
+
+/// The log without the word in which the limit on its size may have cut a secret.
+fn without_cut_word(log: &str) -> &str {
+    if log.len() < TAIL_BYTES { log } else { log.trim_end_matches(|it: char| !it.is_whitespace()) }
 }
 
 impl Tracker {
@@ -117,15 +123,18 @@ impl Tracked {
         if is_aftermath || is_known {
             return;
         }
-        let earlier = evidence.take().filter(|known| known.crash.container == crash.container);
+        let earlier = evidence
+            .take()
+            .filter(|known| known.crash.container == crash.container && have_same_secrets(&known.pod, pod));
         let log = earlier.map(|known| known.log).unwrap_or_default();
-        *evidence = Some(Evidence { pod_uid: uid_of(pod).into(), crash: crash.clone(), log });
+        *evidence = Some(Evidence { pod: pod.clone(), crash: crash.clone(), log });
         self.logs.captures.begin();
-        let tracked = self.clone();
+        let (tracked, pod) = (self.clone(), pod.clone());
         self.spawn(async move {
             let log = tracked.log_of(&crash).await;
             if let Some(evidence) = lock(&tracked.logs.evidence).as_mut()
                 && !log.is_empty()
+                && have_same_secrets(&evidence.pod, &pod)
                 && (evidence.crash == crash || (evidence.log.is_empty() && evidence.crash.container == crash.container))
             {
                 evidence.log = log;
@@ -142,13 +151,33 @@ impl Tracked {
         }
     }
 
-    /// The last lines of a log, or none if it cannot be read.
+    /// The last lines of a log, not scrubbed yet, or none if it cannot be read.
     pub(crate) async fn tail(&self, pod: &str, container: &str, previous: bool) -> Vec<String> {
         let query = format!("tailLines={TAIL_LINES}&limitBytes={TAIL_BYTES}&previous={previous}");
         let request = self.log_request(pod, container, &query);
         let Ok(Ok(log)) = timeout(CAPTURE_TIMEOUT, self.cluster.bytes(&request)).await else { return Vec::new() };
         let log = String::from_utf8_lossy(&log);
-        if log.starts_with(LOG_REMOVED) { Vec::new() } else { log.trim_end().lines().map(printable).collect() }
+        if log.starts_with(LOG_REMOVED) {
+            return Vec::new();
+        }
+        // One endless word is shortened long before its end.
+        let whole = Some(without_cut_word(&log)).filter(|whole| !whole.is_empty()).unwrap_or(&log);
+        whole.trim_end().lines().map(printable).collect()
+    }
+
+    /// Lines of a log as they may be shown, once the Secrets of its pod have been read.
+    pub(crate) fn shown(&self, log: &str) -> Vec<String> {
+        self.scrub(log).split('\n').map(|line| line.chars().take(LONGEST_LINE).collect()).collect()
+    }
+
+    /// What stands in place of a log that cannot be scrubbed.
+    pub(crate) fn withheld_log(&self, pod: &Value, container: &str, unreadable: &Unreadable) -> String {
+        format!(
+            "the log of container {container} is withheld, as {unreadable}. To see it, run \
+             `kubectl logs -n {} {} -c {container}`",
+            self.namespace,
+            name_of(pod)
+        )
     }
 
     fn log_request(&self, pod: &str, container: &str, query: &str) -> Request {
@@ -156,7 +185,7 @@ impl Tracked {
         Request::get(format!("/api/v1/namespaces/{namespace}/pods/{pod}/log?container={container}&{query}"))
     }
 
-    fn stream(self: &Arc<Self>, pod: &Value) {
+    fn stream(self: &Arc<Self>, pod: &Arc<Value>) {
         let lists = ["initContainerStatuses", "containerStatuses"];
         let statuses: Vec<_> = lists.iter().flat_map(|list| items(&pod["status"][list])).collect();
         for status in &statuses {
@@ -170,26 +199,36 @@ impl Tracked {
             if self.logs.streams.count() >= CONCURRENT_STREAMS || !lock(&self.logs.streamed).insert(attempt) {
                 continue;
             }
-            let request = self.log_request(name_of(pod), container, "follow=true");
             let prefix = if statuses.len() > 1 { format!("[{container}] ") } else { String::new() };
             self.logs.streams.begin();
-            let tracked = self.clone();
+            let (tracked, pod, container) = (self.clone(), pod.clone(), container.to_owned());
             self.spawn(async move {
                 // Without the right to read logs, the hook simply runs in silence.
-                let _ = tracked.relay(&request, &prefix).await;
+                let _ = tracked.relay(&pod, &container, &prefix).await;
                 tracked.logs.streams.end();
                 tracked.wake.notify_one();
             });
         }
     }
 
-    async fn relay(&self, request: &Request, prefix: &str) -> Result<(), Error> {
-        let mut lines = self.cluster.lines(request).await?;
+    async fn relay(&self, pod: &Value, container: &str, prefix: &str) -> Result<(), Error> {
+        let Some(on_log) = &self.options.on_log else { return Ok(()) };
+        let mut lines = self.cluster.lines(&self.log_request(name_of(pod), container, "follow=true")).await?;
+        let (mut is_first, mut continues_line) = (true, false);
         while let Some(line) = lines.next(TAIL_BYTES).await {
+            // The later pieces of a very long line may begin in the middle of a secret.
+            let is_later_piece = std::mem::replace(&mut continues_line, line.len() >= TAIL_BYTES);
             let line = printable(&String::from_utf8_lossy(line));
-            if let Some(on_log) = self.options.on_log.as_ref().filter(|_| !line.starts_with(LOG_REMOVED)) {
-                on_log(&format!("{prefix}{line}"));
+            if is_later_piece || line.starts_with(LOG_REMOVED) {
+                continue;
             }
+            if std::mem::take(&mut is_first)
+                && let Err(unreadable) = self.read_secrets_of(pod).await
+            {
+                on_log(&self.withheld_log(pod, container, &unreadable));
+                break;
+            }
+            self.shown(&line).iter().for_each(|line| on_log(&format!("{prefix}{line}")));
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
+use davit_marks::Secrets;
 use davit_readiness::{Binding, Blame, Context, Judge, Rule, Source, Verdict};
 use serde_json::Value;
 use tokio::runtime::Handle;
@@ -13,6 +14,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::discovery::{Proof, Resource, Version};
 use crate::feed::{Feed, Signal, Subscription};
 use crate::logs::Logs;
+use crate::pod_secrets::PodSecrets;
 use crate::{Cluster, Error, ObjectRef, Sink, lock, text, uid_of};
 
 /// How to follow an object.
@@ -22,6 +24,8 @@ pub struct TrackOptions {
     pub installing: bool,
     /// Receives the log lines of the object's pods as they run.
     pub on_log: Option<Sink>,
+    /// What to hide in logs, events and messages, besides the Secrets that the pods reference.
+    pub secrets: Vec<Arc<Secrets>>,
 }
 
 /// Where a tracked object stands. Neither `Ready` nor `Failed` is final: the tracker goes on judging.
@@ -51,6 +55,7 @@ pub(crate) struct Tracked {
     pub(crate) options: TrackOptions,
     pub(crate) state: Mutex<State>,
     pub(crate) logs: Logs,
+    pub(crate) pod_secrets: PodSecrets,
     pub(crate) progress: watch::Sender<Progress>,
     /// Wakes the task that runs timers and polls.
     pub(crate) wake: Arc<Notify>,
@@ -98,6 +103,8 @@ pub(crate) struct State {
     owner_subscriptions: HashMap<(String, &'static str), Subscription>,
     pub(crate) replica_sets: Vec<Arc<Value>>,
     pods: Option<Vec<Arc<Value>>>,
+    /// The pods whose Secrets are being read, so that the verdict can quote them.
+    pub(crate) unread_pods: Vec<Arc<Value>>,
     pub(crate) missing: BTreeSet<Source>,
     pub(crate) refusal: Option<String>,
     pub(crate) binding: Binding,
@@ -149,6 +156,11 @@ impl State {
         }
     }
 
+    /// The pods of every revision, or the object itself if it is a pod.
+    pub(crate) fn all_pods(&self) -> Vec<Arc<Value>> {
+        self.pods.clone().unwrap_or_else(|| self.current_pods())
+    }
+
     /// The pods of the object's current revision, or the object itself if it is a pod.
     pub(crate) fn current_pods(&self) -> Vec<Arc<Value>> {
         let Some(Sighting { object, .. }) = self.sighting().filter(|_| self.aim != Aim::NotYet) else {
@@ -184,6 +196,7 @@ impl Cluster {
             options,
             state: Mutex::default(),
             logs: Logs::default(),
+            pod_secrets: PodSecrets::default(),
             progress: watch::Sender::new(Progress {
                 verdict: Verdict::waiting("not applied yet"),
                 stalled: false,
@@ -272,6 +285,7 @@ impl Tracked {
             }
         }
         self.read_logs(&state.current_pods(), &progress.verdict);
+        let progress = Progress { verdict: self.screened(progress.verdict, state), ..progress };
         self.progress.send_if_modified(|current| std::mem::replace(current, progress.clone()) != progress);
     }
 

@@ -1,88 +1,154 @@
 //! Finds known secrets in text that others wrote: server errors, events, pod logs, a program's complaints.
 
-use std::collections::BTreeSet;
+mod escapes;
+mod ordinary;
+mod parts;
+mod spellings;
+#[cfg(test)]
+mod tests;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+use std::sync::OnceLock;
+
 use serde_json::Value;
 
 use crate::{Marked, Marks};
 
 /// A shorter secret would be found by chance in any text.
 pub const SHORTEST_SECRET: usize = 4;
-/// A log may quote one line of a key or a configuration file. Short lines are mostly syntax.
-const SHORTEST_SECRET_LINE: usize = 12;
+/// So many bytes in a row of a random secret are recognized without the rest, as in a line that was cut or wrapped.
+const FRAGMENT: usize = 12;
+/// Fragments take far more memory than the secret, so only so much of one is indexed.
+const MOST_FRAGMENTS: usize = 32 << 10;
+/// A word or number of up to this length is often part of a longer one by chance.
+const SHORT_WORD: usize = 7;
+const PLACEHOLDER: &str = "[secret]";
 
-/// Secrets in each of their spellings: plain, in base64, escaped for JSON, and line by line.
+/// Secrets and their parts, such as the password in a URL, in each of their spellings.
 #[derive(Default)]
-pub struct Secrets(Vec<String>);
+pub struct Secrets {
+    texts: BTreeSet<String>,
+    /// Built on first use, since most runs never search anything.
+    index: OnceLock<Index>,
+}
+
+#[derive(Default)]
+struct Index {
+    spellings: BTreeSet<String>,
+    fragments: HashSet<[u8; FRAGMENT]>,
+}
 
 impl Secrets {
-    /// Collects `texts`, and the hidden parts of `data`.
+    /// Collects `texts`, and the hidden parts of `data`. Each may be plain or in base64.
     pub fn new<'a>(texts: impl IntoIterator<Item = &'a str>, data: impl IntoIterator<Item = &'a Marked>) -> Self {
-        let mut secrets = BTreeSet::new();
-        texts.into_iter().for_each(|text| add_spellings(&mut secrets, text));
+        let mut texts: BTreeSet<_> = texts.into_iter().map(String::from).collect();
         for marked in data {
             for pointer in marked.outermost(Marks::HIDDEN) {
                 // A random suffix in a name is no secret, and messages need the name.
                 if pointer != "/metadata/name" || marked.at(pointer).has(Marks::SECRET) {
-                    marked.value.pointer(pointer).into_iter().for_each(|part| add_leaves(&mut secrets, part));
+                    marked.value.pointer(pointer).into_iter().for_each(|part| add_leaves(&mut texts, part));
                 }
             }
         }
-        let mut secrets: Vec<_> = secrets.into_iter().collect();
-        // Longest first, so that a secret inside another does not leave the rest of that one readable.
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Self(secrets)
+        Self { texts, index: OnceLock::new() }
     }
 
     /// The text with `[secret]` in place of each secret.
     pub fn scrub(&self, text: &str) -> String {
-        let found = self.0.iter().filter(|secret| text.contains(secret.as_str()));
-        found.fold(text.to_owned(), |text, secret| text.replace(secret.as_str(), "[secret]"))
+        Self::scrub_all([self], text)
+    }
+
+    /// Scrubs with several sets at once. In turn, one set could break up a secret that the next would have hidden whole.
+    pub fn scrub_all<'a>(sets: impl IntoIterator<Item = &'a Self>, text: &str) -> String {
+        let mut found: Vec<_> = sets.into_iter().flat_map(|set| set.find(text, true)).collect();
+        found.sort_by_key(|range| range.start);
+        let (mut scrubbed, mut hidden_to) = (String::new(), None);
+        for range in found.into_iter().filter(|range| !is_in_placeholder(text, range)) {
+            let (start, end) = (text.floor_char_boundary(range.start), text.ceil_char_boundary(range.end));
+            if hidden_to.is_none_or(|hidden_to| start > hidden_to) {
+                scrubbed.extend([&text[hidden_to.unwrap_or(0)..start], PLACEHOLDER]);
+            }
+            hidden_to = hidden_to.max(Some(end));
+        }
+        scrubbed + &text[hidden_to.unwrap_or(0)..]
     }
 
     /// Whether the text quotes a secret.
     pub fn are_in(&self, text: &str) -> bool {
-        self.0.iter().any(|secret| text.contains(secret.as_str()))
+        !self.find(text, false).is_empty()
     }
-}
 
-fn add_leaves(secrets: &mut BTreeSet<String>, value: &Value) {
-    match value {
-        Value::String(text) => add_spellings(secrets, text),
-        Value::Number(number) => add_spellings(secrets, &number.to_string()),
-        Value::Array(items) => items.iter().for_each(|item| add_leaves(secrets, item)),
-        Value::Object(fields) => fields.values().for_each(|field| add_leaves(secrets, field)),
-        Value::Null | Value::Bool(_) => {}
-    }
-}
-
-fn add_spellings(secrets: &mut BTreeSet<String>, text: &str) {
-    let decoded = STANDARD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    for plain in [Some(text), decoded.as_deref()].into_iter().flatten() {
-        let trimmed = plain.trim();
-        if trimmed.len() < SHORTEST_SECRET || matches!(trimmed, "true" | "false" | "null") {
-            continue;
+    fn find(&self, text: &str, takes_fragments: bool) -> Vec<Range<usize>> {
+        if self.texts.is_empty() || text.len() < SHORTEST_SECRET {
+            return Vec::new();
         }
-        let quoted = Value::from(trimmed).to_string();
-        secrets.extend([trimmed.to_owned(), quoted[1..quoted.len() - 1].to_owned(), STANDARD.encode(plain)]);
-        secrets.extend(plain.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET_LINE).map(Into::into));
+        let index = self.index.get_or_init(|| Index::of(&self.texts));
+        let mut found = index.find(text.as_bytes(), takes_fragments);
+        for reading in escapes::readings(text) {
+            found.extend(index.find(&reading.bytes, takes_fragments).into_iter().map(|range| reading.source(range)));
+        }
+        found
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
+impl Index {
+    fn of(texts: &BTreeSet<String>) -> Self {
+        let mut index = Self::default();
+        for secret in texts.iter().flat_map(|text| parts::of(text)) {
+            let encodings = spellings::encoded(secret.as_bytes());
+            // A URL or a file shares long stretches with harmless text. Its random parts are secrets of their own.
+            let token = Some(&secret).filter(|it| !it.contains(char::is_whitespace) && !it.contains("://"));
+            token.into_iter().chain(encodings.first()).for_each(|token| index.add_fragments(token));
+            let all = spellings::quoted(secret.trim()).into_iter().chain(encodings);
+            index.spellings.extend(all.filter(|spelling| spelling.len() >= SHORTEST_SECRET));
+        }
+        index
+    }
 
-    use super::*;
+    fn add_fragments(&mut self, token: &str) {
+        let fragments = token.as_bytes().array_windows::<FRAGMENT>().take(MOST_FRAGMENTS);
+        self.fragments.extend(fragments.filter(|fragment| ordinary::irregularity(*fragment) >= 2));
+    }
 
-    #[test]
-    fn a_secret_is_removed_in_each_spelling() {
-        let mut secret = Marked::from(json!({"data": {"a": STANDARD.encode("hunter\"2")}, "plain": "visible"}));
-        secret.mark("/data", Marks::SECRET);
-        let secrets = Secrets::new(["swordfish"], [&secret]);
-        let log = format!(r#"hunter"2 "hunter\"2" {} visible"#, STANDARD.encode("swordfish"));
-        assert_eq!(secrets.scrub(&log), r#"[secret] "[secret]" [secret] visible"#);
+    fn find(&self, text: &[u8], takes_fragments: bool) -> Vec<Range<usize>> {
+        let mut found = Vec::new();
+        for spelling in self.spellings.iter().filter(|spelling| spelling.len() <= text.len()) {
+            let ranges = memchr::memmem::find_iter(text, spelling).map(|start| start..start + spelling.len());
+            found.extend(ranges.filter(|range| !is_in_longer_word(text, range)));
+        }
+        if takes_fragments && !self.fragments.is_empty() {
+            let known = text.array_windows::<FRAGMENT>().enumerate().filter(|(_, it)| self.fragments.contains(*it));
+            found.extend(known.map(|(start, _)| start..start + FRAGMENT));
+        }
+        found
+    }
+}
+
+/// Whether a match is only the `admin` of `administrator` or the `5432` of `154321`.
+fn is_in_longer_word(text: &[u8], range: &Range<usize>) -> bool {
+    let (before, word, after) = (&text[..range.start], &text[range.clone()], &text[range.end..]);
+    // A value directly follows the letter of an option, as in `mysql -pVALUE`.
+    let follows_option = matches!(before, [.., b'-', _]);
+    let continues = |is_alike: fn(&u8) -> bool| {
+        word.iter().all(is_alike)
+            && (after.first().is_some_and(is_alike) || (before.last().is_some_and(is_alike) && !follows_option))
+    };
+    word.len() <= SHORT_WORD && (continues(u8::is_ascii_lowercase) || continues(u8::is_ascii_digit))
+}
+
+/// Text may be scrubbed twice, and `secret` is a common password in tests.
+fn is_in_placeholder(text: &str, range: &Range<usize>) -> bool {
+    let mut starts = range.end.saturating_sub(PLACEHOLDER.len())..=range.start;
+    starts.any(|start| text.as_bytes()[start..].starts_with(PLACEHOLDER.as_bytes()))
+}
+
+fn add_leaves(texts: &mut BTreeSet<String>, value: &Value) {
+    match value {
+        Value::String(text) => drop(texts.insert(text.clone())),
+        Value::Number(number) => drop(texts.insert(number.to_string())),
+        Value::Array(items) => items.iter().for_each(|item| add_leaves(texts, item)),
+        Value::Object(fields) => fields.values().for_each(|field| add_leaves(texts, field)),
+        Value::Null | Value::Bool(_) => {}
     }
 }

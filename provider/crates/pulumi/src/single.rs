@@ -20,6 +20,7 @@ use crate::resource::{Failure, Refreshed, Resource, field_paths};
 pub fn check(object: Resource<'_>) -> Result<Marked, Status> {
     let inputs = inputs::completed(&object)?;
     import::admit(&object, &inputs)?;
+    import::note_undeclared_data(&object, &inputs);
     Ok(inputs)
 }
 

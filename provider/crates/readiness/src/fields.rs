@@ -107,7 +107,8 @@ pub(crate) fn join(head: &str, tail: &str) -> String {
     if head.is_empty() || tail.is_empty() { format!("{head}{tail}") } else { format!("{head}: {tail}") }
 }
 
-pub(crate) fn one_line(message: &str) -> String {
+/// A message as a verdict quotes it: on one line of bounded length.
+pub fn one_line(message: &str) -> String {
     let mut line = message.split_whitespace().collect::<Vec<_>>().join(" ");
     if let Some((end, _)) = line.char_indices().nth(MESSAGE_LIMIT) {
         line.truncate(end);

@@ -129,7 +129,7 @@ async fn a_crash_is_explained_after_its_pod_is_gone() {
     let lines = Arc::new(Mutex::new(Vec::new()));
     let sink = lines.clone();
     let on_log = Arc::new(move |line: &str| sink.lock().unwrap().push(line.to_owned()));
-    let options = TrackOptions { installing: true, on_log: Some(on_log) };
+    let options = TrackOptions { installing: true, on_log: Some(on_log), secrets: Vec::new() };
     let tracker =
         server.cluster().await.track(&reference("batch/v1", "Job", "web"), Rule::default(), options).await.unwrap();
     tracker.applied(&job("web", "ours", 2, None));
@@ -152,6 +152,58 @@ async fn a_crash_is_explained_after_its_pod_is_gone() {
     ];
     assert_eq!(tracker.diagnose().await, expected.join("\n"));
     assert_eq!(*lines.lock().unwrap(), ["loading", "out of memory"]);
+}
+
+/// All that is said of a failed Pod that gets `hunter-two` from a Secret and prints it, and how often that was read.
+async fn said_of_a_pod(secret: Reply, message: &str) -> (String, usize) {
+    let server = Server::start().await;
+    let (_open, quiet) = stream();
+    let ended = json!({ "terminated": { "exitCode": 1, "reason": "Error", "message": message } });
+    let pod = json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": { "name": "web", "uid": "pod", "resourceVersion": "2" },
+        "spec": { "containers": [{ "name": "app", "envFrom": [{ "secretRef": { "name": "login" } }] }] },
+        "status": { "phase": "Failed", "containerStatuses": [{ "name": "app", "containerID": "1", "state": ended }] },
+    });
+    let subject = json!({ "kind": "Pod", "name": "web" });
+    let probe = format!("probe: {} hunter-two", "x".repeat(486));
+    let warning = json!({ "type": "Warning", "reason": "Unhealthy", "message": probe, "involvedObject": subject });
+    server.on("pods?limit", [list(1, &[])]);
+    server.on("pods?watch", [quiet]);
+    server.on("pods/web$", [ok(pod.clone())]);
+    server.on("web/log", [Reply::Raw(200, "", "signing in with hunter\u{1b}[0m-two\n")]);
+    server.on("/events", [list(1, &[warning])]);
+    server.on("secrets/login", [secret]);
+    let lines = Arc::new(Mutex::new(Vec::new()));
+    let sink = lines.clone();
+    let on_log = Arc::new(move |line: &str| sink.lock().unwrap().push(line.to_owned()));
+    let options = TrackOptions { on_log: Some(on_log), ..TrackOptions::default() };
+    let tracker = server.cluster().await.track(&reference("v1", "Pod", "web"), Rule::default(), options).await.unwrap();
+    tracker.applied(&pod);
+    let first = tracker.progress().borrow().verdict.clone();
+    let (last, details) = (outcome(&tracker).await, tracker.diagnose().await);
+    (format!("{first:?}\n{last:?}\n{details}\n{:?}", lines.lock().unwrap()), server.seen("secrets/login").len())
+}
+
+#[tokio::test]
+async fn a_pods_secret_is_read_once_and_no_cut_shows_half_of_it() {
+    // The first is cut at its end by davit, and the second was cut at its start by the kubelet.
+    for message in [format!("{} hunter-two", "x".repeat(293)), format!("ter-two {}", "x ".repeat(1020))] {
+        let (said, reads) = said_of_a_pod(ok(json!({ "data": { "password": "aHVudGVyLXR3bw==" } })), &message).await;
+        assert!(said.contains("signing in with [secret]") && said.contains("probe: xxx"), "{said}");
+        assert!(!said.contains("hunt") && !said.contains("-two"), "{said}");
+        assert_eq!(reads, 1);
+    }
+}
+
+#[tokio::test]
+async fn what_a_pod_says_is_withheld_unless_its_secret_is_read() {
+    for refused in [refusal(403, "Forbidden", ""), refusal(400, "BadRequest", "no"), refusal(404, "NotFound", "")] {
+        let (said, _) = said_of_a_pod(refused, "bye hunter-two").await;
+        assert!(said.contains("may quote Secret login") && said.contains("kubectl logs -n shop web -c app"), "{said}");
+        assert!(said.contains("exited with code 1") && !said.contains("hunt"), "{said}");
+    }
 }
 
 #[tokio::test]

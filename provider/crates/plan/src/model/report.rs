@@ -19,11 +19,14 @@ type Sink = dyn Fn(Level, &str) + Send + Sync;
 
 /// Where the messages of one step go.
 #[derive(Clone)]
-pub struct Report(Arc<Sink>);
+pub struct Report {
+    sink: Arc<Sink>,
+    secrets: Vec<Arc<Secrets>>,
+}
 
 impl Report {
     pub fn new(sink: impl Fn(Level, &str) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(sink))
+        Self { sink: Arc::new(sink), secrets: Vec::new() }
     }
 
     pub fn silent() -> Self {
@@ -31,21 +34,31 @@ impl Report {
     }
 
     pub fn status(&self, text: impl AsRef<str>) {
-        self.0(Level::Status, text.as_ref());
+        self.say(Level::Status, text.as_ref());
     }
 
     pub fn info(&self, text: impl AsRef<str>) {
-        self.0(Level::Info, text.as_ref());
+        self.say(Level::Info, text.as_ref());
     }
 
     pub fn warning(&self, text: impl AsRef<str>) {
-        self.0(Level::Warning, text.as_ref());
+        self.say(Level::Warning, text.as_ref());
     }
 
     /// A report that opens each message with `subject`.
     pub fn about(&self, subject: impl std::fmt::Display) -> Self {
         let (inner, subject) = (self.clone(), subject.to_string());
-        Self::new(move |level, text| inner.0(level, &format!("{subject}: {text}")))
+        let report = Self::new(move |level, text| inner.say(level, &format!("{subject}: {text}")));
+        Self { secrets: self.secrets.clone(), ..report }
+    }
+
+    /// What this report hides. Whoever shortens a text has to hide these first, as half a secret is not found later.
+    pub fn secrets(&self) -> &[Arc<Secrets>] {
+        &self.secrets
+    }
+
+    fn say(&self, level: Level, text: &str) {
+        (self.sink)(level, &Secrets::scrub_all(self.secrets.iter().map(Arc::as_ref), text));
     }
 }
 
@@ -72,7 +85,10 @@ impl Scrubber {
     }
 
     pub fn report(&self, report: &Report) -> Report {
-        let (scrubber, inner) = (self.clone(), report.clone());
-        Report::new(move |level, text| inner.0(level, &scrubber.text(text)))
+        let mut report = report.clone();
+        if !report.secrets.iter().any(|known| Arc::ptr_eq(known, &self.0)) {
+            report.secrets.push(self.0.clone());
+        }
+        report
     }
 }

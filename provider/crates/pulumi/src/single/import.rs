@@ -4,7 +4,7 @@
 //! Check, so that is where another owner's object is refused.
 
 use davit_marks::Marked;
-use davit_release::StandaloneObject;
+use davit_release::{Key, StandaloneObject};
 use serde_json::{Value, json};
 use tonic::Status;
 
@@ -35,6 +35,18 @@ pub fn admit(object: &Resource<'_>, inputs: &Marked) -> Result<(), Status> {
     match object.context.registry().arrivals.get(object.urn) {
         Some(Some(refusal)) if !StandaloneObject::asks_to_adopt(&inputs.value) => Err(failed(refusal)),
         _ => Ok(()),
+    }
+}
+
+/// Says why the code that `pulumi import` generates for a Secret has no data.
+pub fn note_undeclared_data(object: &Resource<'_>, inputs: &Marked) {
+    let manifest = inputs::manifest(object.token, inputs).value;
+    let has_data = manifest.get("data").or(manifest.get("stringData")).is_some();
+    if is_arriving(object) && Key::of(&manifest).is("", "Secret") && !has_data {
+        object.report.warning(
+            "the Secret's data is not among the imported inputs, as Pulumi would print it. It stays in the cluster as \
+             it is. To have it repaired, or restored when the Secret is made anew, declare `data` or `stringData`",
+        );
     }
 }
 

@@ -45,7 +45,8 @@ impl Watched {
         timeout: Duration,
         report: &Report,
     ) -> Result<Self> {
-        let deadline = Instant::now() + timeout;
+        let (deadline, options) =
+            (Instant::now() + timeout, TrackOptions { secrets: report.secrets().into(), ..options });
         let tracker = loop {
             match cluster.track(object, rule.clone(), options.clone()).await {
                 Err(error)
@@ -246,6 +247,7 @@ pub fn summary(watched: &Watched) -> String {
 pub async fn explain(unready: &[&Watched], timeout: Duration) -> Error {
     let (diagnosed, rest) = unready.split_at(unready.len().min(MOST_DIAGNOSED));
     let diagnoses = diagnosed.iter().map(async |watched| {
+        watched.tracker.finish_verdict().await;
         let headline = match watched.verdict() {
             Verdict::Failed { reason } => format!("{} failed: {reason}", watched.title),
             Verdict::Waiting { status } => {

@@ -3,6 +3,7 @@
 mod authored;
 mod import;
 mod live;
+mod secret_copies;
 
 use std::time::Duration;
 
@@ -253,7 +254,7 @@ impl StandaloneObject {
         }
         let mut watched = None;
         if let Some(rule) = Rules::default().for_object(object)?.rule.filter(|_| !self.skips_await) {
-            let options = TrackOptions { installing: false, on_log: None };
+            let options = TrackOptions::default();
             watched =
                 Some(Watched::start(&self.cluster, &object.reference(), &rule, options, self.timeout, report).await?);
         }

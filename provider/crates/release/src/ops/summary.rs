@@ -45,9 +45,11 @@ impl Summary {
         let latest = if record.status == Status::Deployed { revisions.last() } else { revisions.first() };
         let objects: Vec<_> = latest.into_iter().flat_map(|revision| revision.sent_objects()).collect();
         let rules = Rules::parse(&record.settings.awaited.clone().unwrap_or_default()).unwrap_or_default();
-        let conditions: Vec<_> = objects.iter().map(|object| condition(cluster, &observer, &rules, object)).collect();
-        let conditions: Vec<String> = stream::iter(conditions).buffered(CONCURRENCY).try_collect().await?;
         let scrubber = scrubber(&revisions, &[]);
+        let silent = scrubber.report(&Report::silent());
+        let conditions: Vec<_> =
+            objects.iter().map(|object| condition(cluster, &observer, &rules, object, &silent)).collect();
+        let conditions: Vec<String> = stream::iter(conditions).buffered(CONCURRENCY).try_collect().await?;
         let row = |(object, condition): (&Object, String)| {
             (object.public_key(&record.digest_key).title(), scrubber.text(&condition))
         };
@@ -70,7 +72,13 @@ impl Summary {
     }
 }
 
-async fn condition(cluster: &Cluster, observer: &Observer, rules: &Rules, object: &Object) -> Result<String> {
+async fn condition(
+    cluster: &Cluster,
+    observer: &Observer,
+    rules: &Rules,
+    object: &Object,
+    report: &Report,
+) -> Result<String> {
     let drift = match observer.look_at(object).await? {
         DriftStatus::Gone => return Ok("missing".into()),
         DriftStatus::Unchanged => String::new(),
@@ -78,11 +86,11 @@ async fn condition(cluster: &Cluster, observer: &Observer, rules: &Rules, object
     };
     let Some(live) = read::read(cluster, object).await? else { return Ok("finished and collected".into()) };
     let Some(rule) = rules.for_object(object)?.rule else { return Ok(format!("present{drift}")) };
-    let (options, silent) = (TrackOptions { installing: false, on_log: None }, Report::silent());
-    let watched = Watched::start(cluster, &object.reference(), &rule, options, SETTLE, &silent).await?;
+    let watched = Watched::start(cluster, &object.reference(), &rule, TrackOptions::default(), SETTLE, report).await?;
     watched.tracker.applied(&live);
     if !watched.is_ready() {
         tokio::time::sleep(SETTLE).await;
+        watched.tracker.finish_verdict().await;
     }
     Ok(match watched.verdict() {
         Verdict::Ready { .. } => format!("ready{drift}"),

@@ -86,7 +86,7 @@ impl Run {
             if scope.during(|| format!("look up the kind {}", object.kind))? == Some(false) {
                 object.namespace = None;
             }
-            let options = TrackOptions { installing: false, on_log: None };
+            let options = TrackOptions::default();
             let watched = Watched::start(&self.cluster, &object, rule, options, timeout, report).await?;
             self.notifier.attach(&watched);
             watched.tracker.follow_any();

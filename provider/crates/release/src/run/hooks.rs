@@ -116,7 +116,7 @@ impl EventRunner<'_> {
 
     async fn watch(&self, object: &Object, rule: Rule, report: &Report) -> Result<Watched> {
         let (session, log) = (self.session, report.clone());
-        let options = TrackOptions { installing: false, on_log: Some(Arc::new(move |line| log.status(line))) };
+        let options = TrackOptions { on_log: Some(Arc::new(move |line| log.status(line))), ..TrackOptions::default() };
         Watched::start(&session.cluster, &object.reference(), &rule, options, session.timeout, report).await
     }
 

@@ -201,7 +201,7 @@ impl Run {
     async fn watch(&self, object: &Object, report: &Report) -> Result<Option<Watched>> {
         let wait = self.plan.spec.rules.for_object(object)?;
         let Some(rule) = wait.rule else { return Ok(None) };
-        let options = TrackOptions { installing: self.plan.revision.is_install, on_log: None };
+        let options = TrackOptions { installing: self.plan.revision.is_install, ..TrackOptions::default() };
         let mut watched =
             Watched::start(&self.cluster, &object.reference(), &rule, options, self.plan.spec.timeout(), report)
                 .await?;

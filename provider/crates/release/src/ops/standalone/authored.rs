@@ -4,15 +4,17 @@
 mod tests;
 
 use davit_cluster::FIELD_MANAGER;
-use davit_marks::{child, remove};
+use davit_marks::{child, remove, segments};
 use serde_json::{Map, Value, json};
 
-use super::LAST_APPLIED;
+use super::{LAST_APPLIED, secret_copies};
 use davit_plan::model::key::{Key, annotation, items, text};
 use davit_plan::model::kinds::is_built_in;
 use davit_plan::model::managers::Manager;
 use davit_plan::model::ownership::{CREATED, DIGEST, OWNER};
 
+/// The manager of the keys of an imported Secret that the program does not declare.
+const DATA_KEEPER: &str = "before-import";
 const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 /// Annotations that tools and controllers keep their books in.
 const NOTES: [&str; 8] = [
@@ -103,24 +105,47 @@ pub fn manifest(live: &Value) -> Value {
 /// The rest is booked as a plain write of davit's, which its next apply inherits.
 pub fn handed_over(live: &Value, declared: &Value) -> Option<Vec<Value>> {
     let (written, mut ours, mut kept) = (manifest(live), Map::new(), Vec::new());
+    let mut undeclared = Value::Null;
     for entry in entries(live) {
         let mut entry = entry.clone();
         if is_author(&entry, live) && !Manager::of(&entry).is_installer() {
             entry["fieldsV1"] = split(&fields_of(&entry), &written, declared, &mut ours).into();
+        } else if Manager::of(&entry).is_installer() && Key::of(live).is("", "Secret") {
+            entry["fieldsV1"] = fields_of(&entry);
+            keep_undeclared(&mut entry["fieldsV1"], live, declared, &mut undeclared);
         }
         kept.extend(Some(entry).filter(|entry| !is_whole(&entry["fieldsV1"])));
     }
-    (!ours.is_empty()).then(|| {
-        kept.push(json!({
-            "manager": FIELD_MANAGER,
+    let write = |manager: &str, fields: Value| {
+        json!({
+            "manager": manager,
             "operation": "Update",
             "apiVersion": live["apiVersion"],
             "time": live["metadata"]["creationTimestamp"],
             "fieldsType": "FieldsV1",
-            "fieldsV1": ours,
-        }));
-        kept
-    })
+            "fieldsV1": fields,
+        })
+    };
+    let mut added = Vec::from_iter((!ours.is_empty()).then(|| write(FIELD_MANAGER, ours.into())));
+    added.extend((!undeclared.is_null()).then(|| write(DATA_KEEPER, undeclared)));
+    (!added.is_empty()).then(|| [kept, added].concat())
+}
+
+/// Moves what the import of a Secret leaves out, and `declared` lacks, from an installer's `set` to `kept`.
+///
+/// davit's apply inherits an installer's fields, and would otherwise delete the data.
+fn keep_undeclared(set: &mut Value, live: &Value, declared: &Value, kept: &mut Value) {
+    let keys = live["data"].as_object().into_iter().flat_map(Map::keys).map(|key| child("/data", key));
+    for place in keys.chain(secret_copies::places(live)).filter(|place| declared.pointer(place).is_none()) {
+        let member = place.replace('/', "/f:");
+        if let Some(below) = remove(set, &member) {
+            *segments(&member).fold(&mut *kept, |set, name| &mut set[name]) = below;
+        }
+    }
+    // A set that names no key would stand for all of the data.
+    if set["f:data"].as_object().is_some_and(|members| members.keys().all(|member| member == ".")) {
+        remove(set, "/f:data");
+    }
 }
 
 fn entries(live: &Value) -> &[Value] {

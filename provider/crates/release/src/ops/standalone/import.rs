@@ -4,10 +4,10 @@
 //! long as it agrees with the program. The first write makes it an object like any other.
 
 use davit_cluster::Cluster;
-use davit_marks::{Marked, Marks, child};
+use davit_marks::{Marked, child};
 use serde_json::{Value, json};
 
-use super::{ADOPT, Receipt, StandaloneObject, authored};
+use super::{ADOPT, Receipt, StandaloneObject, authored, secret_copies};
 use crate::live::address::Addressed;
 use crate::live::during::During;
 use crate::live::read::{self};
@@ -25,6 +25,8 @@ const ATTEMPTS: usize = 5;
 
 impl StandaloneObject {
     /// Reads the object that `identity` names. Returns it with the manifest that its authors wrote, and as it is.
+    ///
+    /// The manifest of a Secret lacks its data, since an engine prints imported inputs as code, secret or not.
     pub async fn find(cluster: &Cluster, identity: Value, owner: &str) -> Result<Option<(Self, Value)>> {
         let asked = Key::of(&identity);
         let named = Self::new(cluster, identity.into(), Receipt::new(owner), DEFAULT_TIMEOUT).await?;
@@ -34,16 +36,15 @@ impl StandaloneObject {
         let Some(live) = read::read(cluster, &named.object).await? else { return Ok(None) };
         let namespace = named.key().namespace.clone();
         let receipt = Receipt { namespace, imported: Some(uid(&live).into()), ..Receipt::new(owner) };
-        let manifest = Marked::from(authored::manifest(&live));
-        let mut found = Self::new(cluster, manifest, receipt, DEFAULT_TIMEOUT).await?;
-        // Other tools than kubectl also keep a copy of a Secret in an annotation.
-        for (name, text) in live["metadata"]["annotations"].as_object().into_iter().flatten() {
-            let place = child("/metadata/annotations", name);
-            if found.object.manifest.value.pointer(&place).is_some() && found.scrubber.finds_in(text) {
-                found.object.manifest.mark(place, Marks::SECRET);
+        let mut manifest = Marked::from(authored::manifest(&live));
+        if named.key().is("", "Secret") {
+            manifest.remove("data");
+            secret_copies::places(&live).iter().for_each(|place| manifest.remove_at(place));
+            if manifest.value["metadata"]["annotations"] == json!({}) {
+                manifest.remove_at("/metadata/annotations");
             }
         }
-        Ok(Some((found, live)))
+        Ok(Some((Self::new(cluster, manifest, receipt, DEFAULT_TIMEOUT).await?, live)))
     }
 
     /// Why `live` cannot be had without adopting it, if a release or another resource holds it.

@@ -3,7 +3,7 @@
 use davit_marks::{Marked, Marks, child};
 use serde_json::Value;
 
-use super::{LAST_APPLIED, StandaloneObject};
+use super::{LAST_APPLIED, StandaloneObject, secret_copies};
 use davit_plan::model::normalize::hide_secret_data;
 use davit_plan::model::ownership::{CREATED, DIGEST, OWNER};
 
@@ -17,6 +17,7 @@ impl StandaloneObject {
         let mut marked = Marked::from(live.clone());
         self.hide(&mut marked, "", live);
         hide_secret_data(&mut marked);
+        secret_copies::places(live).into_iter().for_each(|place| marked.mark(place, Marks::SECRET));
         // A controller may echo any of the manifest in the status, in any encoding.
         if self.object.manifest.within("").has(Marks::HIDDEN) {
             marked.mark("/status", Marks::SECRET);
