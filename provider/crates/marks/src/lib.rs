@@ -33,6 +33,8 @@ impl Marks {
     pub const UNKNOWN: Self = Self(4);
     /// Derives from the clock or a live lookup, so two plans of one change may disagree on it.
     pub const VOLATILE: Self = Self(8);
+    /// Derives from a string of Terraform's `values` of which some token is to be masked.
+    pub const FROM_VALUES: Self = Self(16);
     /// What must never be shown.
     pub const HIDDEN: Self = Self(Self::SECRET.0 | Self::GENERATED.0);
 

@@ -14,6 +14,7 @@ use davit_plan::model::draft::Draft;
 use davit_plan::model::error::Result;
 use davit_plan::model::history::ReleaseHistory;
 use davit_plan::model::key::{Key, ReleaseId};
+use davit_plan::model::masking::Masker;
 use davit_plan::model::report::Report;
 use davit_plan::model::revision::scrubber;
 use davit_plan::model::snapshot::Snapshot;
@@ -68,7 +69,12 @@ async fn build_plan(
             None => Ok(ReleaseHistory::default()),
         }
     };
-    let (source, history) = tokio::try_join!(load, recall)?;
+    let (source, mut history) = tokio::try_join!(load, recall)?;
+    let masker = source.as_ref().and_then(|source| source.masker.as_ref());
+    let may_hold_secrets = |masker: &&Masker| masker.has_cause(spec.inputs.values_files.is_some());
+    if let Some((masker, stored)) = masker.filter(may_hold_secrets).zip(history.stored.as_mut()) {
+        masker.screen_stored(stored);
+    }
     let record = history.record();
     let digest_key = record.map_or_else(digest::token, |record| Ok(record.digest_key.clone()))?;
     let mut unknowns = PlanUnknowns::default();

@@ -165,7 +165,7 @@ impl Str {
     /// The text with `[secret]` in place of each hidden part.
     pub fn redacted(&self) -> String {
         let (mut shown, mut done) = (Vec::new(), None);
-        for span in self.spans().iter().filter(|span| span.marks.has(Marks::HIDDEN)) {
+        for span in self.spans().iter().filter(|span| span.marks.has(Marks::HIDDEN | Marks::FROM_VALUES)) {
             if done != Some(span.start) {
                 shown.extend_from_slice(&self[done.unwrap_or(0)..span.start]);
                 shown.extend_from_slice(b"[secret]");

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use crate::arrival::is_imported;
 use crate::block::Block;
 use crate::call::{Call, Failure, Planned};
-use crate::pins;
 use crate::recent::Change;
+use crate::{masking, pins};
 
 /// What an apply that has work to do may change.
 const RESULTS: [&str; 10] = [
@@ -227,7 +227,12 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
 /// `None` if nothing is left of the release.
 pub async fn read(call: &Call<'_>, mut state: Block) -> Result<Option<Block>, Failure> {
     let (cluster, release) = (call.cluster().await?, release(&state)?);
-    let observer = Observer::read(cluster, &release).await?;
+    let mut observer = Observer::read(cluster, &release).await?;
+    if observer.is_unscreened()
+        && let Some(masker) = masking::of_state(&state)?
+    {
+        observer.screen(&masker);
+    }
     let (found, owner) = (observer.look_at_all().await?, string(&state, "owner")?);
     if is_imported(&state) && found.as_ref().is_none_or(|found| found.owner != owner) {
         return Ok(observer.is_recorded(&release).await?.then_some(state));

@@ -12,6 +12,7 @@ mod home;
 mod kind;
 mod log;
 mod manifests;
+mod masking;
 mod object;
 mod pins;
 mod proto;

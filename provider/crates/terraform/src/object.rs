@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::replacing::Replaced;
 use davit_marks::{Marked, Marks};
 use davit_release::{
-    DEFAULT_TIMEOUT, DriftStatus, FieldPath, PLACEHOLDER_START, Receipt, StandaloneObject, digest, parse_manifest,
+    DEFAULT_TIMEOUT, DriftStatus, FieldPath, Receipt, StandaloneObject, digest, find_placeholder, parse_manifest,
 };
 use serde_json::{Value, json};
 
@@ -150,21 +150,10 @@ pub fn manifest(given: &Value) -> Result<Marked, Failure> {
     let count = objects.len();
     let object = objects.pop().filter(|object| count == 1 && object.is_object());
     let object = object.ok_or_else(|| Failure("manifest: it must hold exactly one object".into()))?;
-    if has_placeholder(&object) {
-        return Err(Failure(
-            "manifest: it holds a placeholder for a secret; take this object from `sensitive_manifests`".into(),
-        ));
+    if let Some(problem) = find_placeholder(&object) {
+        return Err(Failure(format!("manifest: {problem}. Take this object from `sensitive_manifests`")));
     }
     Ok(object.into())
-}
-
-fn has_placeholder(value: &Value) -> bool {
-    match value {
-        Value::String(text) => text.starts_with(PLACEHOLDER_START) && text.ends_with(')'),
-        Value::Array(items) => items.iter().any(has_placeholder),
-        Value::Object(fields) => fields.values().any(has_placeholder),
-        _ => false,
-    }
 }
 
 #[cfg(test)]

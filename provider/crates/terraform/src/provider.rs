@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::replacing::Replaced;
+use davit_marks::Marks;
 use davit_release::Engine;
 use davit_release::{Connector, Location, Spec};
 use davit_schema::terraform::{self as schemas, Schema};
@@ -15,7 +16,7 @@ use crate::kind::Type;
 use crate::proto::provider_server::Provider as Service;
 use crate::proto::*;
 use crate::schema::to_proto;
-use crate::{arrival, chart, home, manifests, object, renames};
+use crate::{arrival, chart, home, manifests, masking, object, renames};
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -45,6 +46,19 @@ fn check_inputs(schema: &'static Schema, config: &Option<DynamicValue>) -> Resul
     Ok(Spec::parse(required(schema, config)?.inputs()?, Engine::Terraform).map(drop)?)
 }
 
+/// An older CLI would store the attribute, and then blame the provider for leaving it out of the plan.
+fn check_write_only(request: &ValidateResourceConfigRequest) -> Result<(), Failure> {
+    let is_allowed = request.client_capabilities.is_some_and(|client| client.write_only_attributes_allowed);
+    let given = required(schemas::chart(), &request.config)?.get("sensitive_values_wo")?;
+    // A variable is unknown during validation, and may yet turn out to be null.
+    if is_allowed || given.value.is_null() || given.at("").has(Marks::UNKNOWN) {
+        return Ok(());
+    }
+    Err(Failure(
+        "`sensitive_values_wo` needs Terraform or OpenTofu 1.11 or later. Upgrade, or use `sensitive_values`".into(),
+    ))
+}
+
 fn only_for_charts(type_name: &str) -> Result<(), Failure> {
     match Type::named(type_name)? {
         Type::Chart => Ok(()),
@@ -53,14 +67,17 @@ fn only_for_charts(type_name: &str) -> Result<(), Failure> {
 }
 
 fn upgrade(request: &UpgradeResourceStateRequest) -> Result<Option<Block>, Failure> {
-    let schema = Type::named(&request.type_name)?.schema();
+    let kind = Type::named(&request.type_name)?;
+    let schema = kind.schema();
     if request.version > schema.version {
         return Err(Failure(format!(
             "the state has schema version {}, which a newer davit wrote; upgrade davit",
             request.version
         )));
     }
-    Ok(request.raw_state.as_ref().map(|state| Block::from_state_json(schema, &state.json)).transpose()?)
+    let mut state = request.raw_state.as_ref().map(|state| Block::from_state_json(schema, &state.json)).transpose()?;
+    state.iter_mut().filter(|_| kind == Type::Chart).try_for_each(masking::mask_unscreened)?;
+    Ok(state)
 }
 
 async fn read(call: &Call<'_>, request: &ReadResourceRequest) -> Result<Option<Block>, Failure> {
@@ -196,7 +213,7 @@ impl Service for Provider {
     ) -> Answer<ValidateResourceConfigResponse> {
         let request = request.get_ref();
         let checked = Type::named(&request.type_name).and_then(|kind| match kind {
-            Type::Chart => check_inputs(kind.schema(), &request.config),
+            Type::Chart => check_write_only(request).and_then(|()| check_inputs(kind.schema(), &request.config)),
             Type::Object => object::check(&required(kind.schema(), &request.config)?),
         });
         let ((), diagnostics) = settle(Call::new(&self.0), "use these arguments", checked);

@@ -1,5 +1,6 @@
 //! A loaded chart: its files sorted by what they are for, and its subcharts.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -81,6 +82,14 @@ impl Chart {
     /// Adds a subchart as if it were in `charts/`.
     pub fn add_subchart(&mut self, subchart: Self) {
         self.subcharts.push(subchart);
+    }
+
+    /// All the text that the chart and its subcharts hold: their metadata, and each file's name and content.
+    pub fn texts(&self) -> Vec<Cow<'_, str>> {
+        let files = self.values.iter().chain(&self.schema).chain(&self.templates).chain(&self.files);
+        let own = files.flat_map(|file| [file.name.as_str().into(), String::from_utf8_lossy(file.data())]);
+        let metadata = serde_json::json!(self.metadata).to_string().into();
+        own.chain([metadata]).chain(self.subcharts.iter().flat_map(Self::texts)).collect()
     }
 
     /// The chart's own manifests in `crds/`.

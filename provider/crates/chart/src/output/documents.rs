@@ -80,7 +80,10 @@ impl Output {
         let mut message = format!("line {line} of the output: {problem}");
         let text = String::from_utf8_lossy(&self.text[document.clone()]);
         let is_secret = text.lines().any(|line| line.contains("kind") && line.contains("Secret"));
-        if !is_secret && !(self.marks_in(document) | self.marks_in(self.line_around(offset))).has(Marks::HIDDEN) {
+        if !is_secret
+            && !(self.marks_in(document) | self.marks_in(self.line_around(offset)))
+                .has(Marks::HIDDEN | Marks::FROM_VALUES)
+        {
             let quoted: String =
                 String::from_utf8_lossy(&self.text[self.line_around(offset)]).chars().take(200).collect();
             if !quoted.trim().is_empty() {
@@ -142,7 +145,11 @@ pub(crate) fn classify(
             }
             match head.annotations.role() {
                 Role::UnknownEvent(event) => {
-                    let event = if marks.has(Marks::HIDDEN) { String::new() } else { format!(" {event:?}") };
+                    let event = if marks.has(Marks::HIDDEN | Marks::FROM_VALUES) {
+                        String::new()
+                    } else {
+                        format!(" {event:?}")
+                    };
                     findings
                         .warn(format!("{}: a document is left out for its unknown hook event{event}", output.source));
                 }

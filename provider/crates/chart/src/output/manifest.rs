@@ -238,7 +238,7 @@ impl Sink for Marker<'_> {
     fn key(&mut self, key: &str, span: Span) {
         let marks = self.marks(span);
         let Some(map) = self.open.last_mut() else { return };
-        map.key_is_marked = !marks.is_empty();
+        map.key_is_marked = !marks.without(Marks::FROM_VALUES).is_empty();
         self.pointer.replace_range(map.length.., &davit_marks::child("", key));
         // A repeated key replaces the earlier value, and so its marks.
         let pointer = &self.pointer;

@@ -80,7 +80,9 @@ fn secrets_in(manifests: &[Manifest], texts: &[String]) -> Secrets {
     let secrets = objects().filter(|object| object.value["kind"] == "Secret");
     let maps = secrets.flat_map(|secret| ["data", "stringData"].map(|field| secret.value[field].as_object()));
     let data = maps.flatten().flat_map(|map| map.values().filter_map(Json::as_str));
-    Secrets::new(texts.iter().map(String::as_str).chain(data), objects())
+    let masked = objects()
+        .flat_map(|object| object.outermost(Marks::FROM_VALUES).filter_map(|at| object.value.pointer(at)?.as_str()));
+    Secrets::new(texts.iter().map(String::as_str).chain(data).chain(masked), objects())
 }
 
 fn with_source(manifest: &Manifest) -> Json {

@@ -1,7 +1,9 @@
 //! Merges the user's layers of values.
 
-use davit_marks::Marked;
-use davit_template::{Map, Value};
+use std::collections::BTreeSet;
+
+use davit_marks::{Marked, Marks};
+use davit_template::{List, Map, Value};
 
 use super::file::read;
 use super::set::{self, SetKind};
@@ -18,6 +20,8 @@ pub enum ValuesLayer {
     Typed(Marked),
     /// The argument of `--set` or one of its kin.
     Set { kind: SetKind, text: String },
+    /// Changes no value, but puts `marks` on each string, key and number of the earlier layers that is one of `texts`.
+    Marks { texts: BTreeSet<String>, marks: Marks },
 }
 
 pub(crate) fn merge(layers: &[ValuesLayer], findings: &mut Findings) -> Result<Map, Error> {
@@ -26,6 +30,7 @@ pub(crate) fn merge(layers: &[ValuesLayer], findings: &mut Findings) -> Result<M
         match layer {
             ValuesLayer::File { name, bytes } => overlay(&merged, &read(name, bytes, Some(findings))?),
             ValuesLayer::Set { kind, text } => set::apply(*kind, text, &merged)?,
+            ValuesLayer::Marks { texts, marks } => drop(with_marked_texts(&merged.clone().into(), texts, *marks)),
             ValuesLayer::Typed(typed) => match Value::from_marked(typed) {
                 Value::Map(map) => overlay(&merged, &map),
                 Value::Nil => {}
@@ -35,4 +40,26 @@ pub(crate) fn merge(layers: &[ValuesLayer], findings: &mut Findings) -> Result<M
         }
     }
     Ok(merged)
+}
+
+/// Maps are changed in place.
+fn with_marked_texts(value: &Value, texts: &BTreeSet<String>, marks: Marks) -> Value {
+    match value {
+        Value::Str(text) if texts.contains(&*text.lossy()) => text.with_marks(marks).into(),
+        Value::Int(number, ..) if texts.contains(&number.to_string()) => value.clone().with_marks(marks),
+        Value::Float(number, _) if texts.contains(&number.to_string()) => value.clone().with_marks(marks),
+        Value::List(list) if !list.is_empty() => {
+            List::new(list.shape(), list.iter().map(|item| with_marked_texts(item, texts, marks)).collect()).into()
+        }
+        Value::Map(map) => {
+            for (key, item) in map.entries() {
+                // An insert alone would keep the old key.
+                map.remove(&key);
+                let key = if texts.contains(&*key.lossy()) { key.with_marks(marks) } else { key };
+                map.insert(key, with_marked_texts(&item, texts, marks));
+            }
+            value.clone()
+        }
+        other => other.clone(),
+    }
 }

@@ -8,7 +8,7 @@ use crate::model::key::{Key, annotation, text};
 use crate::model::kinds::Group;
 
 /// One object of a release, in the form that is sent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Object {
     pub key: Key,
     pub manifest: Marked,
@@ -16,6 +16,17 @@ pub struct Object {
     pub source: String,
     pub wave: u32,
     pub group: Group,
+    /// The texts to mask in the fields that are marked as coming from the values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub masked: Vec<String>,
+}
+
+// The masked texts are secret, and the manifest hides only whole fields.
+impl std::fmt::Debug for Object {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let manifest = self.manifest.replaced(Marks::HIDDEN | Marks::FROM_VALUES, |_, _| "[secret]".into());
+        f.debug_struct("Object").field("source", &self.source).field("manifest", &manifest).finish_non_exhaustive()
+    }
 }
 
 impl Object {
@@ -27,7 +38,7 @@ impl Object {
             }
         }
         let key = Key::of(&manifest.value);
-        Ok(Self { group: Group::of(&key), key, manifest, source: source.into(), wave: 0 })
+        Ok(Self { group: Group::of(&key), key, manifest, source: source.into(), wave: 0, masked: Vec::new() })
     }
 
     pub fn api_version(&self) -> &str {
@@ -48,7 +59,7 @@ impl Object {
     pub fn public_key(&self, digest_key: &str) -> Key {
         let mut key = self.key.clone();
         for (pointer, part) in [("/metadata/name", &mut key.name), ("/metadata/namespace", &mut key.namespace)] {
-            if self.manifest.marks.get(pointer).is_some_and(|marks| marks.has(Marks::SECRET)) {
+            if self.manifest.marks.get(pointer).is_some_and(|marks| marks.has(Marks::SECRET | Marks::FROM_VALUES)) {
                 *part = format!("secret-{}", &crate::model::digest::keyed(digest_key, part)[..8]);
             }
         }

@@ -44,6 +44,9 @@ pub struct Revision {
     pub objects: Vec<Object>,
     pub hooks: Vec<HookObject>,
     pub notes: Marked,
+    /// The texts to mask in the notes, or `None` if the revision was rendered without a masker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub masked_in_notes: Option<Vec<String>>,
     /// Texts to keep out of messages, beyond the hidden fields of the objects.
     pub secrets: Vec<String>,
     /// For each secret field that has changed since it first appeared, the revision in which it last did.
@@ -152,5 +155,7 @@ pub fn scrubber<'a>(revisions: &[&'a Revision], inputs: &'a [Marked]) -> Scrubbe
     let objects =
         revisions.iter().flat_map(|revision| revision.objects_and_hooks().chain(revision.transformed.values()));
     let objects = objects.chain(revisions.iter().flat_map(|revision| &revision.kept).map(|kept| &kept.object));
-    Scrubber::new(texts, objects.map(|object| &object.manifest).chain(inputs))
+    let objects: Vec<_> = objects.collect();
+    let texts = texts.chain(objects.iter().flat_map(|object| &object.masked).map(String::as_str));
+    Scrubber::new(texts, objects.iter().map(|object| &object.manifest).chain(inputs))
 }

@@ -85,7 +85,8 @@ fn is_setting(name: &str) -> bool {
     is_reference(&name) || matches!(name.as_str(), "name" | "secretname" | "namespace" | "annotations" | "labels")
 }
 
-fn is_reference(name: &str) -> bool {
+/// `name` is in lower-case letters.
+pub(crate) fn is_reference(name: &str) -> bool {
     REFERENCES.iter().any(|part| name.contains(part))
 }
 

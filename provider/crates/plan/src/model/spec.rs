@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use crate::model::error::{ErrorKind, Result};
 use crate::model::key::{Key, ReleaseId};
+use crate::model::placeholder::find_placeholder;
 use crate::model::report::Scrubber;
 use crate::model::rules::{AwaitInputs, Rules};
 use crate::model::selector::{FieldPath, Selector, fields_for};
@@ -53,6 +54,9 @@ pub struct Spec {
 impl Spec {
     /// Reads camelCase inputs.
     pub fn parse(mut given: Marked, engine: Engine) -> Result<Self> {
+        if engine == Engine::Terraform {
+            refuse_placeholders(&given.value)?;
+        }
         if engine == Engine::Terraform
             && let Some(mut values) = given.remove("values")
         {
@@ -149,6 +153,10 @@ impl Spec {
         !self.unknown.is_empty() || self.values.iter().any(|values| values.within("").has(Marks::UNKNOWN))
     }
 
+    pub fn has_sensitive_values(&self) -> bool {
+        self.values.iter().skip(1).any(|values| values.value != json!({}))
+    }
+
     pub fn timeout(&self) -> Duration {
         self.inputs.timeout.map_or(DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.into()))
     }
@@ -184,6 +192,17 @@ pub fn decode<T: DeserializeOwned>(mut value: Value) -> Result<T, String> {
         Some(_) => format!("{}: {}", error.path(), error.inner()),
         None => error.inner().to_string(),
     })
+}
+
+fn refuse_placeholders(inputs: &Value) -> Result<()> {
+    let mut inputs = inputs.as_object().into_iter().flatten();
+    inputs.try_for_each(|(name, input)| refuse_placeholder(name, input))
+}
+
+/// Fails if `value`, which messages call `input`, holds a placeholder.
+pub fn refuse_placeholder(input: &str, value: &Value) -> Result<()> {
+    let Some(problem) = find_placeholder(value) else { return Ok(()) };
+    Err(ErrorKind::Input.error(format_args!("{input}: {problem}. Pass the real value, or reword a text of your own")))
 }
 
 fn take_values(given: &mut Marked, input: Input, unknown: &mut BTreeSet<Input>) -> Result<Marked, String> {

@@ -13,7 +13,6 @@ use davit_plan::model::error::Result;
 use davit_plan::model::history::ReleaseHistory;
 use davit_plan::model::report::Report;
 use davit_plan::model::revision::scrubber;
-use davit_plan::model::show::PLACEHOLDER;
 use davit_plan::model::spec::Spec;
 
 pub struct Expansion {
@@ -52,10 +51,10 @@ pub async fn expand(cluster: Option<&Cluster>, spec: &Spec, report: &Report) -> 
     let (mut shown, mut secret) = (BTreeMap::new(), BTreeMap::new());
     for object in &revision.objects {
         let (key, manifest) = (object.public_key("").to_string(), &object.manifest);
-        if manifest.within("").has(Marks::HIDDEN) {
+        if manifest.within("").has(Marks::HIDDEN | Marks::FROM_VALUES) {
             secret.insert(key.clone(), manifest.value.to_string());
         }
-        shown.insert(key, manifest.replaced(Marks::HIDDEN, |_, _| PLACEHOLDER.into()).to_string());
+        shown.insert(key, revision.masked(object, manifest).value.to_string());
     }
     let events = revision.hooks.iter().flat_map(|hook| hook.hook.events.iter().map(move |event| (event, &hook.object)));
     Ok(Expansion {

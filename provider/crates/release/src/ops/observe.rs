@@ -17,6 +17,7 @@ use davit_plan::model::drift::{self, Difference};
 use davit_plan::model::error::Result;
 use davit_plan::model::history::Stored;
 use davit_plan::model::key::{Key, ReleaseId};
+use davit_plan::model::masking::Masker;
 use davit_plan::model::object::Object;
 use davit_plan::model::ownership::holds_object_of;
 use davit_plan::model::record::{Entry, Record};
@@ -55,6 +56,15 @@ pub struct Observer {
 impl Observer {
     pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<Self> {
         Ok(Self { cluster: cluster.clone(), stored: read_stored(cluster, release).await? })
+    }
+
+    /// Whether a stored revision was rendered without a masker.
+    pub fn is_unscreened(&self) -> bool {
+        self.stored.iter().flat_map(Stored::revisions).any(|revision| revision.masked_in_notes.is_none())
+    }
+
+    pub fn screen(&mut self, masker: &Masker) {
+        self.stored.iter_mut().for_each(|stored| masker.screen_stored(stored));
     }
 
     /// Whether davit or Helm has a record of the release.

@@ -124,7 +124,7 @@ impl Renderer<'_> {
             answers: Default::default(),
         });
         let mut absent_apis = Vec::new();
-        let draft = self.draft(context, &lookups, &mut absent_apis).await;
+        let draft = self.draft(context, &lookups, &mut absent_apis).await.map_err(|error| self.source.scrub(error));
         Outcome { draft, absent: lookups.absent(), absent_apis }
     }
 
@@ -209,11 +209,15 @@ impl Renderer<'_> {
             objects: gathered.objects,
             hooks: gathered.hooks,
             notes: rendered.notes,
+            masked_in_notes: None,
             secrets: rendered.secrets,
             secrets_since: BTreeMap::new(),
             transformed: BTreeMap::new(),
             kept: Vec::new(),
         };
+        if let Some(masker) = &self.source.masker {
+            masker.screen(&mut revision, self.spec.has_sensitive_values());
+        }
         let manifests: Vec<_> = revision.objects_and_hooks().map(|object| &object.manifest.value).collect();
         let content = (&revision.source_digest, &rendering.values, manifests, &revision.notes.value);
         revision.digest = digest::keyed(self.digest_key, &content);

@@ -4,18 +4,22 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use davit_chart::{Chart, ValuesLayer};
+use davit_marks::{Marked, Marks};
 use davit_schema::ChartInputs;
 use davit_source::{Auth, Request};
 use serde_json::Value;
 
-use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::error::{Error, ErrorKind, Result};
+use davit_plan::model::masking::Masker;
 use davit_plan::model::report::Report;
-use davit_plan::model::sensitive::secrets_of;
-use davit_plan::model::spec::{Engine, Spec};
+use davit_plan::model::sensitive::{mark_by_name, secrets_of};
+use davit_plan::model::spec::{Engine, Spec, refuse_placeholder};
 
 pub struct Source {
     pub chart: Arc<Chart>,
     pub values: Vec<ValuesLayer>,
+    /// Only for an engine that does not say which values are secret.
+    pub masker: Option<Masker>,
 }
 
 impl Source {
@@ -24,21 +28,44 @@ impl Source {
         let chart = davit_source::load(&request(&spec.inputs), Arc::new(move |progress| report.status(progress))).await;
         let chart = chart
             .map_err(|error| if error.is_unavailable() { ErrorKind::Source } else { ErrorKind::Input }.error(error))?;
-        let mut values = Vec::new();
+        let (chart, is_masked) = (Arc::new(chart), spec.engine == Engine::Terraform);
+        let (mut values, mut plain) = (Vec::new(), Vec::new());
         for name in spec.inputs.values_files.iter().flatten() {
             let unreadable = |error| ErrorKind::Source.error(format_args!("valuesFiles: cannot read {name}: {error}"));
             let bytes = tokio::fs::read(name).await.map_err(unreadable)?;
-            // A file that does not parse is the renderer's to report.
-            let text = davit_yaml::decode(&bytes).ok().filter(|_| spec.engine == Engine::Terraform);
-            let documents = text.and_then(|text| davit_yaml::to_json_documents(&text).ok()).unwrap_or_default();
+            let documents = if is_masked { values_documents(&bytes) } else { Vec::new() };
             values.push(ValuesLayer::File { bytes, name: name.clone() });
-            values.extend(
-                documents.into_iter().filter(Value::is_object).map(|document| ValuesLayer::Typed(secrets_of(document))),
-            );
+            for document in documents {
+                refuse_placeholder(&format!("valuesFiles: {name}"), &document)?;
+                values.push(ValuesLayer::Typed(secrets_of(document.clone())));
+                let mut document = Marked::from(document);
+                mark_by_name(&mut document);
+                plain.push(document);
+            }
         }
         values.extend(spec.values.iter().cloned().map(ValuesLayer::Typed));
-        Ok(Arc::new(Self { chart: Arc::new(chart), values }))
+        plain.extend(spec.values.first().cloned());
+        let names = [&spec.inputs.name, &spec.inputs.namespace].into_iter().flatten().cloned().collect();
+        let masker = is_masked.then(|| Masker::new(&plain, Some(chart.clone()), names));
+        if let Some(texts) = masker.as_ref().map(Masker::holders).filter(|texts| !texts.is_empty()) {
+            values.push(ValuesLayer::Marks { texts: texts.clone(), marks: Marks::FROM_VALUES });
+        }
+        Ok(Arc::new(Self { chart, values, masker }))
     }
+
+    /// The error of a render, without the tokens that the render would have masked.
+    pub fn scrub(&self, error: Error) -> Error {
+        match &self.masker {
+            Some(masker) => masker.scrubber().error(error),
+            None => error,
+        }
+    }
+}
+
+/// The documents of a values file. One that does not parse has none, and is the renderer's to report.
+pub fn values_documents(bytes: &[u8]) -> Vec<Value> {
+    let documents = davit_yaml::decode(bytes).ok().and_then(|text| davit_yaml::to_json_documents(&text).ok());
+    documents.into_iter().flatten().filter(Value::is_object).collect()
 }
 
 fn request(inputs: &ChartInputs) -> Request {

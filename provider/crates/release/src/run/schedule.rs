@@ -14,7 +14,8 @@ use davit_plan::plan::steps::{ObjectStep, Phase, Work};
 impl Run {
     /// Carries out the whole plan. The error is that of the step that failed first.
     pub async fn execute(&self, report: &Report) -> Result<ChartOutputs> {
-        let result = self.execute_steps(report).await;
+        // A step scrubs what it says, but the subject that is put before that has to pass the scrubber too.
+        let result = self.execute_steps(&self.plan.scrubber.report(report)).await;
         result.map_err(|error| self.failure().cloned().unwrap_or(error))
     }
 
@@ -36,7 +37,7 @@ impl Run {
 
     async fn execute_phase(&self, phase: &Phase, report: &Report) -> Result<()> {
         for (event, step) in phase.due_hooks().collect::<Vec<_>>() {
-            let report = report.about(self.plan.hook_object(step).key.title());
+            let report = report.about(self.plan.hook_object(step).public_key(self.plan.digest_key()).title());
             report.status(format!("running as a {event} hook"));
             self.hook(event, step, &report).await?;
         }
@@ -53,7 +54,7 @@ impl Run {
 
     async fn execute_object(&self, index: usize, report: &Report) -> Result<()> {
         let object = &self.plan.revision.objects[index];
-        let report = report.about(object.key.title());
+        let report = report.about(object.public_key(self.plan.digest_key()).title());
         self.apply(index, &report).await?;
         if object.group == Group::Crds {
             self.wait(index, true, &report).await?;

@@ -117,7 +117,7 @@ impl<'a> Frame<'a> {
             Cause::Refused(message) => {
                 Box::new(Error { kind: ErrorKind::Refused, message, trace: vec![self.location(at)] })
             }
-            Cause::Message(_) if inputs.iter().any(|input| input.marks().has(Marks::HIDDEN)) => {
+            Cause::Message(_) if inputs.iter().any(|input| input.marks().has(Marks::HIDDEN | Marks::FROM_VALUES)) => {
                 self.error(at, format!("error calling {name}: the reason is withheld because an argument is [secret]"))
             }
             Cause::Message(message) | Cause::Safe(message) => {

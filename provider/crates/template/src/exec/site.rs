@@ -1,12 +1,19 @@
 //! Describes the place of a call without line numbers, for the keys of generated values.
 
+use davit_marks::Marks;
+
 use super::Frame;
 use crate::{CallSite, Str, Text, Value, format};
+
+/// Which text of the values gets masked depends on the engine and on davit's version, and a key must depend on neither.
+fn counts(marks: Marks) -> bool {
+    !marks.without(Marks::FROM_VALUES).is_empty()
+}
 
 /// The unmarked parts of `text[start..]`.
 fn unmarked(text: &[u8], spans: &[crate::Span], start: usize) -> String {
     let (mut kept, mut done) = (Vec::new(), start);
-    for span in &spans[spans.partition_point(|span| span.end <= start)..] {
+    for span in spans[spans.partition_point(|span| span.end <= start)..].iter().filter(|span| counts(span.marks)) {
         kept.extend_from_slice(&text[done..span.start.max(done)]);
         done = span.end;
     }
@@ -29,7 +36,7 @@ fn last_line(output: &Text) -> String {
 /// What tells one turn of a `range` from the others, even if items are added or removed.
 fn identity(key: &Value, item: &Value) -> String {
     let is_plain_scalar = |value: &&Value| {
-        matches!(value, Value::Str(_) | Value::Int(..) | Value::Float(..)) && value.own_marks().is_empty()
+        matches!(value, Value::Str(_) | Value::Int(..) | Value::Float(..)) && !counts(value.own_marks())
     };
     let name = item.as_map().and_then(|map| map.get("name"));
     let chosen = match key {

@@ -68,7 +68,8 @@ fn position(key: &Value, length: usize) -> Result<usize, Fault> {
     let Value::Int(number, _, marks) = key else {
         return Err(Fault::safe(format!("cannot index slice/array with type {}", key.type_name())));
     };
-    let shown = || if marks.has(Marks::HIDDEN) { "[secret]".to_owned() } else { number.to_string() };
+    let shown =
+        || if marks.has(Marks::HIDDEN | Marks::FROM_VALUES) { "[secret]".to_owned() } else { number.to_string() };
     let position = usize::try_from(*number).ok().filter(|position| *position < length);
     position.ok_or_else(|| Fault::safe(format!("index out of range: {}", shown())))
 }
