@@ -65,7 +65,7 @@ def test_a_secret_that_is_not_known_in_the_plan_is_masked_on_apply(terraform, ch
 
 def forget_masking(terraform, kube):
     """Leaves the record and the state as a version of davit did that masked nothing in `values`."""
-    (part,) = (name for name in kube.names("secrets") if "davit.revision." in name)
+    (part,) = (f"secret/{name}" for name in kube.names("secrets") if "davit.revision." in name)
     revision = json.loads(gzip.decompress(base64.b64decode(kube.get(part)["data"]["part"])))
     (settings,) = revision["objects"]
     del revision["masked_in_notes"], settings["masked"]

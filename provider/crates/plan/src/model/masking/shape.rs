@@ -23,6 +23,7 @@ static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:\*\.)?(?:[a-z0-9][a-z0-9-]*\.)+(?:[a-z]{2}|com|net|org|edu|gov|dev|app|svc|cloud|local|internal|example|test)(?::[0-9]+)?",
         r"[a-z0-9][a-z0-9.:-]*(?:/[a-z0-9][a-z0-9._-]*)+:[a-z0-9][a-z0-9._-]*",
         r"v?[0-9]+\.[0-9]+\.[0-9]+[+-][a-z0-9.+-]{1,48}",
+        r"-X(?:m[nsx]|ss)[0-9]+[kKmMgG]?|-XX:[+-]Use(?:G1|Z)GC",
         r"arn:aws[a-z-]*:[A-Za-z0-9:/_.*+=@-]+",
         r"(?:ami|eipalloc|fs|fsap|i|sg|snap|subnet|vol|vpc)-[0-9a-f]{8,17}",
         r"[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,7}(?:/[0-9]+)?",

@@ -78,8 +78,11 @@ impl Release {
         let mut inputs = json!({"chart": "app", "name": "rel", "namespace": "n"});
         inputs.as_object_mut().unwrap().extend(self.inputs.as_object().cloned().unwrap_or_default());
         let spec = Spec::parse(inputs.into(), Engine::Pulumi).unwrap();
-        let source =
-            Source { chart: chart.clone(), values: spec.values.iter().cloned().map(ValuesLayer::Typed).collect() };
+        let source = Source {
+            chart: chart.clone(),
+            values: spec.values.iter().cloned().map(ValuesLayer::Typed).collect(),
+            masker: None,
+        };
         let record = Record { status: Status::Deployed, ..Record::new("key".into()) };
         let head = Head { record, resource_version: String::new() };
         let stored = self.deployed.is_some().then(|| Stored { head, deployed: self.deployed.clone(), attempt: None });
