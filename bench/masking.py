@@ -15,8 +15,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
-
 from compare import Case, find_cases
+
 from harness import cluster
 from harness.terraform_tool import Terraform
 

@@ -124,6 +124,13 @@ impl Group<'_> {
             return give(owners, new, old);
         }
 
+        // A password that was drawn in another number of pieces is kept as a whole, by a pin. One piece alone could be
+        // read as a number or a boolean.
+        let is_whole = self.new.iter().chain(&self.old).all(|it| it.landing.share == Share::Whole);
+        if is_whole && self.new.len() < self.old.len() {
+            return;
+        }
+
         let common: HashSet<_> = [&self.new, &self.old].into_iter().flat_map(|side| repeated_clues(side)).collect();
         let signature =
             |it: &Sighting<'_>| it.landing.clues.iter().find(|clue| !common.contains(clue.as_str())).cloned();

@@ -27,7 +27,7 @@ fn a_field_keeps_its_value_whatever_happens_to_its_template() {
         "{{ randAlphaNum 16 | sha256sum | trunc 60 | quote }}",
         "{{ randAlpha 1 }}{{ randAlphaNum 15 | lower }}",
         "{{ randBytes 12 | quote }}",
-        "{{ randNumeric 8 }}-{{ randAlpha 8 }}",
+        "{{ randNumeric 8 }}{{ randAlpha 8 }}",
         "{{ print (randAlpha 8) (randNumeric 8) | shuffle | quote }}",
     ];
     for (first, second) in pipelines.iter().flat_map(|first| pipelines.iter().map(move |second| (first, second))) {
