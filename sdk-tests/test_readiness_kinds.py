@@ -1,8 +1,21 @@
 """Workloads, Jobs, claims and Services that other tools pass too early or wait on for ever."""
 
+import time
+
 import pytest
 
-from harness.charts import SERVE, config_map, daemon_set, deployment, job, manifest, service, stateful_set
+from harness.charts import (
+    IDLE,
+    READY_FILE,
+    SERVE,
+    config_map,
+    daemon_set,
+    deployment,
+    job,
+    manifest,
+    service,
+    stateful_set,
+)
 from harness.process import eventually
 
 pytestmark = pytest.mark.real_pods
@@ -58,8 +71,33 @@ def test_workloads_that_will_not_roll_out_pass_with_a_note(tool, chart, kube):
         "db: 1 of 1 pods still run an old revision",
         "agent: 1 of 1 pods still run an old revision",
         "web: it is paused, so no rollout took place",
+        "nowhere: no node matches its selector",
     )
     assert [ready_images(kube, name) for name in ("db", "agent", "web")] == [[OLD]] * 3
+
+
+def test_a_pod_that_crashes_after_it_has_passed_fails_the_run(tool, chart, kube, journal):
+    brief = deployment("brief", f"touch {READY_FILE}; {journal.wait_for('crash')}; exit 7", journal=journal)
+
+    with tool.start_up(chart(brief, deployment("never", IDLE))) as run:
+        run.wait_until(lambda: ready_images(kube, "brief"), "the first pod is ready")
+        kube("wait", "--for=condition=Available", "deployment/brief")
+        time.sleep(2)
+        journal.open("crash")
+        run.wait().failed("crashed after it had turned ready", "exited with code 7")
+
+
+def test_stable_for_holds_a_run_and_an_empty_one_warns_of_crashing_pods(tool, chart, kube, journal):
+    broken = journal.folder / "broken"
+    script = f"test -e /journal/broken && exit 7; touch {READY_FILE}; {journal.wait_for('broken')}; exit 7"
+    app = chart(deployment("web", script, journal=journal))
+    tool.try_up(app, waitFor=[{"object": "Deployment/web", "stableFor": 600}], timeout=30).failed("ready for 600 s")
+    tool.up(app, waitFor=[{"object": "Deployment/web", "stableFor": 1}])
+
+    broken.touch()
+    kube("wait", "--for=condition=Available=False", "deployment/web")
+
+    tool.up().says("has no changes, but is not ready", "0/1 ready")
 
 
 def test_a_daemon_set_names_a_dead_node_and_can_tolerate_it(terraform, chart, kube, cluster_wide):

@@ -1,5 +1,6 @@
 """Custom resources, APIServices and the user's own rules. The tests play the controllers."""
 
+import json
 import time
 
 import pytest
@@ -17,10 +18,10 @@ def group(kube):
     kube("delete", "crd", f"widgets.{name}", "--wait=false", "--ignore-not-found")
 
 
-def widgets(group):
+def widgets(group, **version_fields):
     definition = crd(group, "Widget", size="integer")
     (version,) = definition["spec"]["versions"]
-    version["subresources"] = {"status": {}}
+    version |= {"subresources": {"status": {}}, **version_fields}
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     version["schema"]["openAPIV3Schema"]["properties"]["status"] = anything
     return {"crds/widget.yaml": definition}
@@ -52,6 +53,23 @@ def test_a_custom_resource_is_judged_once_its_operator_has_started(tool, chart, 
         kube.set_status(f"widgets.{group}/one", condition("Stalled", message="no such size"))
 
         run.wait().failed("Widget", "no such size")
+
+
+def test_a_first_status_is_awaited_where_a_column_or_another_object_shows_that_it_will_come(tool, chart, kube, group):
+    column = {"name": "Phase", "type": "string", "jsonPath": ".status.phase"}
+    with_column = chart(widget(group, "one"), files=widgets(group, additionalPrinterColumns=[column]))
+    tool.try_up(with_column, timeout=PAST_THE_GRACE).failed("its CRD has a Phase column")
+
+    kube.set_status(f"widgets.{group}/one", {"phase": "Failed", "message": "no such class"})
+    overruling = [{"object": "Widget/one", "success": ["jsonpath={.status.phase}=Failed"]}]
+    line = json.dumps(overruling, separators=(",", ":"))
+    tool.try_up(with_column, timeout=2).failed("no such class", "davit went by status.phase", line)
+
+    both = chart(widget(group, "one"), widget(group, "two"), files=widgets(group))
+    tool.try_up(both, waitFor=overruling, timeout=PAST_THE_GRACE).failed("other objects of its kind have one")
+
+    kube.set_status(f"widgets.{group}/two", {"members": 1})
+    tool.up(both, waitFor=[*overruling, {"object": "Widget/two", "success": ["cel=status.members == spec.size"]}])
 
 
 def test_a_status_counts_only_for_the_generation_it_describes(terraform, chart, kube, group):
@@ -146,4 +164,4 @@ def test_status_goes_by_the_rules_that_the_release_was_deployed_with(tool, chart
     lines = cli.davit("status", "rel", "--namespace", kube.namespace).stdout.splitlines()
 
     assert any("/switch" in line and "gate" in line for line in lines)
-    assert any("/broken present" in line for line in lines)
+    assert any("/broken" in line and line.endswith(" present") for line in lines)

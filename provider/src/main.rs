@@ -1,5 +1,6 @@
 //! The `davit` binary: a Pulumi plugin, a Terraform plugin or a command line, depending on how it is called.
 
+mod health;
 mod install;
 mod release;
 mod template;
@@ -38,6 +39,12 @@ enum Command {
     ///
     /// It only reads the cluster, and needs no Pulumi or Terraform state.
     Status(release::Target),
+    /// Judge whether the objects in a file are ready, without a cluster
+    ///
+    /// Each is judged as at the end of every grace, by its annotations or the tests given here.
+    /// A CustomResourceDefinition in the input is used for the objects of its kind.
+    #[command(verbatim_doc_comment, after_help = "Example:\n  kubectl get kafka -o yaml | davit health -f -")]
+    Health(health::Args),
     /// Remove a release, with its delete hooks, whoever owns it
     ///
     /// This is for a release that no state knows, as after a failed first install with Terraform.
@@ -50,6 +57,12 @@ enum Command {
         /// The shell that is to read the script
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
 }
 
 fn main() -> ExitCode {
@@ -84,6 +97,7 @@ fn run() -> Result<(), Box<dyn Error>> {
     match Command::parse() {
         Command::InstallPlugins => install::run(),
         Command::Completions { shell } => Ok(print_completions(shell)?),
+        Command::Health(arguments) => health::run(&arguments),
         Command::Status(target) => block_on(release::status(target))?,
         Command::Uninstall(arguments) => block_on(release::uninstall(arguments))?,
         Command::Template(arguments) => template::run(*arguments),

@@ -128,13 +128,15 @@ pub struct WaitRule {
     pub api_version: Option<String>,
     /// The object's namespace. For an object outside the chart it defaults to the release's.
     pub namespace: Option<String>,
-    /// Tests that must all hold, in place of the built-in rule: `condition=Ready` or
-    /// `jsonpath={.status.phase}=Running`.
+    /// Tests that must all hold, in place of the built-in rule: `condition=Ready`,
+    /// `jsonpath={.status.phase}=Running` or `cel=status.ready >= spec.size`.
     pub success: Option<Vec<String>>,
     /// Tests of the same form as `success`. The run fails as soon as one holds.
     pub failure: Option<Vec<String>>,
     /// How many pods of a workload may stay unready, as on a dead node. Defaults to 0.
     pub tolerate_unready: Option<u32>,
+    /// Seconds for which the object must stay ready, with no container restarting. Defaults to 0.
+    pub stable_for: Option<u32>,
     /// On a post hook, when it starts. On another object, how long it holds post hooks back. Defaults to the
     /// chart's `postHooks`.
     pub post_hooks: Option<PostHooks>,

@@ -2,6 +2,7 @@
 
 mod client;
 mod connection;
+mod custom_kinds;
 mod diagnose;
 mod discovery;
 mod error;
@@ -52,6 +53,7 @@ struct Shared {
     configured_identity: Identity,
     identity: OnceCell<Identity>,
     discovery: discovery::Cache,
+    custom_kinds: custom_kinds::CustomKinds,
     feeds: feed::Feeds,
 }
 
@@ -66,6 +68,7 @@ impl Cluster {
             transport: transport::Transport::new(config),
             version: OnceCell::new(),
             discovery: Default::default(),
+            custom_kinds: Default::default(),
             feeds: Default::default(),
         };
         Ok(Cluster { shared: Arc::new(shared), patience: DEFAULT_PATIENCE, on_warning: None })

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use davit_readiness::{Binding, Source, awaited_mounts, is_pod_ready};
+use davit_readiness::{Binding, Source, awaited_mounts, has_status, is_custom, is_pod_ready};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
@@ -18,11 +18,14 @@ const REREAD: Duration = Duration::from_secs(15);
 /// The first such read comes sooner, since the state that the wait began with may be older than the watch.
 const FIRST_REREAD: Duration = Duration::from_secs(2);
 
-/// How often a missing mount, a StorageClass or a refusal is looked for, and a failed read repeated.
+/// How often a missing mount, a StorageClass, a refusal or another object's status is looked for, and a failed read repeated.
 const POLL: Duration = Duration::from_secs(2);
 
 /// How long a claim's events get to tell its binding mode when its class may not be read.
 const EVENT_GRACE: Duration = Duration::from_secs(3);
+
+/// Most controllers answer within this time, and then the other objects of the kind need not be listed.
+const FIRST_STATUS: Duration = Duration::from_millis(300);
 
 /// Fires once its subject has been wanted for `delay`, and then every [`POLL`].
 struct Schedule {
@@ -59,9 +62,11 @@ impl Tracked {
         let mut mounts = Schedule { delay: POLL, due: None };
         let mut class = Schedule { delay: Duration::ZERO, due: None };
         let mut refusals = Schedule { delay: POLL, due: None };
+        let mut others = Schedule { delay: FIRST_STATUS, due: None };
+        let may_lack_status = self.resource.has_status && is_custom(self.target.group(), &self.target.kind);
         let (mut wait_begun, mut last_read) = (None, None);
         loop {
-            let (read_at, sources, claim, workload, recheck_at) = {
+            let (read_at, sources, claim, workload, is_silent, recheck_at) = {
                 let mut state = lock(&self.state);
                 self.reassess(&mut state);
                 let is_aimed = state.aim != Aim::NotYet;
@@ -80,7 +85,11 @@ impl Tracked {
                 if workload.is_none() {
                     state.refusal = None;
                 }
-                (read_at, sources, pending_claim(&state).filter(|_| is_waiting), workload, state.recheck_at)
+                let is_silent = is_waiting
+                    && may_lack_status
+                    && !state.do_others_have_status
+                    && state.sighting().is_some_and(|seen| !has_status(&seen.object));
+                (read_at, sources, pending_claim(&state).filter(|_| is_waiting), workload, is_silent, state.recheck_at)
             };
             if read_at.is_some_and(|at| at <= Instant::now()) {
                 self.read().await;
@@ -98,8 +107,12 @@ impl Tracked {
             {
                 let refusal = latest_refusal(&self.events_of(&uid).await.unwrap_or_default());
                 lock(&self.state).refusal = refusal;
+            } else if others.fires(is_silent) {
+                let do_others_have_status = self.cluster.has_any_status(&self.resource, &self.namespace).await;
+                lock(&self.state).do_others_have_status = do_others_have_status;
             } else {
-                match [read_at, recheck_at, mounts.due, class.due, refusals.due].into_iter().flatten().min() {
+                match [read_at, recheck_at, mounts.due, class.due, refusals.due, others.due].into_iter().flatten().min()
+                {
                     Some(deadline) => drop(timeout_at(deadline, self.wake.notified()).await),
                     None => self.wake.notified().await,
                 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use davit_marks::Secrets;
-use davit_readiness::{Binding, Blame, Context, Judge, Rule, Source, Verdict};
+use davit_readiness::{Basis, Binding, Blame, Context, Definition, Judge, Rule, Source, Verdict};
 use serde_json::Value;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
@@ -22,6 +22,10 @@ use crate::{Cluster, Error, ObjectRef, Sink, lock, text, uid_of};
 pub struct TrackOptions {
     /// On a first install, crashing pods count as stalled.
     pub installing: bool,
+    /// Whether the run installs both the object's kind and a workload, which may be its operator.
+    pub is_operator_new: bool,
+    /// Whether nothing has just been applied, so that no controller is given time to react.
+    pub is_at_rest: bool,
     /// Receives the log lines of the object's pods as they run.
     pub on_log: Option<Sink>,
     /// What to hide in logs, events and messages, besides the Secrets that the pods reference.
@@ -37,6 +41,8 @@ pub struct Progress {
     pub stalled: bool,
     /// Whether it is likely to be what holds a release up.
     pub blame: Blame,
+    /// What davit went by, if the verdict is its own reading of a custom resource.
+    pub basis: Option<Basis>,
 }
 
 /// Follows one object until it is dropped.
@@ -51,6 +57,7 @@ pub(crate) struct Tracked {
     pub(crate) target: ObjectRef,
     pub(crate) namespace: String,
     pub(crate) resource: Resource,
+    definition: Option<Arc<Definition>>,
     rule: Rule,
     pub(crate) options: TrackOptions,
     pub(crate) state: Mutex<State>,
@@ -108,6 +115,7 @@ pub(crate) struct State {
     pub(crate) missing: BTreeSet<Source>,
     pub(crate) refusal: Option<String>,
     pub(crate) binding: Binding,
+    pub(crate) do_others_have_status: bool,
 }
 
 fn resource_version(object: &Value) -> Option<u128> {
@@ -152,7 +160,8 @@ impl State {
             missing: self.missing.clone(),
             refusal: self.refusal.as_deref(),
             binding: self.binding,
-            has_status_subresource: false,
+            do_others_have_status: self.do_others_have_status,
+            ..Context::default()
         }
     }
 
@@ -186,12 +195,15 @@ impl Cluster {
         let resource = self.resolve(&object.api_version, &object.kind, Version::Any, Proof::Fresh).await?;
         let namespace = self.namespace_of(object).to_owned();
         let feed = self.feed_of_changes(&resource, &namespace)?;
+        let is_ours_to_judge = rule.success.is_empty() && davit_readiness::is_custom(object.group(), &object.kind);
+        let definition = if is_ours_to_judge { self.definition_of(&resource).await } else { None };
         let stop = CancellationToken::new();
         let inner = Arc::new(Tracked {
             cluster: self.in_background(),
             target: object.clone(),
             namespace,
             resource,
+            definition,
             rule,
             options,
             state: Mutex::default(),
@@ -201,6 +213,7 @@ impl Cluster {
                 verdict: Verdict::waiting("not applied yet"),
                 stalled: false,
                 blame: Blame::Unclear,
+                basis: None,
             }),
             wake: Arc::default(),
             runtime: Handle::current(),
@@ -310,14 +323,23 @@ impl Tracked {
                 verdict: absent(&state.read_error),
                 stalled: assessment.stalled,
                 blame: assessment.blame,
+                basis: None,
             };
         };
         let mut wait = earlier.filter(|wait| wait.uid == uid_of(object)).unwrap_or_else(|| self.begin_wait(object));
         let mut assessment = if *is_deleted {
             wait.judge.assess_deleted(object, wait.begun.elapsed())
         } else {
-            let context = Context { has_status_subresource: self.resource.has_status, ..state.context() };
-            wait.judge.assess(object, &context, wait.begun.elapsed())
+            let context = Context {
+                has_status_subresource: self.resource.has_status,
+                definition: self.definition.as_deref(),
+                is_operator_new: self.options.is_operator_new,
+                ..state.context()
+            };
+            match self.options.is_at_rest {
+                true => Judge::at_rest(&self.rule, object, &context),
+                false => wait.judge.assess(object, &context, wait.begun.elapsed()),
+            }
         };
         // An object that is not ours may be replaced by its controller.
         if *is_deleted && state.aim == Aim::Any && !davit_readiness::has_run(object) {
@@ -325,7 +347,12 @@ impl Tracked {
         }
         state.recheck_at = assessment.recheck_at.map(|offset| wait.begun + offset);
         state.wait = Some(wait);
-        Progress { verdict: assessment.verdict, stalled: assessment.stalled, blame: assessment.blame }
+        Progress {
+            verdict: assessment.verdict,
+            stalled: assessment.stalled,
+            blame: assessment.blame,
+            basis: assessment.basis,
+        }
     }
 
     fn start_pod_feeds(&self, state: &mut State) {

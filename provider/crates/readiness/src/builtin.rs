@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::evaluation::Evaluation;
 use crate::fields::{condition, explain, group_and_kind, is_true, items, join, text, true_condition};
-use crate::{Binding, Verdict, custom};
+use crate::projects::rule_for;
+use crate::{Binding, Verdict};
 
 /// The groups of Kubernetes itself, apart from those without a dot.
 const BUILT_IN_GROUPS: [&str; 17] = [
@@ -55,7 +56,7 @@ impl Family {
             ("apiextensions.k8s.io", "CustomResourceDefinition") => Family::Definition,
             ("apiregistration.k8s.io", "APIService") => Family::ApiService,
             _ if !group.contains('.') || is_built_in(group) => Family::Inert,
-            _ if custom::is_inert(group, kind) => Family::Inert,
+            _ if rule_for(group, kind).is_some_and(|rule| rule.configuration) => Family::Inert,
             _ => Family::Custom,
         }
     }
@@ -80,6 +81,11 @@ pub fn has_readiness(group: &str, kind: &str) -> bool {
     Family::new(group, kind) != Family::Inert
 }
 
+/// Whether the kind is a custom resource that may have a status to wait for.
+pub fn is_custom(group: &str, kind: &str) -> bool {
+    Family::new(group, kind) == Family::Custom
+}
+
 /// Whether objects of the kind are judged together with the pods that they own.
 pub fn owns_pods(group: &str, kind: &str) -> bool {
     matches!(Family::new(group, kind), Family::Replicated | Family::Job)
@@ -99,6 +105,9 @@ impl Evaluation<'_> {
             Family::ApiService => until_true(object, "Available", "waiting to be available"),
             Family::Namespace if object["status"]["phase"] == "Terminating" => Verdict::waiting("being deleted"),
             Family::Custom => self.custom(),
+            Family::Inert if self.context.ignores_project_rules && !is_built_in(group_and_kind(object).0) => {
+                self.custom()
+            }
             Family::Namespace | Family::Inert => Verdict::READY,
         }
     }

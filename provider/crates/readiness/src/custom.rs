@@ -1,137 +1,42 @@
-//! Custom resources: the rules in `custom.json`, or else the standard conditions.
+//! Custom resources: a project's rule, or else the general reading, and the wait for a status that is due.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::evaluation::Evaluation;
-use crate::fields::{
-    condition, describe_condition, generation, group_and_kind, is_blank, is_true, items, join, lags, number, one_line,
-    text, true_condition,
-};
-use crate::jsonpath::Path;
-use crate::{Predicate, Verdict};
+use crate::fields::{explain, generation, group_and_kind, is_blank, join, one_line};
+use crate::projects::{Check, Outcome, ProjectRule, rule_for};
+use crate::status::generation::{last_write, observed};
+use crate::status::{Reading, is_paused, message_in, says_nothing};
+use crate::{Basis, Verdict};
 
 /// How long a controller gets to react when nothing shows that it will. Many kinds never get a status.
 pub(crate) const STATUS_GRACE: Duration = Duration::from_secs(5);
 
-/// How long it gets when the status names an earlier generation, which shows that there is a controller.
+/// How long it gets when this run installs it. A controller may first have to win a leader election, which takes 15 s.
+const NEW_OPERATOR_GRACE: Duration = Duration::from_secs(20);
+
+/// How long it gets when it has missed earlier generations too, and so may not keep `observedGeneration` up at all.
 const LAG_GRACE: Duration = Duration::from_secs(60);
 
-/// The standard conditions that mean success. The first one that an object has decides.
-const SUCCESS_CONDITIONS: [&str; 2] = ["Ready", "Available"];
-
-/// What "ready" means for some kinds of one group.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct KindRule {
-    group: String,
-    kinds: Vec<String>,
-    /// These kinds only configure something else: ready once they exist.
-    #[serde(default)]
-    inert: bool,
-    /// Any of these fails the object.
-    #[serde(default)]
-    failed: Vec<Predicate>,
-    /// Any of these keeps it waiting.
-    #[serde(default)]
-    waiting: Vec<Predicate>,
-    /// Any of these makes it ready.
-    #[serde(default)]
-    ready: Vec<Alternative>,
-    /// A path to the controller's own explanation.
-    message: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Alternative {
-    all: Vec<Predicate>,
-    note: Option<String>,
-}
-
-static RULES: LazyLock<Vec<KindRule>> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("custom.json")).expect("custom.json is checked by the predicates")
-});
-
-fn rule_for(group: &str, kind: &str) -> Option<&'static KindRule> {
-    RULES.iter().find(|rule| rule.group == group && rule.kinds.iter().any(|known| known == kind))
-}
-
-pub(crate) fn is_inert(group: &str, kind: &str) -> bool {
-    rule_for(group, kind).is_some_and(|rule| rule.inert)
-}
-
-impl KindRule {
-    fn judge(&self, object: &Value) -> Verdict {
-        let path = self.message.as_deref().and_then(|path| Path::parse(path).ok());
-        let message = path.and_then(|path| path.select(object).first().map(|found| one_line(text(found))));
-        let explained = |headline: String| join(&headline, message.as_deref().unwrap_or_default());
-        if let Some(predicate) = self.failed.iter().find(|predicate| predicate.holds(object)) {
-            return Verdict::failed(explained(format!("it reports {predicate}")));
-        }
-        if let Some(predicate) = self.waiting.iter().find(|predicate| predicate.holds(object)) {
-            return Verdict::waiting(explained(format!("it reports {predicate}")));
-        }
-        if let Some(alternative) =
-            self.ready.iter().find(|alternative| alternative.all.iter().all(|predicate| predicate.holds(object)))
-        {
-            return Verdict::Ready { note: alternative.note.clone() };
-        }
-        match self
-            .ready
-            .first()
-            .and_then(|alternative| alternative.all.iter().find(|predicate| !predicate.holds(object)))
-        {
-            Some(unmet) => Verdict::waiting(explained(format!("waiting for {}", unmet.describe(object)))),
-            None => Verdict::READY,
-        }
-    }
-}
-
-fn success_condition(object: &Value) -> Option<&Value> {
-    SUCCESS_CONDITIONS.iter().find_map(|kind| condition(object, kind))
-}
-
-/// The verdict of the standard conditions, if the object has any.
-fn by_conditions(object: &Value) -> Option<Verdict> {
-    if let Some(stalled) = true_condition(object, "Stalled").filter(|found| !lags(found, object)) {
-        return Some(Verdict::failed(describe_condition(stalled)));
-    }
-    if let Some(reconciling) = true_condition(object, "Reconciling") {
-        return Some(Verdict::waiting(describe_condition(reconciling)));
-    }
-    let found = success_condition(object)?;
-    Some(if is_true(found) { Verdict::READY } else { Verdict::waiting(describe_condition(found)) })
-}
-
-/// The parts of the status that may name the generation which they describe.
-fn stamped_parts(object: &Value) -> Vec<&Value> {
-    let status = &object["status"];
-    let routes = items(&status["parents"]).iter().flat_map(|parent| items(&parent["conditions"]));
-    let named = ["Programmed", "Accepted", "Reconciled"].iter().filter_map(|kind| condition(object, kind));
-    [status].into_iter().chain(success_condition(object)).chain(named).chain(routes).collect()
-}
-
-fn names_this_generation(object: &Value) -> bool {
-    stamped_parts(object).iter().any(|part| number(&part["observedGeneration"]) == Some(generation(object)))
-}
-
-/// When a manager last wrote the status, or the rest of the object, by the API server's clock.
-fn last_write(object: &Value, of_status: bool) -> Option<&str> {
-    let entries = items(&object["metadata"]["managedFields"]).iter();
-    entries.filter(|entry| (entry["subresource"] == "status") == of_status).map(|entry| text(&entry["time"])).max()
+/// Whether a controller has written the object's status. A schema's default is not one.
+pub fn has_status(object: &Value) -> bool {
+    let is_default = last_write(object, false).is_some() && last_write(object, true).is_none();
+    !is_default && !says_nothing(&object["status"])
 }
 
 impl Evaluation<'_> {
-    /// Whether the status is absent, or only the default from the kind's schema.
     fn lacks_status(&self) -> bool {
-        let is_default = self.context.has_status_subresource
-            && last_write(self.object, false).is_some()
-            && last_write(self.object, true).is_none();
-        is_default || is_blank(&self.object["status"])
+        if self.context.has_status_subresource {
+            !has_status(self.object)
+        } else {
+            says_nothing(&self.object["status"])
+        }
+    }
+
+    fn names_this_generation(&self) -> bool {
+        observed(self.object).is_some_and(|(observed, _)| observed == generation(self.object))
     }
 
     /// Whether a status that names no generation may predate the latest change of the object.
@@ -139,36 +44,87 @@ impl Evaluation<'_> {
         self.context.has_status_subresource
             && generation(self.object) > 1
             && self.object["status"] == self.first["status"]
-            && !names_this_generation(self.object)
+            && !self.names_this_generation()
             && last_write(self.object, true) <= last_write(self.object, false)
     }
 
+    fn waiting_by(&self, basis: Basis, status: impl Into<String>) -> Verdict {
+        self.go_by(basis);
+        Verdict::waiting(status)
+    }
+
     pub(crate) fn custom(&self) -> Verdict {
-        let object = self.object;
+        let (object, (group, kind)) = (self.object, group_and_kind(self.object));
+        let rule = rule_for(group, kind).filter(|_| !self.context.ignores_project_rules);
+        let check = rule.and_then(|rule| rule.first_check(object));
+        if let Some(check) = check.filter(|check| check.reads_spec()) {
+            return self.by_check(check);
+        }
+        if is_paused(object) {
+            return Verdict::noted("it is paused");
+        }
+        let reading = Reading::of(object, self.context.definition);
         if self.lacks_status() {
-            return if !self.context.has_status_subresource {
-                Verdict::READY
-            } else if self.is_within(STATUS_GRACE) {
-                Verdict::waiting("waiting for its controller to report a status")
-            } else {
-                Verdict::noted("no controller has reported a status")
-            };
+            return self.without_status(rule, reading);
         }
         // Without the subresource, writing the status raises the generation, so it always seems to lag.
-        let is_lagging =
-            self.context.has_status_subresource && stamped_parts(object).iter().any(|part| lags(part, object));
-        if (is_lagging && self.is_within(LAG_GRACE)) || (self.may_be_outdated() && self.is_within(STATUS_GRACE)) {
-            return Verdict::waiting("waiting for its controller to see the change");
+        let lag =
+            observed(object).filter(|(seen, _)| self.context.has_status_subresource && *seen < generation(object));
+        let unseen = "waiting for its controller to see the change";
+        if let Some((seen, field)) = &lag {
+            let is_silent = last_write(object, true) < last_write(object, false);
+            if *seen + 1 == generation(object) || is_silent || self.is_within(LAG_GRACE) {
+                // Some controllers record a generation only once it has succeeded, and say why it has not.
+                let complaint = reading.objection(object).map(|objection| objection.text).unwrap_or_default();
+                return self.waiting_by(Basis::field(field), join(unseen, &complaint));
+            }
+        } else if self.may_be_outdated() && self.is_within(STATUS_GRACE) {
+            return Verdict::waiting(unseen);
         }
-        let (group, kind) = group_and_kind(object);
-        match rule_for(group, kind).map(|rule| rule.judge(object)).or_else(|| by_conditions(object)) {
-            Some(Verdict::Ready { .. }) | None if is_lagging => {
+        match check.map_or_else(|| self.by_reading(reading), |check| self.by_check(check)) {
+            Verdict::Ready { .. } if lag.is_some() => {
                 Verdict::noted("its status still describes an earlier generation")
             }
-            Some(verdict) => verdict,
-            // A controller that has only begun to write the status may be about to add a condition.
-            None if object["status"] != self.first["status"]
-                && !names_this_generation(object)
+            verdict => verdict,
+        }
+    }
+
+    fn by_check(&self, check: &Check) -> Verdict {
+        let value = check.value(self.object).unwrap_or(&Value::Null);
+        let shown = match value {
+            Value::String(text) => one_line(text),
+            Value::Bool(_) | Value::Number(_) => value.to_string(),
+            _ => String::new(),
+        };
+        let headline = match (check.say.as_str(), shown.as_str()) {
+            ("", "") => format!("waiting for {}", check.field),
+            ("", shown) => format!("{} is {shown}", check.field),
+            (said, _) => said.into(),
+        };
+        let message = Some(explain(value)).filter(|own| !own.is_empty());
+        let text = join(&headline, &message.unwrap_or_else(|| message_in(&self.object["status"])));
+        if check.then != Outcome::Ready {
+            self.go_by(Basis::value(&check.field, &shown));
+        }
+        match check.then {
+            Outcome::Ready => Verdict::Ready { note: Some(check.say.clone()).filter(|note| !note.is_empty()) },
+            Outcome::Waiting => Verdict::waiting(text),
+            Outcome::Failed => Verdict::failed(text),
+        }
+    }
+
+    fn by_reading(&self, reading: Reading) -> Verdict {
+        let (is_idle, has_good_sign) = (reading.is_idle, reading.has_good_sign);
+        match reading.objection(self.object) {
+            Some(objection) => {
+                self.go_by(objection.basis);
+                if objection.is_final { Verdict::failed(objection.text) } else { Verdict::waiting(objection.text) }
+            }
+            None if is_idle => Verdict::noted("it is paused or stopped"),
+            // A controller that has only begun to write the status may be about to add more.
+            None if !has_good_sign
+                && self.object["status"] != self.first["status"]
+                && !self.names_this_generation()
                 && self.is_within(STATUS_GRACE) =>
             {
                 Verdict::waiting("waiting for its controller to report a condition")
@@ -176,18 +132,29 @@ impl Evaluation<'_> {
             None => Verdict::READY,
         }
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_rule_is_well_formed_and_names_its_kinds_once() {
-        for rule in RULES.iter() {
-            assert_eq!(rule.inert, rule.ready.is_empty() && rule.waiting.is_empty(), "{}", rule.group);
-            assert!(rule.message.iter().all(|path| Path::parse(path).is_ok()), "{}", rule.group);
-            assert!(rule.kinds.iter().all(|kind| std::ptr::eq(rule_for(&rule.group, kind).unwrap(), rule)));
+    fn without_status(&self, rule: Option<&ProjectRule>, reading: Reading) -> Verdict {
+        let (context, silence) = (self.context, "waiting for its controller to report a status");
+        if context.definition.is_some_and(|definition| !definition.admits_status) {
+            return Verdict::READY;
+        }
+        let column = context.definition.and_then(|definition| definition.awaited_column());
+        let is_scaled_to_zero = self.object["spec"]["replicas"] == 0 && !is_blank(&self.object["status"]);
+        let evidence = match column {
+            _ if is_scaled_to_zero => None,
+            _ if rule.is_some_and(ProjectRule::promises_status) => Some("this kind is known to get one".into()),
+            Some((name, field)) => Some(format!("its CRD has a {name} column for {field}")),
+            None if context.do_others_have_status => Some("other objects of its kind have one".into()),
+            None => reading.objection(self.object).map(|default| format!("until then {}", default.text)),
+        };
+        let grace = if context.is_operator_new { NEW_OPERATOR_GRACE } else { STATUS_GRACE };
+        match evidence {
+            Some(evidence) => {
+                self.waiting_by(Basis::field("the absence of a status"), format!("{silence}, as {evidence}"))
+            }
+            None if !context.has_status_subresource => Verdict::READY,
+            None if self.is_within(grace) => Verdict::waiting(silence),
+            None => Verdict::noted("no controller has reported a status"),
         }
     }
 }

@@ -8,23 +8,16 @@ use serde_json::Value;
 use crate::builtin::Family;
 use crate::custom::STATUS_GRACE;
 use crate::evaluation::Evaluation;
-use crate::fields::{is_terminating, items, lags, name_of, text, uid_of};
+use crate::fields::{is_terminating, items, lags, text, uid_of};
 use crate::pod::{self, Obstacle};
-use crate::workload::is_current_pod;
-use crate::{Context, Rule, Verdict};
+use crate::stability::Stability;
+use crate::{Basis, Context, Rule, Verdict};
 
 /// How long an object must be stuck to count as stalled.
 const STALL: Duration = Duration::from_secs(20);
 
 /// The same for a workload whose pods may not be read, and may only be pulling their images.
 const BLIND_STALL: Duration = Duration::from_secs(60);
-
-/// How long a new container without a probe must stay up. The kubelet calls it ready as soon as it runs, and takes a
-/// second or so to notice that it has exited.
-const SETTLE: Duration = Duration::from_secs(2);
-
-/// The same after a restart, when a crash loop is likely.
-const SETTLE_AFTER_RESTART: Duration = Duration::from_secs(5);
 
 /// How likely an unready object is to be the cause of a failure, rather than one more that suffers from it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +40,8 @@ pub struct Assessment {
     pub stalled: bool,
     /// Whether it is likely to be what holds a release up.
     pub blame: Blame,
+    /// What davit went by, if this is its own reading of a custom resource that is not ready.
+    pub basis: Option<Basis>,
     /// When the outcome may change even if nothing else does, counted from the start of the wait.
     pub recheck_at: Option<Duration>,
 }
@@ -62,8 +57,7 @@ pub struct Judge {
     status_since: (String, Duration),
     /// By pod uid: since when the pod has been stuck.
     stuck_since: HashMap<String, Duration>,
-    /// By container ID: from when a container without a probe can be trusted. `None` until the pods are known.
-    settled_at: Option<HashMap<String, Duration>>,
+    stability: Stability,
 }
 
 impl Evaluation<'_> {
@@ -94,6 +88,9 @@ impl Evaluation<'_> {
         }
         if rule.success.is_empty() && rule.failure.is_empty() {
             return by_kind;
+        }
+        if let Some(fault) = rule.failure.iter().chain(&rule.success).find_map(|predicate| predicate.fault(object)) {
+            return Verdict::failed(fault);
         }
         let is_outdated = (self.context.has_status_subresource && lags(&object["status"], object))
             || (family == Family::Custom && self.may_be_outdated() && self.is_within(STATUS_GRACE));
@@ -130,21 +127,17 @@ impl Judge {
             "metadata": { "generation": first["metadata"]["generation"] },
             "status": first["status"],
         });
-        let (status_since, stuck_since, settled_at) = Default::default();
-        Judge { rule, installing, first, status_since, stuck_since, settled_at }
+        let (status_since, stuck_since, stability) = Default::default();
+        Judge { rule, installing, first, status_since, stuck_since, stability }
     }
 
     /// Judges the object's latest state, `now` after the wait began.
     pub fn assess(&mut self, object: &Value, context: &Context, now: Duration) -> Assessment {
         let evaluation = Evaluation::new(object, &self.first, context, &self.rule, now);
-        let mut verdict = evaluation.verdict();
-        if let Some(pod) = unsettled_pod(&evaluation, &mut self.settled_at)
-            && verdict.is_ready()
-        {
-            verdict = Verdict::waiting(format!("{pod} has only just started; waiting to see that it stays up"));
-        }
+        let verdict = self.stability.review(&evaluation, self.installing, evaluation.verdict());
         let stalled = match &verdict {
-            Verdict::Waiting { status } => {
+            // An object that only has to stay as it is waits for no hook.
+            Verdict::Waiting { status } if !self.stability.is_on_probation() => {
                 if self.status_since.0 != *status {
                     self.status_since = (status.clone(), now);
                 }
@@ -158,7 +151,15 @@ impl Judge {
             }
         };
         let blame = if verdict.is_ready() { Blame::Unclear } else { evaluation.blame() };
-        Assessment { verdict, stalled, blame, recheck_at: evaluation.recheck_at() }
+        let basis = evaluation.basis().filter(|_| self.rule.success.is_empty());
+        Assessment { verdict, stalled, blame, basis, recheck_at: evaluation.recheck_at() }
+    }
+
+    /// Judges an object that has been as it is for longer than any grace.
+    pub fn at_rest(rule: &Rule, object: &Value, context: &Context) -> Assessment {
+        const LONG_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
+        Judge::new(Rule { stable_for: Duration::ZERO, ..rule.clone() }, false, object)
+            .assess(object, context, LONG_AFTER)
     }
 
     /// Whether the object's status has changed since the wait began.
@@ -169,51 +170,24 @@ impl Judge {
     /// Judges an object that does not exist yet.
     pub fn assess_absent(&self, now: Duration) -> Assessment {
         let verdict = Verdict::waiting("waiting for it to exist");
-        Assessment { verdict, stalled: now >= STALL, blame: Blame::Unclear, recheck_at: (now < STALL).then_some(STALL) }
+        Assessment {
+            verdict,
+            stalled: now >= STALL,
+            blame: Blame::Unclear,
+            basis: None,
+            recheck_at: (now < STALL).then_some(STALL),
+        }
     }
 
     /// Judges an object that has been deleted, from the last state seen. Only a finished Job or Pod can pass.
     pub fn assess_deleted(&mut self, last: &Value, now: Duration) -> Assessment {
+        self.rule.stable_for = Duration::ZERO;
         let verdict = match self.assess(last, &Context::default(), now).verdict {
             outcome if has_run(last) && !outcome.is_waiting() => outcome,
             _ => Verdict::failed("it was deleted during the wait"),
         };
-        Assessment { verdict, stalled: false, blame: Blame::Unclear, recheck_at: None }
+        Assessment { verdict, stalled: false, blame: Blame::Unclear, basis: None, recheck_at: None }
     }
-}
-
-/// Notes the containers that have started, and names a pod whose readiness cannot be trusted yet.
-fn unsettled_pod<'a>(
-    evaluation: &Evaluation<'a>,
-    settled_at: &mut Option<HashMap<String, Duration>>,
-) -> Option<&'a str> {
-    let pods = match Family::of(evaluation.object) {
-        Family::Replicated if evaluation.rule.success.is_empty() => evaluation.context.pods.clone()?,
-        Family::Pod if evaluation.rule.success.is_empty() && !has_run(evaluation.object) => vec![evaluation.object],
-        _ => return None,
-    };
-    // Containers that run at the first look may have done so for days.
-    let is_first_look = settled_at.is_none();
-    let settled_at = settled_at.get_or_insert_default();
-    let mut unsettled = Vec::new();
-    for pod in pods {
-        let deadlines = pod::unprobed_containers(pod).map(|(id, restarts)| {
-            *settled_at.entry(id.into()).or_insert(match restarts {
-                _ if is_first_look => Duration::ZERO,
-                0 => evaluation.now + SETTLE,
-                _ => evaluation.now + SETTLE_AFTER_RESTART,
-            })
-        });
-        let deadline = deadlines.max().unwrap_or_default();
-        if is_current_pod(evaluation.object, pod, evaluation.context)
-            && !is_terminating(pod)
-            && evaluation.is_within(deadline)
-        {
-            unsettled.push(name_of(pod));
-        }
-    }
-    unsettled.sort_unstable();
-    unsettled.get(evaluation.rule.tolerate_unready as usize).copied()
 }
 
 /// When a waiting object will have stalled if it stays as it is.

@@ -5,20 +5,27 @@
 mod builtin;
 mod custom;
 mod evaluation;
+mod expression;
 pub mod fields;
 mod jsonpath;
 mod judge;
 mod pod;
+mod projects;
+mod stability;
+mod status;
 mod wait_for;
 mod workload;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use serde_json::Value;
 
-pub use builtin::{has_readiness, is_built_in, owns_pods};
+pub use builtin::{has_readiness, is_built_in, is_custom, owns_pods};
+pub use custom::has_status;
 pub use judge::{Assessment, Blame, Judge, has_run};
 pub use pod::{Crash, Source, awaited_mounts, crashes, is_pod_ready, pod_node, pod_trouble};
+pub use status::Definition;
 pub use wait_for::{ParsePredicateError, Predicate};
 pub use workload::{current_replica_set, is_current_pod};
 
@@ -66,6 +73,27 @@ impl Verdict {
     }
 }
 
+/// What a verdict on a custom resource rests on, so that a user who disagrees can overrule it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Basis {
+    /// A path such as `status.phase`, or a phrase that names a part of the object.
+    pub field: String,
+    /// A test for `waitFor` that accepts the field as it is now.
+    pub test: Option<String>,
+}
+
+impl Basis {
+    pub(crate) fn field(field: &str) -> Basis {
+        Basis { field: field.into(), test: None }
+    }
+
+    pub(crate) fn value(path: &str, value: &str) -> Basis {
+        const LONGEST_VALUE: usize = 60;
+        let is_plain = (1..=LONGEST_VALUE).contains(&value.len()) && !value.contains(['"', '\'', '`', '\n']);
+        Basis { field: path.into(), test: is_plain.then(|| format!("jsonpath={{.{path}}}={value}")) }
+    }
+}
+
 /// The user's changes to what "ready" means for one object.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rule {
@@ -75,6 +103,8 @@ pub struct Rule {
     pub failure: Vec<Predicate>,
     /// How many pods of a workload may stay unready.
     pub tolerate_unready: u32,
+    /// How long the object must stay ready, with no restart of a container.
+    pub stable_for: Duration,
     /// Set for a hook: a Pod must reach `Succeeded`, whatever its `restartPolicy`.
     pub to_completion: bool,
 }
@@ -94,6 +124,14 @@ pub struct Context<'a> {
     pub binding: Binding,
     /// Whether the object's kind has a `status` subresource.
     pub has_status_subresource: bool,
+    /// What a custom resource's CRD says, if it may be read.
+    pub definition: Option<&'a Definition>,
+    /// Whether a controller has written the status of another object of the kind.
+    pub do_others_have_status: bool,
+    /// Whether this run installs both the kind and a workload, which may be its operator.
+    pub is_operator_new: bool,
+    /// Leaves custom resources to the general reading, to measure that alone.
+    pub ignores_project_rules: bool,
 }
 
 /// What is known of a claim's StorageClass.

@@ -107,15 +107,11 @@ fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
     items(&pod["spec"]["initContainers"]).iter().chain(items(&pod["spec"]["containers"]))
 }
 
-/// The ID and restart count of each started container that counts as ready merely because it runs.
-pub(crate) fn unprobed_containers(pod: &Value) -> impl Iterator<Item = (&str, i64)> {
-    let is_unprobed = |status: &&Value| {
-        containers(pod).any(|spec| {
-            spec["name"] == status["name"] && spec["readinessProbe"].is_null() && spec["startupProbe"].is_null()
-        })
-    };
-    let statuses = items(&pod["status"]["containerStatuses"]).iter().filter(is_unprobed);
-    statuses.filter_map(|status| Some((status["containerID"].as_str()?, count(&status["restartCount"]))))
+/// Whether the container has a probe. Without one it counts as ready merely because it runs.
+pub(crate) fn is_probed(pod: &Value, container: &str) -> bool {
+    containers(pod).any(|spec| {
+        spec["name"] == container && (spec["readinessProbe"].is_object() || spec["startupProbe"].is_object())
+    })
 }
 
 /// How long the pod's probes wait before their first try.

@@ -5,13 +5,13 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
+use crate::expression::{Expression, NoAnswer};
 use crate::fields::{condition, condition_status, describe_condition, is_blank, lags, one_line};
 use crate::jsonpath::{Path, find_outside, unquote};
 
 /// A question about an object: `condition=Ready`, `condition=Ready=False`, `jsonpath={.status.phase}=Running`,
-/// `jsonpath={.status.address}` (is set and not empty), or a JSON array of these, which must all hold.
-#[derive(Clone, Debug, PartialEq, serde::Deserialize)]
-#[serde(try_from = "String")]
+/// `jsonpath={.status.address}` (is set and not empty), `cel=status.ready == spec.size`, or a JSON array of these, which must all hold.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Predicate {
     source: String,
     question: Question,
@@ -21,6 +21,7 @@ pub struct Predicate {
 enum Question {
     Condition { kind: String, status: String },
     Field { path: Path, expected: Option<String> },
+    Cel(Expression),
     All(Vec<Predicate>),
 }
 
@@ -37,16 +38,8 @@ impl FromStr for Predicate {
 
     fn from_str(text: &str) -> Result<Predicate, ParsePredicateError> {
         let source = text.trim();
-        let question = parse(source).map_err(|problem| ParsePredicateError { text: text.into(), problem })?;
+        let question = parse(source).map_err(|problem| ParsePredicateError { text: one_line(text), problem })?;
         Ok(Predicate { source: source.into(), question })
-    }
-}
-
-impl TryFrom<String> for Predicate {
-    type Error = ParsePredicateError;
-
-    fn try_from(text: String) -> Result<Predicate, ParsePredicateError> {
-        text.parse()
     }
 }
 
@@ -74,7 +67,8 @@ fn parse(source: &str) -> Result<Question, String> {
             Ok(Question::Condition { kind: kind.into(), status: status.into() })
         }
         Some((form, rest)) if form.eq_ignore_ascii_case("jsonpath") => parse_field_predicate(rest),
-        _ => Err("expected condition=TYPE[=STATUS] or jsonpath={.path}[=VALUE]".into()),
+        Some((form, rest)) if form.eq_ignore_ascii_case("cel") => Expression::parse(rest).map(Question::Cel),
+        _ => Err("expected condition=TYPE[=STATUS], jsonpath={.path}[=VALUE] or cel=EXPRESSION".into()),
     }
 }
 
@@ -107,7 +101,20 @@ impl Predicate {
                 Some(expected) => scalar(found).is_some_and(|found| found.trim() == expected),
                 None => !is_blank(found),
             }),
+            Question::Cel(expression) => expression.holds(object) == Ok(true),
             Question::All(predicates) => predicates.iter().all(|predicate| predicate.holds(object)),
+        }
+    }
+
+    /// Why the predicate can have no answer on this object, if it is at fault itself.
+    pub(crate) fn fault(&self, object: &Value) -> Option<String> {
+        match &self.question {
+            Question::Cel(expression) => match expression.holds(object) {
+                Err(NoAnswer::Faulty(problem)) => Some(format!("cannot evaluate {self}: {problem}")),
+                _ => None,
+            },
+            Question::All(predicates) => predicates.iter().find_map(|predicate| predicate.fault(object)),
+            Question::Condition { .. } | Question::Field { .. } => None,
         }
     }
 
@@ -119,6 +126,10 @@ impl Predicate {
                 let status_only = serde_json::json!({ "status": object["status"] });
                 path.select(&status_only).into_iter().find_map(scalar).map(|found| one_line(&found))
             }
+            Question::Cel(expression) => match expression.holds(object) {
+                Err(NoAnswer::NotYet(lack)) => Some(lack),
+                _ => None,
+            },
             Question::All(predicates) => match predicates.iter().find(|predicate| !predicate.holds(object)) {
                 Some(unmet) => return unmet.describe(object),
                 None => None,

@@ -173,6 +173,9 @@ impl<'a> Evaluation<'a> {
                     surplus,
                 })
             }
+            "DaemonSet" if count(&status["desiredNumberScheduled"]) == 0 => {
+                Verdict::noted("no node matches its selector and tolerations, so it runs no pod")
+            }
             "DaemonSet" => {
                 let desired = count(&status["desiredNumberScheduled"]);
                 let updated = count(&status["updatedNumberScheduled"]);
@@ -242,9 +245,15 @@ impl<'a> Evaluation<'a> {
         self.waiting_for_pods(&headline)
     }
 
+    /// Whether a bare Pod is meant to run to an end. One with a readiness probe serves, whatever its restart policy.
+    pub(crate) fn runs_once(&self) -> bool {
+        let spec = &self.object["spec"];
+        let serves = items(&spec["containers"]).iter().any(|container| container["readinessProbe"].is_object());
+        self.rule.to_completion || (!serves && matches!(text(&spec["restartPolicy"]), "Never" | "OnFailure"))
+    }
+
     pub(crate) fn pod(&self) -> Verdict {
-        let pod = self.object;
-        let runs_once = self.rule.to_completion || matches!(text(&pod["spec"]["restartPolicy"]), "Never" | "OnFailure");
+        let (pod, runs_once) = (self.object, self.runs_once());
         let trouble = pod::trouble(pod, &self.context.missing);
         match pod::phase(pod) {
             "Succeeded" => Verdict::READY,

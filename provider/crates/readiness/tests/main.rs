@@ -8,6 +8,8 @@ mod kinds;
 mod recorded;
 #[path = "main/rules.rs"]
 mod rules;
+#[path = "main/stability.rs"]
+mod stability;
 
 use std::time::Duration;
 

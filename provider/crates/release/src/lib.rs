@@ -47,6 +47,7 @@ pub use davit_plan::model::normalize::{hide_secret_data, normalize};
 pub use davit_plan::model::object::Object;
 pub use davit_plan::model::placeholder::find_placeholder;
 pub use davit_plan::model::report::{Level, Report};
+pub use davit_plan::model::rules::annotated;
 pub use davit_plan::model::selector::{FieldPath, path_text};
 pub use davit_plan::model::spec::{DEFAULT_TIMEOUT, Engine, Spec};
 pub use davit_plan::model::sync::lock;

@@ -3,6 +3,7 @@
 pub mod dry_run;
 pub mod observe;
 pub mod prepared;
+mod unready;
 pub mod view;
 
 use std::collections::HashSet;
@@ -115,5 +116,9 @@ async fn build_plan(
     };
     let (plan, outside) = planned.await.map_err(|error| scrubber.error(error))?;
     let (rendering, vacated) = (render.rendering, vacated.objects);
-    Ok(PreparedPlan { plan, spec, snapshot, scrubber, unknowns, rendering, outside, vacated })
+    let prepared = PreparedPlan { plan, spec, snapshot, scrubber, unknowns, rendering, outside, vacated };
+    if let Some(cluster) = observed.filter(|_| prepared.action == Action::Keep && !prepared.writes()) {
+        unready::warn_of_unready(cluster, &prepared, report).await;
+    }
+    Ok(prepared)
 }

@@ -129,7 +129,7 @@ async fn a_crash_is_explained_after_its_pod_is_gone() {
     let lines = Arc::new(Mutex::new(Vec::new()));
     let sink = lines.clone();
     let on_log = Arc::new(move |line: &str| sink.lock().unwrap().push(line.to_owned()));
-    let options = TrackOptions { installing: true, on_log: Some(on_log), secrets: Vec::new() };
+    let options = TrackOptions { installing: true, on_log: Some(on_log), ..TrackOptions::default() };
     let tracker =
         server.cluster().await.track(&reference("batch/v1", "Job", "web"), Rule::default(), options).await.unwrap();
     tracker.applied(&job("web", "ours", 2, None));

@@ -1,12 +1,14 @@
 //! Which objects are awaited and how, from the inputs and from annotations. Inputs win.
 
+use std::time::Duration;
+
 use davit_readiness::{Predicate, Rule};
 use davit_schema::{ChartInputs, PostHooks, WaitRule};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::error::{ErrorKind, Result};
-use crate::model::key::Key;
+use crate::model::key::{Key, annotation};
 use crate::model::object::Object;
 use crate::model::selector::Selector;
 
@@ -31,6 +33,7 @@ struct Given {
     api_version: Option<String>,
     rule: Rule,
     tolerate_unready: Option<u32>,
+    stable_for: Option<Duration>,
     post_hooks: Option<PostHooks>,
 }
 
@@ -65,7 +68,7 @@ impl Rules {
     }
 
     pub fn for_object(&self, object: &Object) -> Result<Wait> {
-        let (mut rule, mut post_hooks) = annotated(object).map_err(|problem| {
+        let (mut rule, mut post_hooks) = annotated(&object.manifest.value).map_err(|problem| {
             ErrorKind::Input.error(format_args!("{}: {}: {problem}", object.source, object.key.title()))
         })?;
         let says_skip = |name| matches!(object.annotation(name), Some("true" | "ready"));
@@ -78,6 +81,7 @@ impl Rules {
             failure.extend_from_slice(&given.rule.failure);
             skip &= !has_tests(&given.rule);
             rule.tolerate_unready = given.tolerate_unready.unwrap_or(rule.tolerate_unready);
+            rule.stable_for = given.stable_for.unwrap_or(rule.stable_for);
             post_hooks = given.post_hooks.or(post_hooks);
         }
         // The inputs' tests add up, and replace only the annotated ones of the same sort.
@@ -103,7 +107,9 @@ impl Given {
     fn parse(given: &WaitRule) -> Result<Self, String> {
         let mut selector = Selector::parse(&given.object)?;
         selector.namespace = given.namespace.clone().or(selector.namespace);
+        let stable_for = given.stable_for.map(|seconds| Duration::from_secs(seconds.into()));
         let rule = Rule {
+            stable_for: stable_for.unwrap_or_default(),
             success: tests(given.success.iter().flatten())?,
             failure: tests(given.failure.iter().flatten())?,
             tolerate_unready: given.tolerate_unready.unwrap_or_default(),
@@ -114,6 +120,7 @@ impl Given {
             api_version: given.api_version.clone(),
             rule,
             tolerate_unready: given.tolerate_unready,
+            stable_for,
             post_hooks: given.post_hooks,
         })
     }
@@ -146,22 +153,27 @@ fn tests<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<Vec<Predicat
     texts.into_iter().map(|text| text.parse().map_err(|error| format!("{error}"))).collect()
 }
 
-fn annotated(object: &Object) -> Result<(Rule, Option<PostHooks>), String> {
+/// The rule that an object's own annotations give.
+pub fn annotated(object: &Value) -> Result<(Rule, Option<PostHooks>), String> {
     // An annotation holds one test, or a JSON list of them.
-    let listed = |name: &str| match object.annotation(name) {
+    let listed = |name: &str| match annotation(object, name) {
         None => Ok(Vec::new()),
         Some(text) => tests(&serde_json::from_str::<Vec<String>>(text).unwrap_or_else(|_| vec![text.into()]))
             .map_err(|problem| format!("annotation {name}: {problem}")),
     };
     let mut success = listed("davit.dev/wait-for")?;
     success.extend(listed("pulumi.com/waitFor")?);
-    let tolerated = object.annotation("davit.dev/tolerate-unready").map_or(Ok(0), str::parse);
+    let whole = |name: &str| {
+        let parsed = annotation(object, name).map_or(Ok(0), str::parse::<u32>);
+        parsed.map_err(|_| format!("annotation {name}: it must be a whole number"))
+    };
     let rule = Rule {
         success,
         failure: listed("davit.dev/fail-on")?,
-        tolerate_unready: tolerated.map_err(|_| "annotation davit.dev/tolerate-unready: it must be a whole number")?,
+        tolerate_unready: whole("davit.dev/tolerate-unready")?,
+        stable_for: Duration::from_secs(whole("davit.dev/stable-for")?.into()),
         ..Rule::default()
     };
-    let post_hooks = object.annotation("davit.dev/post-hooks").map(|mode| serde_json::from_value(Value::from(mode)));
+    let post_hooks = annotation(object, "davit.dev/post-hooks").map(|mode| serde_json::from_value(Value::from(mode)));
     Ok((rule, post_hooks.transpose().map_err(|error| format!("annotation davit.dev/post-hooks: {error}"))?))
 }

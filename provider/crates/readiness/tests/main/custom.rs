@@ -1,8 +1,9 @@
 //! Custom resources.
 
+use std::path::Path;
 use std::time::Duration;
 
-use davit_readiness::{Context, Judge, Rule};
+use davit_readiness::{Context, Definition, Judge, Rule};
 use serde_json::{Value, json};
 
 use crate::{conditions, judge, object, summary};
@@ -31,7 +32,7 @@ fn a_late_or_stale_status_gets_a_bounded_grace() {
         (conditions(&[("Ready", "True"), ("Reconciling", "True")]), ["waiting"; 3]),
         (ready_at(2.into()), ["ready"; 3]),
         (ready_at("2".into()), ["ready"; 3]),
-        (ready_at(1.into()), ["waiting", "waiting", "ready"]),
+        (ready_at(1.into()), ["waiting"; 3]),
         (json!({ "observedGeneration": 2 }), ["ready"; 3]),
         (json!({ "observedGeneration": "7c9f", "conditions": { "Ready": 1 } }), ["waiting", "ready", "ready"]),
         (json!("Done"), ["waiting", "ready", "ready"]),
@@ -59,6 +60,8 @@ fn field_managers_tell_a_default_status_from_a_written_one() {
     let reported = json!({ "manager": "operator", "subresource": "status", "time": "2026-01-01T00:00:09Z" });
     let mut defaulted = widget(conditions(&[("Ready", "Unknown")]));
     defaulted["metadata"]["managedFields"] = json!([applied]);
+    assert_eq!([0, 600].map(|seconds| state(&defaulted, seconds)), ["waiting"; 2]);
+    defaulted["status"] = json!({ "phase": "Active" });
     assert_eq!([0, 5].map(|seconds| state(&defaulted, seconds)), ["waiting", "ready"]);
     let mut unchanged = widget(conditions(&[("Ready", "True")]));
     unchanged["metadata"]["managedFields"] = json!([applied, reported]);
@@ -66,35 +69,125 @@ fn field_managers_tell_a_default_status_from_a_written_one() {
 }
 
 #[test]
-fn known_kinds_follow_their_own_status() {
-    let rollout = ("argoproj.io/v1alpha1", "Rollout");
-    let prometheus = ("monitoring.coreos.com/v1", "Prometheus");
-    let gateway = ("gateway.networking.k8s.io/v1", "Gateway");
-    let route = ("gateway.networking.k8s.io/v1", "HTTPRoute");
-    let postgres = ("postgresql.cnpg.io/v1", "Cluster");
-    let elastic = ("elasticsearch.k8s.elastic.co/v1", "Elasticsearch");
-    let postgres_in = |phase: &str| json!({ "phase": phase, "conditions": [{ "type": "Ready", "status": "True" }] });
+fn a_status_that_is_several_generations_behind_is_believed_only_if_it_may_be_newer_than_the_change() {
+    let mut behind = widget(json!({ "observedGeneration": 1, "phase": "Ready" }));
+    behind["metadata"]["generation"] = 4.into();
+    let write =
+        |second: u8, subresource| json!({ "subresource": subresource, "time": format!("2026-01-01T00:00:0{second}Z") });
+    for (status_written, expected) in [(9, ["waiting", "ready"]), (1, ["waiting", "waiting"])] {
+        behind["metadata"]["managedFields"] = json!([write(5, ""), write(status_written, "status")]);
+        assert_eq!([59, 60].map(|seconds| state(&behind, seconds)), expected);
+    }
+}
+
+fn definition(version: Value) -> Definition {
+    let mut version = version;
+    version["name"] = "v1".into();
+    Definition::of(&json!({ "spec": { "versions": [version] } }), "example.com/v1").unwrap()
+}
+
+fn with_column(name: &str, path: &str) -> Definition {
+    definition(json!({ "additionalPrinterColumns": [{ "name": name, "type": "string", "jsonPath": path }] }))
+}
+
+#[test]
+fn a_first_status_is_awaited_only_when_something_shows_that_it_will_come() {
+    let (ready, message) = (with_column("Ready", ".status.up"), with_column("Status", ".status.message"));
+    let (size, url) = (with_column("Ready", ".spec.ready"), with_column("URL", ".status.url"));
+    let empty = json!({ "openAPIV3Schema": { "properties": { "status": { "type": "object" } } } });
+    let empty = definition(json!({ "schema": empty }));
+    let defined = |definition| Context { definition: Some(definition), ..with_status() };
     let table = [
-        (rollout, json!({ "observedGeneration": "2", "phase": "Healthy" }), "ready"),
-        (rollout, json!({ "observedGeneration": "1", "phase": "Healthy" }), "waiting"),
-        (rollout, json!({ "observedGeneration": "2", "phase": "Progressing" }), "waiting"),
-        (rollout, json!({ "observedGeneration": "2", "phase": "Paused" }), "ready"),
-        (rollout, json!({ "observedGeneration": "2", "phase": "Degraded" }), "failed"),
-        (prometheus, conditions(&[("Reconciled", "True"), ("Available", "Degraded")]), "waiting"),
-        (prometheus, conditions(&[("Reconciled", "True"), ("Available", "True")]), "ready"),
-        (gateway, conditions(&[("Accepted", "True"), ("Programmed", "False")]), "waiting"),
-        (gateway, conditions(&[("Accepted", "True"), ("Programmed", "True")]), "ready"),
-        (route, json!({ "parents": [conditions(&[("Accepted", "True"), ("ResolvedRefs", "False")])] }), "waiting"),
-        (route, json!({ "parents": [conditions(&[("Accepted", "True"), ("ResolvedRefs", "True")])] }), "ready"),
-        (postgres, postgres_in("Creating a new replica"), "waiting"),
-        (postgres, postgres_in("Cluster in healthy state"), "ready"),
-        (elastic, json!({ "phase": "ApplyingChanges", "health": "green" }), "waiting"),
-        (elastic, json!({ "phase": "Ready", "health": "red" }), "waiting"),
-        (elastic, json!({ "phase": "Ready", "health": "yellow" }), "ready"),
-        (elastic, json!({ "phase": "Invalid" }), "failed"),
-        (("cert-manager.io/v1", "Certificate"), conditions(&[("Issuing", "True")]), "waiting"),
+        (defined(&ready), ["waiting"; 3]),
+        (Context { do_others_have_status: true, ..with_status() }, ["waiting"; 3]),
+        (Context { is_operator_new: true, ..with_status() }, ["waiting", "waiting", "ready"]),
+        (defined(&message), ["waiting", "ready", "ready"]),
+        (defined(&size), ["waiting", "ready", "ready"]),
+        (defined(&url), ["waiting", "ready", "ready"]),
+        (Context { is_operator_new: true, ..defined(&empty) }, ["ready"; 3]),
     ];
-    for ((api_version, kind), status, expected) in table {
-        assert_eq!(state(&object(api_version, kind, json!({}), status.clone()), 10), expected, "{kind} {status}");
+    for (context, expected) in table {
+        let found = [0, 19, 600].map(|seconds| judge(&widget(Value::Null), &Rule::default(), &context, seconds));
+        assert_eq!(found.each_ref().map(|it| it.split(':').next().unwrap()), expected, "{context:?}");
+    }
+}
+
+#[test]
+fn printer_columns_point_to_the_field_that_matters() {
+    let ready = r#".status.conditions[?(@.type=="Live")].status"#;
+    let table = [
+        (
+            "Ready",
+            ready,
+            conditions(&[("Launched", "True")]),
+            "waiting: waiting for its controller to fill in the Ready column",
+        ),
+        ("Ready", ".status.up", json!({ "up": "1/2" }), "waiting: status.up is 1/2"),
+        ("Ready", ".status.fit", json!({ "fit": false }), "waiting: status.fit is false"),
+        ("Ready", ".status.fit", json!({ "fit": true }), "ready"),
+        ("State", ".status.summary", json!({ "summary": "Creating" }), "waiting: status.summary is Creating"),
+        ("State", ".status.summary", json!({ "summary": "Online" }), "ready"),
+        (
+            "State",
+            ".status.summary",
+            json!({ "id": "a" }),
+            "waiting: waiting for its controller to fill in the State column",
+        ),
+        ("State", ".status.summary", conditions(&[("Ready", "True")]), "ready"),
+    ];
+    for (name, path, status, expected) in table {
+        let definition = with_column(name, path);
+        let context = Context { definition: Some(&definition), ..with_status() };
+        assert_eq!(judge(&widget(status), &Rule::default(), &context, 60), expected);
+    }
+}
+
+#[test]
+fn a_verdict_names_its_field_and_a_test_that_overrules_it() {
+    let table = [
+        (json!({ "phase": "Failed", "message": "no such class" }), "waiting: status.phase is Failed: no such class"),
+        (conditions(&[("Ready", "True"), ("Degraded", "True")]), "waiting: Degraded=True"),
+        (json!({ "shards": [{ "state": "DOWN", "reason": "disk" }] }), "waiting: status.shards[0].state is DOWN: disk"),
+        (json!({ "replicas": 3, "readyReplicas": 2 }), "waiting: status.readyReplicas is 2 of 3"),
+    ];
+    for (status, expected) in table {
+        let object = widget(status);
+        let assessment = Judge::at_rest(&Rule::default(), &object, &with_status());
+        assert_eq!(summary(&assessment.verdict), expected);
+        let success = vec![assessment.basis.unwrap().test.unwrap().parse().unwrap()];
+        assert_eq!(judge(&object, &Rule { success, ..Rule::default() }, &with_status(), 60), "ready");
+    }
+}
+
+/// Judges each object of a file of cases, and returns how many there are.
+fn check_cases(path: &Path) -> usize {
+    let text = std::fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+    let cases = davit_yaml::to_json(&text).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+    let mut wrong = Vec::new();
+    for mut case in cases.as_array().unwrap().iter().cloned() {
+        for (field, default) in [("apiVersion", "example.com/v1"), ("kind", "Widget")] {
+            case.as_object_mut().unwrap().entry(field).or_insert(default.into());
+        }
+        let found = summary(&Judge::at_rest(&Rule::default(), &case, &with_status()).verdict);
+        if found.split(':').next() != case["expect"].as_str() {
+            wrong.push(format!("{case}\n  is {found}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{}:\n{}", path.display(), wrong.join("\n"));
+    cases.as_array().unwrap().len()
+}
+
+#[test]
+fn the_general_reading_follows_its_principles() {
+    assert!(check_cases(Path::new("tests/main/general.yaml")) > 0);
+}
+
+#[test]
+fn each_project_rule_has_cases_and_passes_them() {
+    for entry in std::fs::read_dir("rules").unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension().is_some_and(|it| it == "yaml") && !path.to_string_lossy().ends_with(".cases.yaml") {
+            assert!(check_cases(&path.with_extension("cases.yaml")) > 0);
+        }
     }
 }

@@ -42,7 +42,9 @@ fn blocked_pod(reason: &str) -> Value {
 
 fn running_pod(id: &str, restarts: u32) -> Value {
     let status = json!({ "name": "app", "ready": true, "containerID": id, "restartCount": restarts, "state": { "running": {} } });
-    pod(json!({ "name": "app" }), status)
+    let mut pod = pod(json!({ "name": "app" }), status);
+    pod["metadata"]["uid"] = if id == "old" { "old" } else { "new" }.into();
+    pod
 }
 
 fn with_pods(pods: &[Value]) -> Context<'_> {
@@ -76,7 +78,7 @@ fn an_object_alone_decides() {
         (replicated("StatefulSet", partition(5), [3, 0, 2]), "waiting: 2/3 ready"),
         (replicated("ReplicaSet", three(), [3, 0, 3]), "ready"),
         (daemon_set(json!({}), [1, 1, 0]), "waiting: 0/1 ready"),
-        (daemon_set(json!({}), [0, 0, 0]), "ready"),
+        (daemon_set(json!({}), [0, 0, 0]), "ready: no node matches its selector and tolerations, so it runs no pod"),
         (daemon_set(json!({}), [100, 99, 99]), "waiting: 99/100 ready, 99/100 updated"),
         (
             daemon_set(json!({ "updateStrategy": { "type": "OnDelete" } }), [2, 0, 2]),

@@ -47,6 +47,11 @@ fn tests_read_like_those_of_kubectl_wait() {
         (r#"jsonpath={.status.conditions[?(@.type=="Synced")].status}=False"#, true),
         (r#"["condition=Ready", "jsonpath={.status.count}=3"]"#, true),
         (r#"["condition=Ready", "condition=Synced"]"#, false),
+        ("cel=status.count == spec.count && status.count - 1 > 1.5", true),
+        ("cel=self.status.hosts.exists(host, host.port == 443) && object.kind.lowerAscii() == 'widget'", true),
+        ("cel=status.conditions.filter(c, c.type == 'Synced').all(c, c.status == 'True')", false),
+        ("cel=status.absent == 1", false),
+        ("cel=!has(status.absent) && status.?absent.orValue(1) == 1", true),
     ];
     for (text, expected) in table {
         assert_eq!(text.parse::<Predicate>().unwrap().holds(&subject), expected, "{text}");
@@ -67,11 +72,18 @@ fn bad_tests_are_refused_with_a_reason() {
         ("jsonpath={.a[::0]}", "not an index"),
         ("jsonpath={.a[?(@.b==é)]}", "in quotes"),
         ("jsonpath={.a[?(@.b==1 && @.c==2)]}", "one comparison"),
+        ("cel=status.phase ==", "at line 1, column"),
+        ("cel=", "cannot wait for"),
+        (&format!("cel={}true{}", "(".repeat(500), ")".repeat(500)), "cannot wait for"),
+        (&format!("cel=['a']{}", ".map(x, x + x)".repeat(40)), "4 times at most"),
+        (&format!("cel={}true", "true && ".repeat(1000)), "4096 bytes"),
         ("[]", "empty"),
         (&nested, "too deeply"),
     ];
     for (text, expected) in table {
-        let error = text.parse::<Predicate>().unwrap_err().to_string();
+        // Without optimization the parser of CEL needs more stack than a test's thread has.
+        let (thread, text) = (std::thread::Builder::new().stack_size(8 << 20), text.to_owned());
+        let error = thread.spawn(move || text.parse::<Predicate>().unwrap_err().to_string()).unwrap().join().unwrap();
         assert!(error.contains(expected), "{error}");
     }
 }
@@ -112,5 +124,25 @@ fn a_rule_replaces_success_and_adds_failure() {
     let context = Context { has_status_subresource: true, ..Default::default() };
     for (object, rule, expected) in table {
         assert_eq!(judge(object, &rule, &context, 10), expected);
+    }
+}
+
+#[test]
+fn an_expression_waits_for_what_is_missing_and_fails_for_its_own_faults_without_quoting_the_object() {
+    let secret = json!({ "apiVersion": "v1", "kind": "Secret", "data": { "key": "hunter2" }, "all": vec![0; 100] });
+    let table = [
+        ("status.phase == 'Up'", "waiting: waiting for cel=status.phase == 'Up' (now there is no field phase)"),
+        ("stauts.up", "the object has no top-level field stauts"),
+        ("data[data.key] == ''", "a key is missing"),
+        ("int(data.key) > 1", "waiting"),
+        ("data.key", "failed: cannot evaluate cel=data.key: it must give true or false"),
+        ("data.key > 1", "failed: cannot evaluate"),
+        ("data.key.shout()", "there is no function shout"),
+        ("all.all(a, all.all(b, all.all(c, true)))", "more than 100000 iterations"),
+    ];
+    for (expression, expected) in table {
+        let rule = Rule { success: vec![format!("cel={expression}").parse().unwrap()], ..Rule::default() };
+        let found = judge(&secret, &rule, &Context::default(), 0);
+        assert!(found.contains(expected) && !found.contains("hunter2"), "{found}");
     }
 }

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use davit_cluster::{Cluster, ObjectRef, Progress, TrackOptions, Tracker};
-use davit_readiness::{Blame, Rule, Verdict};
+use davit_readiness::{Basis, Blame, Rule, Verdict};
 use davit_schema::PostHooks;
 use futures::future::join_all;
+use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -29,6 +30,8 @@ pub struct Watched {
     pub title: String,
     pub tracker: Tracker,
     pub post_hooks: Option<PostHooks>,
+    /// How `waitFor` names the object. `None` for one that is declared on its own, and takes annotations instead.
+    pub selector: Option<String>,
     group: Group,
     progress: watch::Receiver<Progress>,
     since: Mutex<Instant>,
@@ -66,6 +69,7 @@ impl Watched {
             title: object.to_string(),
             tracker,
             post_hooks: None,
+            selector: Some(format!("{}/{}", object.kind, object.name)),
             group,
             progress,
             since,
@@ -91,6 +95,23 @@ impl Watched {
 
     fn blame(&self) -> Blame {
         self.progress.borrow().blame
+    }
+
+    /// Which field the verdict rests on, and how to overrule it.
+    fn way_out(&self) -> Option<String> {
+        let Basis { field, test } = self.progress.borrow().basis.clone()?;
+        let (rule, skip) = match &self.selector {
+            Some(object) => (
+                test.map(|test| format!("`waitFor` to {}", json!([{"object": object, "success": [test]}]))),
+                format!("`skipAwait` to {}", json!([object])),
+            ),
+            None => (
+                test.map(|test| format!("the annotation davit.dev/wait-for to {}", json!(test))),
+                r#"the annotation davit.dev/skip-await to "true""#.into(),
+            ),
+        };
+        let rule = rule.map(|rule| format!("{rule}, or ")).unwrap_or_default();
+        Some(format!("davit went by {field}. If the object is fine as it is, set {rule}{skip}"))
     }
 
     /// Gives the object its full timeout from now.
@@ -135,7 +156,10 @@ impl Watched {
         if let Verdict::Ready { note: Some(note) } = self.verdict()
             && !self.has_noted.swap(true, Ordering::Relaxed)
         {
-            report.info(format!("{}: {note}", self.title));
+            let text = format!("{}: {note}", self.title);
+            // A DaemonSet that runs nowhere is nearly always a mistake in its selector.
+            let runs_nowhere = |live: serde_json::Value| live["status"]["desiredNumberScheduled"] == 0;
+            if self.tracker.latest().is_some_and(runs_nowhere) { report.warning(text) } else { report.info(text) }
         }
     }
 }
@@ -256,7 +280,11 @@ pub async fn explain(unready: &[&Watched], timeout: Duration) -> Error {
             Verdict::Ready { .. } => format!("{} turned ready only after {} s", watched.title, timeout.as_secs()),
         };
         let details = watched.tracker.diagnose().await;
-        details.lines().fold(headline, |text, line| format!("{text}\n  {line}"))
+        details
+            .lines()
+            .map(String::from)
+            .chain(watched.way_out())
+            .fold(headline, |text, line| format!("{text}\n  {line}"))
     });
     let mut parts = join_all(diagnoses).await;
     parts.extend(rest.iter().take(MOST_NAMED).map(|watched| summary(watched)));

@@ -255,8 +255,9 @@ impl StandaloneObject {
         let mut watched = None;
         if let Some(rule) = Rules::default().for_object(object)?.rule.filter(|_| !self.skips_await) {
             let options = TrackOptions::default();
-            watched =
-                Some(Watched::start(&self.cluster, &object.reference(), &rule, options, self.timeout, report).await?);
+            let started =
+                Watched::start(&self.cluster, &object.reference(), &rule, options, self.timeout, report).await?;
+            watched.insert(started).selector = None;
         }
         let (examined, replacement) = (before.as_ref(), change.replacement());
         let options = SendOptions { timeout: self.timeout, adopts: self.adopts, examined, replacement };

@@ -1,15 +1,12 @@
 //! A release's state at a glance, for a person without the engine's state.
 
-use std::time::Duration;
-
-use davit_cluster::{Cluster, TrackOptions};
+use davit_cluster::Cluster;
 use davit_readiness::Verdict;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::live::address::Addressed;
+use crate::live::glance::glance;
 use crate::live::read;
 use crate::live::read::CONCURRENCY;
-use crate::live::watch::Watched;
 use crate::ops::observe::{DriftStatus, Observer};
 use crate::storage::lease::Lease;
 use davit_plan::model::error::Result;
@@ -19,9 +16,6 @@ use davit_plan::model::record::Status;
 use davit_plan::model::report::Report;
 use davit_plan::model::revision::scrubber;
 use davit_plan::model::rules::Rules;
-
-/// Time for the pods of an unready workload to be listed, which tell why it is.
-const SETTLE: Duration = Duration::from_millis(500);
 
 pub struct Summary {
     pub status: &'static str,
@@ -86,13 +80,7 @@ async fn condition(
     };
     let Some(live) = read::read(cluster, object).await? else { return Ok("finished and collected".into()) };
     let Some(rule) = rules.for_object(object)?.rule else { return Ok(format!("present{drift}")) };
-    let watched = Watched::start(cluster, &object.reference(), &rule, TrackOptions::default(), SETTLE, report).await?;
-    watched.tracker.applied(&live);
-    if !watched.is_ready() {
-        tokio::time::sleep(SETTLE).await;
-        watched.tracker.finish_verdict().await;
-    }
-    Ok(match watched.verdict() {
+    Ok(match glance(cluster, object, &live, rule, report).await? {
         Verdict::Ready { .. } => format!("ready{drift}"),
         Verdict::Waiting { status } => format!("not ready: {status}{drift}"),
         Verdict::Failed { reason } => format!("failed: {reason}{drift}"),

@@ -201,12 +201,28 @@ impl Run {
     async fn watch(&self, object: &Object, report: &Report) -> Result<Option<Watched>> {
         let wait = self.plan.spec.rules.for_object(object)?;
         let Some(rule) = wait.rule else { return Ok(None) };
-        let options = TrackOptions { installing: self.plan.revision.is_install, ..TrackOptions::default() };
+        let options = TrackOptions {
+            installing: self.plan.revision.is_install,
+            is_operator_new: self.brings_operator_of(object),
+            ..TrackOptions::default()
+        };
         let mut watched =
             Watched::start(&self.cluster, &object.reference(), &rule, options, self.plan.spec.timeout(), report)
                 .await?;
         watched.post_hooks = wait.post_hooks;
         Ok(Some(watched))
+    }
+
+    /// Whether this run creates a CRD in the object's group, and has a workload that may be its operator.
+    fn brings_operator_of(&self, object: &Object) -> bool {
+        let (objects, snapshot) = (&self.plan.revision.objects, &self.plan.snapshot);
+        let is_new_crd = |crd: &Object| {
+            crd.key.is_crd()
+                && crd.manifest.value["spec"]["group"] == *object.key.group
+                && snapshot.live(&crd.key).is_none()
+        };
+        let serves = |other: &Object| other.key.group == "apps";
+        object.group == Group::CustomResources && objects.iter().any(is_new_crd) && objects.iter().any(serves)
     }
 
     fn follow(&self, index: usize, watched: Option<Watched>, live: &Value) {

@@ -1,0 +1,35 @@
+- groups: [gateway.networking.k8s.io]
+  kinds: [Gateway]
+  checks:
+    - when: status.conditions.all(c, c.status == 'True' && !(c.type in ['Programmed', 'Ready']))
+      then: waiting
+      field: status.conditions
+      say: waiting for the condition Programmed
+- groups: [gateway.networking.k8s.io]
+  kinds: [GatewayClass]
+  checks:
+    - when: status.conditions.exists(c, c.type == 'Accepted' && c.status == 'True')
+      then: ready
+      field: status.conditions
+- groups: [gateway.networking.k8s.io]
+  kinds: ["*Route"]
+  checks:
+    - {when: "size(spec) > 0 && size(spec.?parentRefs.orValue([])) == 0 && !has(status.parents)", then: ready, field: spec.parentRefs, say: it names no parent}
+    # Each controller writes its own entries, so one may be ahead of another.
+    - when: >-
+        status.parents.exists(p, !status.parents.exists(q, q.controllerName == p.controllerName &&
+        q.conditions.exists(c, c.?observedGeneration.orValue(0) >= metadata.?generation.orValue(0) || !has(c.observedGeneration))))
+      then: waiting
+      field: status.parents
+      say: waiting for the controller of each parent to see the change
+- groups: [gateway.networking.k8s.io]
+  kinds: [BackendTLSPolicy]
+  checks:
+    # A policy has an ancestor only once a route uses its Service.
+    - {when: "size(status.?ancestors.orValue([])) == 0", then: ready, field: spec.targetRefs, say: no Gateway uses it yet}
+    - when: >-
+        status.ancestors.exists(p, !status.ancestors.exists(q, q.controllerName == p.controllerName &&
+        q.conditions.exists(c, c.?observedGeneration.orValue(0) >= metadata.?generation.orValue(0) || !has(c.observedGeneration))))
+      then: waiting
+      field: status.ancestors
+      say: waiting for the controller of each ancestor to see the change

@@ -1,0 +1,5 @@
+- {expect: waiting, apiVersion: keda.sh/v1alpha1, kind: ScaledObject}
+- {expect: ready, apiVersion: keda.sh/v1alpha1, kind: ScaledObject,
+   status: {conditions: [{type: Ready, status: "True"}, {type: Active, status: "False"}, {type: Fallback, status: "False"}]}}
+- {expect: waiting, apiVersion: keda.sh/v1alpha1, kind: ScaledObject,
+   status: {conditions: [{type: Ready, status: "True"}, {type: Fallback, status: "True"}]}}

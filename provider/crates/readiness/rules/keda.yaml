@@ -1,0 +1,11 @@
+- groups: [keda.sh]
+  kinds: [ScaledObject, ScaledJob]
+  checks:
+    - when: "!status.?conditions.orValue([]).exists(c, c.type == 'Ready')"
+      then: waiting
+      field: status.conditions
+      say: waiting for the condition Ready
+    - when: status.conditions.exists(c, c.type == 'Fallback' && c.status == 'True')
+      then: waiting
+      field: status.conditions
+      say: its triggers fail, so it runs the fallback number of replicas

@@ -1,0 +1,2 @@
+- groups: [k8s.mariadb.com]
+  kinds: [MariaDB, MaxScale, Database, User, Grant]

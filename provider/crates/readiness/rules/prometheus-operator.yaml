@@ -1,0 +1,9 @@
+- groups: [monitoring.coreos.com]
+  kinds: [Prometheus, PrometheusAgent, Alertmanager, ThanosRuler]
+  checks:
+    - when: spec.replicas == 0 && status.conditions.exists(c, c.type == 'Reconciled' && c.status == 'True')
+      then: ready
+      field: status.conditions
+- groups: [monitoring.coreos.com]
+  kinds: [ServiceMonitor, PodMonitor, Probe, PrometheusRule, ScrapeConfig, AlertmanagerConfig]
+  configuration: true
