@@ -4,6 +4,7 @@ It also binds claims and gives addresses to load balancers and ingresses, as a c
 It talks to `kubectl proxy` inside the cluster's network namespace.
 """
 
+import itertools
 import json
 import threading
 import time
@@ -29,9 +30,12 @@ def call(method: str, path: str, body: Object) -> None:
 
 
 def watch(prefix: str, plural: str, handle: Callable[[Object, str], None]) -> None:
-    while True:
+    # A watch that is opened while the API server starts can miss events. Each new one begins with all objects, so
+    # the first ones are short.
+    for turn in itertools.count():
+        seconds = 2 if turn < 10 else 600
         try:
-            for line in DIRECT.open(f"{API}{prefix}/{plural}?watch=1"):
+            for line in DIRECT.open(f"{API}{prefix}/{plural}?watch=1&resourceVersion=0&timeoutSeconds={seconds}"):
                 event = json.loads(line)
                 if event["type"] in ("ADDED", "MODIFIED"):
                     meta = event["object"]["metadata"]
