@@ -6,6 +6,7 @@
 #   make test-sdks                         the examples of every language, with the current Pulumi CLI
 #   make dist TARGETS=arm64                the archives in dist/; by default for amd64 and arm64, or for DAVIT
 #   make test-dist                         installing from those archives and from the git URL
+#   make test-upgrades CHARTS=folder       upgrades end as installs do; needs VALUES=folder, and takes NAMES=file
 #   make record-state NAME=version         test data for later versions: what this one, or DAVIT, leaves behind
 #   make bench CHARTS=folder               the benchmarks below; also takes VALUES=folder, NAMES=file and RUNS=3
 #   make bench-render CHARTS=folder        rendering, against Helm
@@ -35,7 +36,7 @@ endif
 RELEASE_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e test-faults record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-masking bench-scale bench-latency format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e test-faults test-upgrades record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-masking bench-scale bench-latency format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -70,6 +71,11 @@ e2e: cluster-tools $(BINARY)
 # A fault at every step of an install, an upgrade and a destroy. `make test` runs a sample.
 test-faults: cluster-tools $(BINARY)
 	$(WITH_TOOLS) DAVIT_FAULTS=all "$(TOOLS)/python" -m pytest sdk-tests/test_faults.py --numprocesses 16 $(TESTS)
+
+# An upgrade between two values cases of a chart must end as an install does.
+test-upgrades: tools $(BINARY)
+	$(WITH_TOOLS) DAVIT_TEST_NODE=sim PYTHONPATH=sdk-tests "$(TOOLS)/python" bench/upgrades.py $(CHART_FLAGS) \
+		$(if $(NAMES),--names "$(NAMES)")
 
 record-state: cluster-tools $(BINARY)
 	$(WITH_TOOLS) PYTHONPATH=sdk-tests "$(TOOLS)/python" -m harness.released "$(or $(NAME),$(error name the version: make $@ NAME=version))"
