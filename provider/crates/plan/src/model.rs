@@ -2,9 +2,12 @@
 
 pub mod abridge;
 pub mod action;
+pub mod appended;
+pub mod defaults;
 pub mod digest;
 pub mod draft;
 pub mod drift;
+pub mod dropped;
 pub mod error;
 pub mod helm;
 pub mod history;
@@ -15,12 +18,14 @@ pub mod key;
 pub mod kinds;
 pub mod managers;
 pub mod masking;
+pub mod named_path;
 pub mod normalize;
 pub mod object;
 pub mod ownership;
 pub mod pin;
 pub mod placeholder;
 pub mod record;
+pub mod replicas;
 pub mod report;
 pub mod revision;
 pub mod rules;

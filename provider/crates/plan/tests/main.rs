@@ -8,5 +8,6 @@ mod suite {
     mod properties;
     mod pruning;
     mod replacing;
+    mod upgrading;
     pub mod world;
 }

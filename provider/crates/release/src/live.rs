@@ -10,5 +10,6 @@ pub mod glance;
 pub mod read;
 pub mod remove;
 pub mod scopes;
+pub mod stateful_sets;
 pub mod ttl;
 pub mod watch;

@@ -10,6 +10,7 @@ mod rollback;
 mod schedule;
 pub mod teardown;
 mod transforms;
+mod verify;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
@@ -32,6 +33,7 @@ use davit_plan::model::record::Status;
 use davit_plan::model::report::Report;
 use davit_plan::model::selector::FieldPath;
 use davit_plan::model::sync::lock;
+use davit_plan::plan::change::Terms;
 use davit_plan::plan::steps::HookStart;
 
 /// Who deletes the objects that leave the chart.
@@ -81,6 +83,12 @@ struct ObjectState {
     ignored: Vec<FieldPath>,
     /// What happens to it, where the engine has made that differ from the plan.
     change: Option<Change>,
+    /// The terms of that change.
+    terms: Option<Arc<Terms>>,
+    /// Whether this run has written it.
+    is_sent: bool,
+    /// Why a rollback could not write it.
+    unrestored: Option<Error>,
     in_engine_state: bool,
     /// Whether the cluster is known to hold what is wanted.
     is_current: bool,

@@ -5,7 +5,8 @@ use std::time::Duration;
 use crate::replacing::Replaced;
 use davit_marks::{Marked, Marks};
 use davit_release::{
-    DEFAULT_TIMEOUT, DriftStatus, FieldPath, Receipt, StandaloneObject, digest, find_placeholder, parse_manifest,
+    DEFAULT_TIMEOUT, DriftStatus, FieldPath, Receipt, StandaloneObject, digest, find_placeholder, normalize,
+    parse_manifest,
 };
 use serde_json::{Value, json};
 
@@ -136,6 +137,12 @@ pub async fn open(call: &Call<'_>, state: &Block, prior: Option<&Block>) -> Resu
         .map_err(|problem| Failure(format!("ignore_fields: {problem}")))?;
     single.adopts |= inputs["adopt"] == true;
     single.skips_await = inputs["skipAwait"] == true;
+    if let Some(prior) = prior {
+        single.previous = manifest(&prior.inputs()?.value["manifest"]).ok().map(|mut previous| {
+            normalize(&mut previous);
+            previous.value
+        });
+    }
     Ok(single)
 }
 

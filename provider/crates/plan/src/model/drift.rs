@@ -10,9 +10,11 @@ use davit_readiness::fields::is_blank;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::model::appended::{extra_entries, is_by_controller};
 use crate::model::digest;
 use crate::model::key::Key;
 use crate::model::managers::{self, Manager};
+use crate::model::replicas::{self, Count, Scaling};
 use crate::model::selector::FieldPath;
 
 /// A field of the manifest that the live object does not have as written.
@@ -55,6 +57,11 @@ impl Baseline {
         self.0.extend(accepted.map(|found| (found.pointer, fingerprint(digest_key, found.live.as_ref()))));
     }
 
+    /// Whether the field was already so right after the apply.
+    pub fn accepts(&self, difference: &Difference, digest_key: &str) -> bool {
+        self.0.get(&difference.pointer).is_some_and(|known| *known == fingerprint(digest_key, difference.live.as_ref()))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -68,8 +75,7 @@ fn fingerprint(digest_key: &str, live: Option<&Value>) -> String {
 #[derive(Clone, Default)]
 pub struct Tolerance {
     pub ignored: Vec<FieldPath>,
-    /// Whether a HorizontalPodAutoscaler targets the object.
-    pub autoscaled: bool,
+    pub scaling: Scaling,
 }
 
 impl Tolerance {
@@ -77,15 +83,15 @@ impl Tolerance {
         self.ignored.iter().any(|path| path.covers(&difference.pointer))
     }
 
-    /// Whether the field is a controller's to set, although the manifest names it.
-    pub fn yields(&self, manifest: &Value, difference: &Difference) -> bool {
+    /// Whether the field of `object` is a controller's to set, although the manifest names it.
+    pub fn yields(&self, manifest: &Value, object: &Value, difference: &Difference) -> bool {
         let Difference { pointer, live, managers } = difference;
         let mut others = managers.iter().filter(|manager| !manager.is_installer());
         let wanted = manifest.pointer(pointer).unwrap_or(&Value::Null);
-        if live.as_ref().is_none_or(is_blank) && pointer != "/spec/replicas" {
+        if pointer == replicas::POINTER {
+            replicas::count(manifest, object, self.scaling) != Count::AsWritten
+        } else if live.as_ref().is_none_or(is_blank) {
             false
-        } else if pointer == "/spec/replicas" {
-            self.autoscaled || others.any(|manager| manager.scales && !manager.is_person())
         } else if pointer.ends_with("/caBundle") {
             // Charts hold the place with "" or an encoded newline, where an old schema demanded a value.
             wanted.as_str().is_some_and(|bundle| bundle.len() < 100) && others.next().is_some()
@@ -107,11 +113,19 @@ pub fn drift(
 ) -> Vec<Difference> {
     let mut found = differences(manifest, live);
     found.retain(|difference| {
-        baseline.0.get(&difference.pointer) != Some(&fingerprint(digest_key, difference.live.as_ref()))
+        let is_due = difference.pointer == replicas::POINTER && replicas::is_due(manifest, live, tolerance.scaling);
+        (is_due || !baseline.accepts(difference, digest_key))
             && !tolerance.ignores(difference)
-            && !tolerance.yields(manifest, difference)
+            && !tolerance.yields(manifest, live, difference)
+            && !only_appends(manifest, difference)
     });
     found
+}
+
+/// Whether a controller has added entries to a list, and left the manifest's as they are.
+pub fn only_appends(manifest: &Value, difference: &Difference) -> bool {
+    let has_extra = |written| extra_entries(written, difference.live.as_ref()).is_some();
+    is_by_controller(difference) && manifest.pointer(&difference.pointer).is_some_and(has_extra)
 }
 
 /// The manifest with the live values of `differences` in place of its own.

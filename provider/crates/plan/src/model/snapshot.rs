@@ -1,6 +1,6 @@
 //! All that a plan knows of the cluster.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -50,8 +50,10 @@ pub struct Snapshot {
     pub inherited: BTreeMap<Key, Entry>,
     /// Those of the release's objects that exist, whether the chart still holds them or not.
     pub live: HashMap<Key, Live>,
-    /// The objects whose `replicas` an autoscaler has changed.
-    pub autoscaled: HashSet<Key>,
+    /// The autoscalers of each namespace in which they have been listed.
+    pub scalers: HashMap<String, Vec<Live>>,
+    /// The pods of those StatefulSets that may have stale ones.
+    pub pods: HashMap<Key, Vec<Live>>,
     pub dependents: Dependents,
 }
 
@@ -89,8 +91,8 @@ impl Dependents {
 impl Snapshot {
     /// A snapshot in which no object has been read yet.
     pub fn new(release: ReleaseId, digest_key: String, history: ReleaseHistory) -> Self {
-        let (inherited, live, autoscaled, dependents) = Default::default();
-        Self { release, digest_key, history, inherited, live, autoscaled, dependents }
+        let (inherited, live, scalers, pods, dependents) = Default::default();
+        Self { release, digest_key, history, inherited, live, scalers, pods, dependents }
     }
 
     pub fn record(&self) -> Option<&Record> {

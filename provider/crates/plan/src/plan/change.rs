@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use crate::model::action::{Cascade, Change, Replacement};
+use crate::model::appended::{Appended, appended};
+use crate::model::defaults::stays_headless;
 use crate::model::drift::{self, Baseline, Tolerance};
+use crate::model::dropped::{Dropped, dropped};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::input::Input;
 use crate::model::keep::{Guard, KeepReason};
@@ -12,9 +15,10 @@ use crate::model::kinds::Group;
 use crate::model::object::Object;
 use crate::model::ownership::{Claimant, DIGEST, Holder, is_hook};
 use crate::model::record::Entry;
-use crate::model::snapshot::Dependents;
-use crate::model::{digest, managers};
+use crate::model::snapshot::{Dependents, Live};
+use crate::model::{digest, managers, replicas};
 use crate::plan::deletion::{Candidate, Cause, Consent, Policy, reason_to_keep};
+use crate::plan::stale_pods::{StalePod, stale_pods};
 
 /// The annotation by which an object that is declared on its own gives up its data.
 pub const DELETE_DATA: &str = "davit.dev/delete-data";
@@ -60,13 +64,47 @@ pub struct Subject<'a> {
     pub guard: Guard,
     /// The object in the revision that last succeeded.
     pub deployed: Option<&'a Object>,
+    /// The manifests under which it may have been applied before, the later one first.
+    pub earlier: Vec<&'a Value>,
+    /// A StatefulSet's pods, if any may be stale.
+    pub pods: &'a [Live],
 }
 
 impl<'a> Subject<'a> {
     /// An object of which no record knows.
     pub fn new(object: &'a Object, live: Option<&'a Value>) -> Self {
         let (last, tolerance, guard) = Default::default();
-        Self { object, live, last, tolerance, is_in_helms_record: false, guard, deployed: None }
+        Self {
+            object,
+            live,
+            last,
+            tolerance,
+            is_in_helms_record: false,
+            guard,
+            deployed: None,
+            earlier: Vec::new(),
+            pods: &[],
+        }
+    }
+}
+
+/// What a write of an object has to mind, besides its manifest.
+#[derive(Clone, Default, serde::Serialize)]
+pub struct Terms {
+    #[serde(skip)]
+    pub tolerance: Tolerance,
+    #[serde(skip)]
+    pub appended: Vec<Appended>,
+    #[serde(skip)]
+    pub dropped: Vec<Dropped>,
+    pub stale_pods: Vec<StalePod>,
+}
+
+// The fields' values may be secrets.
+impl std::fmt::Debug for Terms {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut shown = f.debug_struct("Terms");
+        shown.field("scaling", &self.tolerance.scaling).field("stale_pods", &self.stale_pods).finish_non_exhaustive()
     }
 }
 
@@ -112,6 +150,15 @@ impl ChangeRules {
             self.permit(subject, live, cause, &Dependents::default(), "its claim templates differ")?;
         }
         let digest = digest::keyed(&self.digest_key, &object.manifest.value);
+        let is_ignored = |pointer| subject.tolerance.ignored.iter().any(|path| path.covers(pointer));
+        let was_headless = |earlier: &&Value| !stays_headless(earlier, live);
+        if stays_headless(&object.manifest.value, live)
+            && subject.earlier.iter().any(was_headless)
+            && !is_ignored("/spec/clusterIP")
+        {
+            let (fields, message) = (vec!["spec.clusterIP".into()], "it is no longer headless".into());
+            return self.replacement(subject, live, &Immutable { fields, message }, &Dependents::default());
+        }
         // A `helm upgrade` by hand may have added fields, which go only with another apply.
         let is_in_revision = self.retries_failures && self.claimant.release.is_some();
         let has_helms_fields = is_in_revision && managers::taken_over(live).is_some();
@@ -120,7 +167,62 @@ impl ChangeRules {
         if last.digest == digest {
             drift = drift::drift(&object.manifest.value, live, &last.baseline, &self.digest_key, &subject.tolerance);
         }
-        Ok(if is_sent && drift.is_empty() && !last.unsettled { Change::None } else { Change::Update { drift } })
+        let is_rescaled =
+            !is_ignored(replicas::POINTER) && replicas::is_due(&object.manifest.value, live, subject.tolerance.scaling);
+        // An interrupted run may have applied a StatefulSet and not got to its pods.
+        let has_stale_pods = self.retries_failures && self.stale_pods(subject, &[]).iter().any(|pod| !pod.is_held);
+        let is_settled = is_sent && drift.is_empty() && !last.unsettled && !is_rescaled && !has_stale_pods;
+        Ok(if is_settled { Change::None } else { Change::Update { drift } })
+    }
+
+    /// The terms on which `change` is carried out.
+    pub fn terms(&self, subject: &Subject, change: &Change) -> Terms {
+        let (manifest, tolerance) = (&subject.object.manifest.value, subject.tolerance.clone());
+        let drift = match change {
+            Change::None | Change::Foreign => return Terms { tolerance, ..Terms::default() },
+            Change::Update { drift } => &drift[..],
+            Change::Create | Change::Replace(_) => &[],
+        };
+        let sent = self.last_sent(subject).unwrap_or(manifest);
+        let appended = subject.live.map(|live| appended(sent, live, &subject.last.baseline, &self.digest_key));
+        let mut dropped: Vec<_> = subject.earlier.iter().flat_map(|earlier| dropped(earlier, manifest)).collect();
+        dropped.retain(|field| {
+            let pointer =
+                subject.live.filter(|live| field.lingers_in(live)).and_then(|live| field.path.pointer_in(live));
+            pointer.is_some_and(|pointer| !tolerance.ignored.iter().any(|path| path.covers(&pointer)))
+        });
+        Terms {
+            tolerance,
+            appended: appended.unwrap_or_default(),
+            dropped,
+            stale_pods: self.stale_pods(subject, drift),
+        }
+    }
+
+    fn last_sent<'a>(&self, subject: &Subject<'a>) -> Option<&'a Value> {
+        match subject.earlier[..] {
+            [only] => Some(only),
+            _ => subject.earlier.iter().copied().find(|it| digest::keyed(&self.digest_key, it) == subject.last.digest),
+        }
+    }
+
+    fn stale_pods(&self, subject: &Subject, drift: &[drift::Difference]) -> Vec<StalePod> {
+        const TEMPLATE: &str = "/spec/template";
+        if subject.pods.is_empty() {
+            return Vec::new();
+        }
+        let manifest = &subject.object.manifest.value;
+        let is_new = match (self.last_sent(subject), subject.live) {
+            (Some(sent), _) => sent.pointer(TEMPLATE) != manifest.pointer(TEMPLATE),
+            (None, Some(live)) => drift::differences(manifest, live).iter().any(|it| it.pointer.starts_with(TEMPLATE)),
+            (None, None) => false,
+        };
+        stale_pods(
+            manifest,
+            subject.live,
+            subject.pods,
+            is_new || drift.iter().any(|it| it.pointer.starts_with(TEMPLATE)),
+        )
     }
 
     /// The replacement for an update that the server refuses. Fails if deleting the object is not allowed.
@@ -140,7 +242,7 @@ impl ChangeRules {
         let loses_data = key.holds_data() || (!keeps_pods && !dependents.claims_of(live).is_empty());
         let note = match (loses_data, keeps_pods) {
             (true, _) => ". Its data is deleted with it",
-            (false, true) => ". Its pods and claims stay, and the claims keep their size",
+            (false, true) => ". Its claims stay and keep their size, and so do the pods that still fit",
             (false, false) if is_set => ". Its claims stay, and keep their size",
             (false, false) => "",
         };

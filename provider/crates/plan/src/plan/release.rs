@@ -9,10 +9,12 @@ use crate::model::draft::Draft;
 use crate::model::drift::Tolerance;
 use crate::model::error::{Result, together};
 use crate::model::input::Input;
-use crate::model::key::Key;
+use crate::model::key::{Key, text};
 use crate::model::object::Object;
 use crate::model::record::{Settings, Status};
+use crate::model::replicas::Scaling;
 use crate::model::revision::Revision;
+use crate::model::selector::FieldPath;
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::{Engine, Spec};
 use crate::plan::change::{ChangeRules, LastApply, Subject};
@@ -20,7 +22,10 @@ use crate::plan::deletion::Consent;
 use crate::plan::hooks::{plan_deletions, plan_starts};
 use crate::plan::phases::{between_hooks, lay_out, object_phases};
 use crate::plan::removals::RemovalPlanner;
+use crate::plan::scaling::plan_scaling;
 use crate::plan::steps::{ObjectChange, Phase, Plan};
+
+const SIZE: &str = "/spec/resources/requests/storage";
 
 /// Decides all that a run does. Only a dry run can add to it, by turning updates into replacements.
 pub fn plan(spec: &Spec, snapshot: &Snapshot, draft: Draft) -> Result<Plan> {
@@ -35,9 +40,15 @@ pub fn plan(spec: &Spec, snapshot: &Snapshot, draft: Draft) -> Result<Plan> {
     let overwritten: HashSet<_> = hooks.iter().map(|(_, key)| *key).collect();
     let is_pre = |event: &Event| matches!(event, Event::PreInstall | Event::PreUpgrade | Event::PreRollback);
     let preceded: HashSet<_> = hooks.iter().filter(|(event, _)| is_pre(event)).map(|(_, key)| *key).collect();
+    let remover = RemovalPlanner::new(snapshot, &planner.rules.consent);
+    let removals = remover.prune(&revision, action, spec.guard);
+    let scalings = plan_scaling(snapshot, &revision, action, &removals);
     for object in revision.sent_objects() {
         let (key, before) = (&object.key, snapshot.live.get(&object.key).cloned());
-        let change = match planner.change(&revision, object) {
+        let subject = planner.subject(object, scalings.get(key).copied().unwrap_or_default());
+        let mut unrestored =
+            planner.grown_size(object).map(|size| format!("a claim cannot shrink, so it stays at {size}"));
+        let change = match planner.change(&revision, &subject) {
             // The hook has left a finished Job under this name, which cannot be updated.
             Ok(_) if key.runs() && preceded.contains(key) => {
                 let reason = "a hook of the same name runs before it".into();
@@ -45,19 +56,25 @@ pub fn plan(spec: &Spec, snapshot: &Snapshot, draft: Draft) -> Result<Plan> {
             }
             // A hook of the same name writes over an object, which therefore has to be sent again.
             Ok(Change::None) if before.is_some() && overwritten.contains(key) => Change::Update { drift: Vec::new() },
+            Ok(Change::Update { .. }) if action == Action::Rollback && key.is_crd() => {
+                unrestored = Some("objects may already be stored with its new fields".into());
+                Change::Foreign
+            }
             Ok(change) => change,
+            Err(fault) if action == Action::Rollback => {
+                unrestored = Some(fault.message);
+                Change::Foreign
+            }
             Err(fault) => {
                 faults.push(fault);
                 continue;
             }
         };
-        objects.push(ObjectChange { before, change });
+        objects.push(ObjectChange { before, terms: planner.rules.terms(&subject, &change), change, unrestored });
     }
     faults.extend(plan_deletions(&mut phases, &revision, &planner.rules, snapshot));
     together(faults)?;
 
-    let remover = RemovalPlanner::new(snapshot, &planner.rules.consent);
-    let removals = remover.prune(&revision, action, spec.guard);
     revision.kept = remover.kept(&removals);
     if let Some(deployed) = snapshot.history.deployed() {
         revision.date_secrets(deployed);
@@ -81,8 +98,9 @@ pub struct ObjectPlanner<'a> {
     spec: &'a Spec,
     snapshot: &'a Snapshot,
     action: Action,
-    /// The deployed revision's StatefulSets.
-    deployed_sets: HashMap<&'a Key, &'a Object>,
+    deployed: HashMap<&'a Key, &'a Object>,
+    /// The objects of a later revision that has not succeeded.
+    attempted: HashMap<&'a Key, &'a Object>,
 }
 
 impl<'a> ObjectPlanner<'a> {
@@ -100,41 +118,50 @@ impl<'a> ObjectPlanner<'a> {
             retries_failures: action != Action::Keep,
             consent,
         };
-        let deployed = snapshot.history.deployed().into_iter().flat_map(Revision::sent_objects);
-        let sets = deployed.filter(|object| object.key.is("apps", "StatefulSet"));
-        Self { rules, spec, snapshot, action, deployed_sets: sets.map(|set| (&set.key, set)).collect() }
+        let attempt = snapshot.history.stored.as_ref().and_then(|stored| stored.attempt.as_deref());
+        let [deployed, attempted] = [snapshot.history.deployed(), attempt].map(|revision| {
+            revision.into_iter().flat_map(Revision::sent_objects).map(|object| (&object.key, object)).collect()
+        });
+        Self { rules, spec, snapshot, action, deployed, attempted }
     }
 
-    pub fn subject<'b>(&'b self, object: &'b Object) -> Subject<'b> {
+    pub fn subject<'b>(&'b self, object: &'b Object, scaling: Scaling) -> Subject<'b> {
         let (snapshot, key) = (self.snapshot, &object.key);
         let entry = snapshot.entry(key);
         let is_standing =
             !snapshot.history.is_uninstalled && snapshot.record().is_some_and(|it| it.status != Status::Deleting);
+        let mut ignored = self.spec.ignored_fields(key);
+        ignored
+            .extend(self.grown_size(object).map(|_| FieldPath(davit_marks::segments(SIZE).map(Into::into).collect())));
+        let earlier = [&self.attempted, &self.deployed].into_iter().filter_map(|objects| objects.get(key));
         Subject {
             object,
             live: snapshot.live(key),
             last: LastApply::of(entry.filter(|_| is_standing)),
-            tolerance: Tolerance {
-                ignored: self.spec.ignored_fields(key),
-                autoscaled: snapshot.autoscaled.contains(key),
-            },
+            tolerance: Tolerance { ignored, scaling },
             is_in_helms_record: snapshot.is_in_helms_record(key),
             guard: entry.and_then(|entry| entry.guard).unwrap_or_default(),
-            deployed: self.deployed_sets.get(key).copied(),
+            deployed: self.deployed.get(key).copied(),
+            earlier: earlier.map(|object| &object.manifest.value).collect(),
+            pods: snapshot.pods.get(key).map_or(&[], Vec::as_slice),
         }
     }
 
-    fn change(&self, revision: &Revision, object: &Object) -> Result<Change> {
-        let key = &object.key;
-        if awaits_transform(self.spec, self.snapshot, revision, key) {
+    fn change(&self, revision: &Revision, subject: &Subject) -> Result<Change> {
+        if awaits_transform(self.spec, self.snapshot, revision, &subject.object.key) {
             return Ok(Change::Update { drift: Vec::new() });
         }
-        let change = self.rules.change(&self.subject(object))?;
-        if self.action != Action::Rollback {
-            return Ok(change);
-        }
-        // Objects may already be stored with a CRD's new fields, which the old schema would drop.
-        Ok(if key.is_crd() && change != Change::Create { Change::Foreign } else { change })
+        self.rules.change(subject)
+    }
+
+    /// In a rollback, the size to which the failed upgrade has grown a claim.
+    fn grown_size(&self, object: &Object) -> Option<&'a str> {
+        let key =
+            Some(&object.key).filter(|key| self.action == Action::Rollback && key.is("", "PersistentVolumeClaim"))?;
+        let (live, attempted) = (self.snapshot.live(key)?, &self.attempted.get(key)?.manifest.value);
+        let was_sent =
+            self.snapshot.entry(key)?.digest == crate::model::digest::keyed(&self.rules.digest_key, attempted);
+        (was_sent && attempted.pointer(SIZE) != object.manifest.value.pointer(SIZE)).then(|| text(live, SIZE))
     }
 }
 

@@ -12,6 +12,7 @@ use crate::model::kinds::Group;
 use crate::model::object::Object;
 use crate::model::ownership::Holder;
 use crate::model::record::Entry;
+use crate::model::replicas;
 use crate::model::revision::{KeptObject, Revision};
 use crate::model::snapshot::{Dependents, Live, Snapshot};
 use crate::plan::change::ChangeRules;
@@ -160,6 +161,12 @@ impl<'a> RemovalPlanner<'a> {
             let early = removals.iter_mut().filter(|it| is_ordinary(it) && it.place.1 >= Group::Workloads);
             early.for_each(|removal| removal.moment = Moment::BeforeWorkloads);
         }
+        // An autoscaler would undo the count that its workload is about to get.
+        let is_scaler = |removal: &Removal| removal.before.as_deref().and_then(replicas::target).is_some();
+        removals
+            .iter_mut()
+            .filter(|it| is_ordinary(it) && is_scaler(it))
+            .for_each(|it| it.moment = Moment::BeforeWorkloads);
         removals
     }
 

@@ -12,6 +12,7 @@ use crate::model::kinds::Group;
 use crate::model::object::Object;
 use crate::model::revision::Revision;
 use crate::model::snapshot::Live;
+use crate::plan::change::Terms;
 
 /// Its serialized form holds secrets, as the record does. Its `Debug` form hides them.
 #[derive(Clone, Debug, Serialize)]
@@ -34,6 +35,9 @@ pub struct Plan {
 pub struct ObjectChange {
     pub before: Option<Live>,
     pub change: Change,
+    pub terms: Terms,
+    /// Why a rollback leaves the object, or a part of it, as the failed upgrade has made it.
+    pub unrestored: Option<String>,
 }
 
 /// Steps that may start once the phase before has been passed.

@@ -4,10 +4,13 @@ use crate::model::action::{Action, Change};
 use crate::model::input::Input;
 use crate::model::keep::KeepReason;
 use crate::model::key::Key;
+use crate::model::managers;
+use crate::model::replicas::{self, Scaling};
 use crate::model::snapshot::Snapshot;
+use crate::plan::stale_pods;
 use crate::plan::steps::{Fate, Plan, Removal};
 
-/// One line for each loss of data, each replacement, and each object that is kept for the first time.
+/// One line for each loss of data, each replacement of an object or a pod, and each object that is kept for the first time.
 pub fn warnings(plan: &Plan, snapshot: &Snapshot) -> Vec<String> {
     let mut lines: Vec<_> = plan.removals.iter().filter_map(|removal| about_removal(removal, plan.action)).collect();
     for (object, planned) in plan.revision.sent_objects().zip(&plan.objects) {
@@ -21,6 +24,22 @@ pub fn warnings(plan: &Plan, snapshot: &Snapshot) -> Vec<String> {
                 lines.push(format!("{} is left alone, as it belongs to {}", title(), holder.describe()));
             }
             _ => {}
+        }
+        lines.extend(planned.unrestored.iter().map(|reason| format!("{} was not restored: {reason}", title())));
+        if !planned.terms.stale_pods.is_empty() {
+            lines.extend(stale_pods::describe(&title(), &planned.terms.stale_pods));
+        }
+        let (manifest, scaling) = (&object.manifest.value, planned.terms.tolerance.scaling);
+        if let Some(live) = planned
+            .before
+            .as_ref()
+            .filter(|live| scaling == Scaling::Reset && replicas::is_due(manifest, live, scaling))
+        {
+            let was_scaled = managers::field_sets(live).iter().any(|(manager, _)| manager.scales);
+            let (running, count) = (&live["spec"]["replicas"], manifest["spec"]["replicas"].as_i64().unwrap_or(1));
+            lines.extend(
+                was_scaled.then(|| format!("{} will go from {running} replicas to the chart's {count}", title())),
+            );
         }
     }
     for (event, step) in plan.due_hooks().filter(|(_, step)| step.is_renewed) {

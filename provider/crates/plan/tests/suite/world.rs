@@ -34,6 +34,7 @@ pub fn object(kind: &str, name: &str) -> Value {
     let api_version = match kind {
         "Deployment" | "StatefulSet" => "apps/v1",
         "Job" => "batch/v1",
+        "HorizontalPodAutoscaler" => "autoscaling/v2",
         "Database" => "example.com/v1",
         CRD => "apiextensions.k8s.io/v1",
         _ => "v1",

@@ -5,31 +5,39 @@ use std::time::Duration;
 
 use davit_cluster::{Cluster, Error as Refusal};
 use davit_plan::model::action::{Cascade, Replacement};
-use davit_plan::model::drift::{self, Baseline, Tolerance};
+use davit_plan::model::drift::{self, Baseline};
 use davit_plan::model::error::{ErrorKind, Result};
 use davit_plan::model::key::{annotation, group_of, is_terminating, uid};
 use davit_plan::model::kinds::{Group, is_built_in};
 use davit_plan::model::object::Object;
 use davit_plan::model::ownership::{CREATED, Claimant, Holder, is_hook};
+use davit_plan::model::replicas::{self, Count};
 use davit_plan::model::report::Report;
-use davit_plan::model::selector::FieldPath;
-use davit_plan::model::{digest, managers};
-use davit_plan::plan::change::Immutable;
+use davit_plan::model::{defaults, digest, managers};
+use davit_plan::plan::change::{Immutable, Terms};
+use davit_plan::plan::predecessors::predecessors;
+use davit_plan::plan::steps::Removal;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use crate::live::address::Addressed;
 use crate::live::during::During;
+use crate::live::remove::Remover;
 use crate::live::{body, read, remove, ttl};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const SLOWEST_RETRY: Duration = Duration::from_secs(2);
 
+/// How long a quota gets to count a deletion, before a further predecessor is deleted.
+const QUOTA_DELAY: Duration = Duration::from_secs(5);
+
 #[derive(Clone, Copy)]
 pub struct Applier<'a> {
     pub cluster: &'a Cluster,
     pub claimant: &'a Claimant,
-    pub ignored: &'a [FieldPath],
+    pub terms: &'a Terms,
+    /// The deletions of the plan that may be brought forward for this object's sake.
+    pub removals: &'a [Removal],
     pub report: &'a Report,
 }
 
@@ -63,7 +71,8 @@ impl Applier<'_> {
     /// Applies an ordinary object, a chart's or a standalone one.
     pub async fn apply(&self, object: &Object, digest_key: &str, options: SendOptions<'_>) -> Result<Sent> {
         let digest = digest::keyed(digest_key, &object.manifest.value);
-        let held = ttl::withheld(object).filter(|_| !self.ignored.iter().any(|path| path.covers(ttl::POINTER)));
+        let held = ttl::withheld(object)
+            .filter(|_| !self.terms.tolerance.ignored.iter().any(|path| path.covers(ttl::POINTER)));
         let mut live = self.send(held.as_ref().unwrap_or(object), &digest, options).await?;
         if held.is_some() {
             // With the TTL in the baseline, a Job that an interrupted run leaves without one has drifted.
@@ -76,7 +85,7 @@ impl Applier<'_> {
     /// Makes the cluster hold `object`, and returns it as the server stored it. Deletes only what `options` name.
     pub async fn send(&self, object: &Object, digest: &str, options: SendOptions<'_>) -> Result<Value> {
         let (title, deadline, mut pause) = (object.key.title(), Instant::now() + options.timeout, FIRST_RETRY);
-        let mut deleted = None;
+        let (mut deleted, mut made_room_at) = (None, None::<Instant>);
         loop {
             let live = read::read(self.cluster, object).await?;
             if let Some(live) = &live {
@@ -86,13 +95,16 @@ impl Applier<'_> {
                     continue;
                 }
             }
-            let body = self.body(object, live.as_ref().or(deleted.as_ref()), digest).await;
+            let body = self.body(object, live.as_ref().or(deleted.as_ref()), digest);
             let is_doomed = |(replacement, live): &(&Replacement, &Value)| {
                 deleted.is_none() && replacement.uid.as_ref().is_none_or(|planned| planned == uid(live))
             };
             let refusal = match options.replacement.zip(live.as_ref()).filter(is_doomed) {
                 None => match self.write(object, &body, live.as_ref(), false).await {
-                    Ok(applied) => return Ok(applied),
+                    Ok(applied) => match self.remove_lingering(applied).await {
+                        Ok(applied) => return Ok(applied),
+                        Err(refusal) => refusal,
+                    },
                     Err(refusal) => refusal,
                 },
                 Some((replacement, old)) => match self.refusal_as_new(&body).await {
@@ -105,7 +117,14 @@ impl Applier<'_> {
                     }
                 },
             };
-            let is_passing = refusal.is_premature() || refusal.is_conflict() || refusal.is_already_exists();
+            let holders = predecessors(object, &refusal.to_string(), self.removals);
+            if made_room_at.is_none_or(|at| at.elapsed() > QUOTA_DELAY)
+                && self.remove_one_of(&holders, options.timeout).await?
+            {
+                made_room_at = Some(Instant::now());
+            }
+            let is_passing =
+                !holders.is_empty() || refusal.is_premature() || refusal.is_conflict() || refusal.is_already_exists();
             if refusal.is_immutable_conflict() {
                 return Err(ErrorKind::Input.error(format_args!(
                     "{title} cannot be changed in place: {refusal}. Nothing was deleted, as the plan of this run does \
@@ -118,6 +137,16 @@ impl Applier<'_> {
             sleep(pause).await;
             pause = (pause * 2).min(SLOWEST_RETRY);
         }
+    }
+
+    async fn remove_one_of(&self, holders: &[&Removal], timeout: Duration) -> Result<bool> {
+        let remover = Remover { cluster: self.cluster, claimant: self.claimant, timeout, report: self.report };
+        for holder in holders {
+            if remover.remove(holder).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Refuses an object that another owner has made or taken since the plan. One without any owner may be the work of a
@@ -134,7 +163,7 @@ impl Applier<'_> {
 
     /// A dry run of [`Self::send`]. What may well be different by the time of the apply is no refusal.
     pub async fn try_out(&self, object: &Object, live: Option<&Value>, digest: &str) -> Result<Trial> {
-        let body = self.body(object, live, digest).await;
+        let body = self.body(object, live, digest);
         let Err(refusal) = self.write(object, &body, live, true).await else { return Ok(Trial::Passes) };
         if live.is_none() || !refusal.is_immutable_conflict() {
             return self.judge(object, refusal);
@@ -145,7 +174,7 @@ impl Applier<'_> {
 
     /// A dry run of making the object once whatever has its name is gone.
     pub async fn try_as_new(&self, object: &Object, old: Option<&Value>, digest: &str) -> Result<Trial> {
-        let refusal = self.refusal_as_new(&self.body(object, old, digest).await).await;
+        let refusal = self.refusal_as_new(&self.body(object, old, digest)).await;
         refusal.map_or(Ok(Trial::Passes), |refusal| self.judge(object, refusal))
     }
 
@@ -159,6 +188,10 @@ impl Applier<'_> {
             || says("already allocated");
         if is_removed_version(&refusal) {
             Ok(Trial::Refused(refusal))
+        } else if let Some(holder) = predecessors(object, &refusal.to_string(), self.removals).first() {
+            let holder = holder.public_key.title();
+            self.report.warning(format!("{holder} will be deleted before it is made, as it is in the way: {refusal}"));
+            Ok(Trial::Passes)
         } else if refusal.is_premature() || refusal.is_not_found() || refusal.is_conflict() || lacks_right {
             Ok(Trial::Passes)
         } else if depends_on_others {
@@ -179,29 +212,36 @@ impl Applier<'_> {
         deleted.during(|| format!("delete the old {}", object.key.title()))
     }
 
-    async fn body(&self, object: &Object, live: Option<&Value>, digest: &str) -> Body {
+    fn body(&self, object: &Object, live: Option<&Value>, digest: &str) -> Body {
         let mut body = Body { whole: self.claimant.stamp(&object.manifest.value, digest), yielded: Vec::new() };
         if object.group == Group::Namespaces && live.is_none_or(|live| annotation(live, CREATED).is_some()) {
             body.whole["metadata"]["annotations"][CREATED] = "true".into();
         }
         let Some(live) = live else { return body };
-        let tolerance: Tolerance = read::tolerance(self.cluster, object, live, self.ignored).await;
-        for difference in drift::differences(&object.manifest.value, live).into_iter().rev() {
-            let yields = tolerance.yields(&object.manifest.value, &difference);
-            if yields || tolerance.ignores(&difference) {
+        let (manifest, tolerance) = (&object.manifest.value, &self.terms.tolerance);
+        let differences = drift::differences(manifest, live).into_iter().rev();
+        for difference in differences.filter(|it| it.pointer != replicas::POINTER || tolerance.ignores(it)) {
+            if tolerance.yields(manifest, live, &difference) || tolerance.ignores(&difference) {
                 match (difference.live, body.whole.pointer_mut(&difference.pointer)) {
                     (Some(live), Some(place)) => *place = live,
                     _ => drop(davit_marks::remove(&mut body.whole, &difference.pointer)),
                 }
             }
-            if yields
-                && difference.pointer == "/spec/replicas"
-                && !difference.managers.iter().any(|manager| manager.is_installer())
-            {
-                body.yielded.push(difference.pointer);
-            }
         }
-        self.keep_unnamed_replicas(object, live, &mut body).await;
+        self.terms.appended.iter().for_each(|appended| appended.add_to(&mut body.whole));
+        defaults::derive_anew(&mut body.whole, live);
+        let is_ignored = tolerance.ignored.iter().any(|path| path.covers(replicas::POINTER));
+        let count = match replicas::count(manifest, live, tolerance.scaling) {
+            Count::Leave(count) => {
+                body.yielded.push(replicas::POINTER.into());
+                Some(count)
+            }
+            Count::Set(count) if !is_ignored => Some(count),
+            _ => None,
+        };
+        if let Some((spec, count)) = body.whole.get_mut("spec").and_then(Value::as_object_mut).zip(count) {
+            spec.insert("replicas".into(), count.into());
+        }
         if object.key.is_crd() {
             for version in body::keep_stored_versions(&mut body.whole, live) {
                 self.report.warning(format!("version {version} stays, as objects are stored in it"));
@@ -210,22 +250,27 @@ impl Applier<'_> {
         body
     }
 
-    /// A chart leaves `replicas` out for an autoscaler's sake. Written whole or made anew, the workload would drop to one.
-    async fn keep_unnamed_replicas(&self, object: &Object, live: &Value, body: &mut Body) {
-        let Some(count) = live.pointer("/spec/replicas").filter(|count| **count != 1) else { return };
-        let spec = body.whole.get_mut("spec").and_then(Value::as_object_mut);
-        let Some(spec) = spec.filter(|spec| object.group == Group::Workloads && !spec.contains_key("replicas")) else {
-            return;
-        };
-        let owners = managers::field_sets(live);
-        let is_ours =
-            owners.iter().any(|(manager, set)| manager.is_installer() && set["f:spec"]["f:replicas"].is_object());
-        if !is_ours {
-            body.yielded.push("/spec/replicas".into());
+    /// Removes the fields that have left the chart and that the apply has spared, because a person once wrote them too.
+    async fn remove_lingering(&self, applied: Value) -> Result<Value, Refusal> {
+        let mut cleaned = None;
+        for field in self.terms.dropped.iter().filter(|field| field.lingers_in(&applied)) {
+            let managers = field.path.managers_in(&applied);
+            if !managers.is_empty() && managers.iter().all(|manager| manager.is_person()) {
+                let cleaned = cleaned.get_or_insert_with(|| applied.clone());
+                field.path.pointer_in(cleaned).inspect(|pointer| drop(davit_marks::remove(cleaned, pointer)));
+            }
         }
-        if !is_ours || read::is_autoscaled(self.cluster, object, live).await {
-            spec.insert("replicas".into(), count.clone());
+        match cleaned {
+            Some(cleaned) => self.cluster.replace(&cleaned, false).await,
+            None => Ok(applied),
         }
+    }
+
+    /// The object as the server would store it if it were new. `None` if the server does not tell.
+    pub async fn as_new(&self, object: &Object) -> Option<Value> {
+        let mut body = self.claimant.stamp(&object.manifest.value, "");
+        body["metadata"]["name"] = format!("dry-run-{}", &digest::plain(&object.key)[..8]).into();
+        self.cluster.create(&body, true).await.ok()
     }
 
     /// Server-side apply, or a plain write where apply cannot express the object.

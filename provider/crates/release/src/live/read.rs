@@ -11,9 +11,12 @@ use crate::live::address::Addressed;
 use crate::live::during::During;
 use davit_plan::model::drift::Tolerance;
 use davit_plan::model::error::Result;
-use davit_plan::model::key::{Key, text};
+use davit_plan::model::key::Key;
 use davit_plan::model::object::Object;
+use davit_plan::model::replicas::{self, SCALERS, Scaling};
 use davit_plan::model::selector::FieldPath;
+use davit_plan::model::snapshot::Live;
+use davit_plan::plan::scaling::scaling_among;
 
 /// How many requests one release has under way at a time.
 pub(crate) const CONCURRENCY: usize = 16;
@@ -39,24 +42,35 @@ pub async fn read(cluster: &Cluster, object: &Object) -> Result<Option<Value>> {
     cluster.get(&object.reference()).await.during(|| format!("read {}", object.key.title()))
 }
 
+/// The tolerance for an object that is looked at on its own.
 pub async fn tolerance(cluster: &Cluster, object: &Object, live: &Value, ignored: &[FieldPath]) -> Tolerance {
-    let wanted = object.manifest.value.pointer("/spec/replicas");
-    let is_rescaled = wanted.is_some() && wanted != live.pointer("/spec/replicas") && was_scaled(live);
-    Tolerance { ignored: ignored.to_vec(), autoscaled: is_rescaled && is_autoscaled(cluster, object, live).await }
+    let mut scaling = Scaling::Unknown;
+    if is_rescaled(object, live)
+        && let Some(scalers) = read_scalers(cluster, &object.key.namespace, is_at_zero(live)).await
+    {
+        scaling = scaling_among(&scalers, &object.key);
+    }
+    Tolerance { ignored: ignored.to_vec(), scaling }
 }
 
-/// Whether a HorizontalPodAutoscaler drives the object.
-pub async fn is_autoscaled(cluster: &Cluster, object: &Object, live: &Value) -> bool {
-    let key = &object.key;
-    // Without the right to list autoscalers, the managers of the field still tell.
-    let scalers = cluster.list("autoscaling/v2", "HorizontalPodAutoscaler", Some(&key.namespace), None).await;
-    let targets = |scaler: &Value| {
-        text(scaler, "/spec/scaleTargetRef/kind") == key.kind && text(scaler, "/spec/scaleTargetRef/name") == key.name
-    };
-    // An autoscaler does nothing for a workload at zero.
-    live["spec"]["replicas"] != 0 && scalers.unwrap_or_default().iter().any(targets)
+/// Whether the live count of replicas is not the one that the manifest leads to.
+pub fn is_rescaled(object: &Object, live: &Value) -> bool {
+    let written = object.manifest.value.pointer(replicas::POINTER).and_then(Value::as_i64);
+    live.pointer(replicas::POINTER).and_then(Value::as_i64).is_some_and(|running| running != written.unwrap_or(1))
 }
 
-fn was_scaled(live: &Value) -> bool {
-    davit_plan::model::managers::field_sets(live).iter().any(|(manager, _)| manager.scales)
+pub fn is_at_zero(live: &Value) -> bool {
+    live["spec"]["replicas"] == 0
+}
+
+/// The autoscalers of a namespace. `None` if they may not be listed.
+///
+/// KEDA works through a HorizontalPodAutoscaler except while it is paused, so its own kind matters only `at_zero`.
+pub async fn read_scalers(cluster: &Cluster, namespace: &str, at_zero: bool) -> Option<Vec<Live>> {
+    let [horizontal, keda] = SCALERS.map(|(api_version, kind)| cluster.list(api_version, kind, Some(namespace), None));
+    let mut scalers = horizontal.await.ok()?;
+    if at_zero {
+        scalers.extend(keda.await.unwrap_or_default());
+    }
+    Some(scalers.into_iter().map(Live::from).collect())
 }

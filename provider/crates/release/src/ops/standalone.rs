@@ -21,6 +21,7 @@ use crate::live::during::During;
 use crate::live::read::{self};
 use crate::live::remove::Remover;
 use crate::live::scopes::Scopes;
+use crate::live::stateful_sets::{PodReplacer, read_pods};
 use crate::live::ttl;
 use crate::live::watch::Watched;
 use crate::ops::observe::{DriftStatus, drift_status};
@@ -37,9 +38,10 @@ use davit_plan::model::ownership::{Claimant, OWNER, UNFINISHED};
 use davit_plan::model::report::{Report, Scrubber};
 use davit_plan::model::rules::Rules;
 use davit_plan::model::selector::FieldPath;
-use davit_plan::plan::change::{ChangeRules, DELETE_DATA, LastApply, Subject, run_digest};
+use davit_plan::plan::change::{ChangeRules, DELETE_DATA, LastApply, Subject, Terms, run_digest};
 use davit_plan::plan::deletion::Consent;
 use davit_plan::plan::removals::plan_standalone;
+use davit_plan::plan::stale_pods::{describe, may_have_stale_pods};
 use davit_plan::plan::steps::Fate;
 
 /// The annotation by which an object asks to take the place of one that exists.
@@ -144,7 +146,8 @@ impl StandaloneObject {
     pub async fn change(&self, report: &Report) -> Result<Change> {
         let report = self.scrubber.report(report);
         let planned = async {
-            let (live, change) = self.plan(&report).await?;
+            let (live, change, terms) = self.plan(&report).await?;
+            describe(&self.key().title(), &terms.stale_pods).iter().for_each(|line| report.warning(line));
             Ok(if live.is_some_and(|live| self.can_stay_as_imported(&live, &change)) { Change::None } else { change })
         };
         planned.await.map_err(|error| self.scrubber.error(error))
@@ -152,7 +155,7 @@ impl StandaloneObject {
 
     /// Fails if the server would refuse the object once the one that has its name is gone.
     pub async fn check_as_new(&self, report: &Report) -> Result<()> {
-        let tried = try_as_new(self.applier(&self.scrubber.report(report)), &self.object).await;
+        let tried = try_as_new(self.applier(&Terms::default(), &self.scrubber.report(report)), &self.object).await;
         tried.map_err(|error| self.scrubber.error(error))
     }
 
@@ -202,8 +205,8 @@ impl StandaloneObject {
         unless_stopped(stop, remover.remove(&removal)).await.map(drop)
     }
 
-    fn applier<'a>(&'a self, report: &'a Report) -> Applier<'a> {
-        Applier { cluster: &self.cluster, claimant: &self.claimant, ignored: &self.ignored, report }
+    fn applier<'a>(&'a self, terms: &'a Terms, report: &'a Report) -> Applier<'a> {
+        Applier { cluster: &self.cluster, claimant: &self.claimant, terms, removals: &[], report }
     }
 
     fn rules(&self) -> ChangeRules {
@@ -225,10 +228,17 @@ impl StandaloneObject {
     }
 
     /// Reads the object and plans its change, as a chart's is planned.
-    async fn plan(&self, report: &Report) -> Result<(Option<Value>, Change)> {
+    async fn plan(&self, report: &Report) -> Result<(Option<Value>, Change, Terms)> {
         let (live, rules) = (read::read(&self.cluster, &self.object).await?, self.rules());
-        let mut subject =
-            Subject { last: self.last_apply(live.as_ref()).await, ..Subject::new(&self.object, live.as_ref()) };
+        let is_set = |live: &&Value| {
+            self.key().is("apps", "StatefulSet") && may_have_stale_pods(&self.object.manifest.value, live)
+        };
+        let mut pods = Vec::new();
+        if let Some(live) = live.as_ref().filter(is_set) {
+            pods = read_pods(&self.cluster, &self.object, Some(live)).await;
+        }
+        let (last, earlier) = (self.last_apply(live.as_ref()).await, self.previous.iter().collect());
+        let mut subject = Subject { last, earlier, pods: &pods, ..Subject::new(&self.object, live.as_ref()) };
         if let Some(live) = &live {
             // A chart may share a CRD with others. An object that was asked for by name may not.
             if let Some(holder) = rules.rival(&subject, live) {
@@ -237,15 +247,16 @@ impl StandaloneObject {
             subject.tolerance = read::tolerance(&self.cluster, &self.object, live, &self.ignored).await;
         }
         let mut change = rules.change(&subject)?;
+        let terms = rules.terms(&subject, &change);
         if !live.as_ref().is_some_and(|live| self.can_stay_as_imported(live, &change)) {
-            change = try_change(self.applier(report), &rules, &subject, change).await?;
+            change = try_change(self.applier(&terms, report), &rules, &subject, change).await?;
         }
-        Ok((live, change))
+        Ok((live, change, terms))
     }
 
     async fn send_and_wait(&self, sent: &mut Option<Receipt>, report: &Report) -> Result<(Receipt, Value)> {
         let (object, owner) = (&self.object, &self.receipt.owner);
-        let (before, change) = self.plan(&Report::silent()).await?;
+        let (before, change, terms) = self.plan(&Report::silent()).await?;
         if change == Change::None {
             return Ok((self.receipt.clone(), before.unwrap_or_default()));
         }
@@ -261,9 +272,19 @@ impl StandaloneObject {
         }
         let (examined, replacement) = (before.as_ref(), change.replacement());
         let options = SendOptions { timeout: self.timeout, adopts: self.adopts, examined, replacement };
-        let Sent { mut live, digest, baseline, lacks_ttl } = self.applier(report).apply(object, owner, options).await?;
+        let Sent { mut live, digest, baseline, lacks_ttl } =
+            self.applier(&terms, report).apply(object, owner, options).await?;
         let namespace = object.key.namespace.clone();
         let receipt = sent.insert(Receipt { namespace, digest, baseline, unsettled: true, ..Receipt::new(owner) });
+        let replacer = PodReplacer {
+            cluster: &self.cluster,
+            set: object,
+            stale: &terms.stale_pods,
+            timeout: self.timeout,
+            report,
+        };
+        replacer.replace_stuck().await?;
+        replacer.replace_misfits().await?;
         // Nobody will see an unawaited Job finish, so its going is taken to mean that it did.
         let (mut has_run, mut outcome) = (live["spec"].get("ttlSecondsAfterFinished").is_some(), Ok(true));
         if let Some(watched) = &watched {

@@ -5,13 +5,13 @@ use std::ops::Deref;
 
 use davit_cluster::Cluster;
 use davit_marks::Marks;
-use davit_plan::model::action::Change;
+use davit_plan::model::action::{Action, Change};
 use davit_plan::model::digest;
 use davit_plan::model::error::{ErrorKind, Result, together};
 use davit_plan::model::key::text;
 use davit_plan::model::object::Object;
 use davit_plan::model::report::Report;
-use davit_plan::plan::change::{ChangeRules, Subject};
+use davit_plan::plan::change::{ChangeRules, Subject, Terms};
 use davit_plan::plan::release::awaits_transform;
 use davit_plan::plan::warnings::warnings;
 use futures::{StreamExt, stream};
@@ -42,24 +42,31 @@ impl PreparedPlan {
         let Some(cluster) = cluster.filter(|_| !self.is_shape_unknown) else { return Ok(CheckedPlan(self)) };
         let (cluster, report) = (cluster.with_patience(self.spec.timeout()), self.scrubber.report(report));
         let changes = self.try_changes(&cluster, &report).await.map_err(|error| self.scrubber.error(error))?;
-        self.plan.objects.iter_mut().zip(changes).for_each(|(planned, change)| planned.change = change);
+        for (planned, change) in self.plan.objects.iter_mut().zip(changes) {
+            planned.change = change.unwrap_or_else(|refusal| {
+                planned.unrestored = Some(refusal.message);
+                Change::Foreign
+            });
+        }
         warnings(&self.plan, &self.snapshot).iter().for_each(|warning| report.warning(warning));
         Ok(CheckedPlan(self))
     }
 
-    async fn try_changes(&self, cluster: &Cluster, report: &Report) -> Result<Vec<Change>> {
+    /// Only a rollback goes on although some of its changes are refused.
+    async fn try_changes(&self, cluster: &Cluster, report: &Report) -> Result<Vec<Result<Change>>> {
         let objects = || self.revision.sent_objects().zip(&self.objects);
         // The server would check these against a schema that the run replaces first.
         let changed_crds = objects().filter(|(object, planned)| object.key.is_crd() && planned.change.writes());
         let redefined: HashSet<_> = changed_crds.map(|(crd, _)| text(&crd.manifest.value, "/spec/group")).collect();
         // A hook that exists is deleted first, so what is live says nothing about it.
         let hooks = self.due_hooks().filter(|(_, step)| step.before.is_none());
-        let hooks = hooks.map(|(_, step)| (self.hook_object(step), Change::Create));
+        let no_terms = Terms::default();
+        let hooks = hooks.map(|(_, step)| (self.hook_object(step), Change::Create, &no_terms));
         let (planner, redefined) = (&self.planner(), &redefined);
         let trials: Vec<_> = objects()
-            .map(|(object, planned)| (object, planned.change.clone()))
+            .map(|(object, planned)| (object, planned.change.clone(), &planned.terms))
             .chain(hooks)
-            .map(|(object, change)| async move {
+            .map(|(object, change, terms)| async move {
                 let key = &object.key;
                 // The run has these tried once the engine has passed them on.
                 let is_transformed = self.snapshot.entry(key).is_some_and(|entry| entry.transformed)
@@ -67,9 +74,9 @@ impl PreparedPlan {
                 if is_transformed || redefined.contains(key.group.as_str()) {
                     return Ok(change);
                 }
-                let (subject, report) = (planner.subject(object), report.about(key.title()));
-                let (claimant, ignored) = (&planner.rules.claimant, &subject.tolerance.ignored);
-                let applier = Applier { cluster, claimant, ignored, report: &report };
+                let (subject, report) = (planner.subject(object, terms.tolerance.scaling), report.about(key.title()));
+                let (claimant, removals) = (&planner.rules.claimant, &self.removals);
+                let applier = Applier { cluster, claimant, terms, removals, report: &report };
                 if self.vacated.contains(key) {
                     return try_as_new(applier, object).await.map(|()| change);
                 }
@@ -77,8 +84,10 @@ impl PreparedPlan {
             })
             .collect();
         let results: Vec<_> = stream::iter(trials).buffered(CONCURRENCY).collect().await;
-        together(results.iter().filter_map(|result| result.as_ref().err().cloned()).collect())?;
-        Ok(results.into_iter().flatten().collect())
+        if self.action != Action::Rollback {
+            together(results.iter().filter_map(|result| result.as_ref().err().cloned()).collect())?;
+        }
+        Ok(results)
     }
 }
 

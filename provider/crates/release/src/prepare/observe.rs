@@ -9,11 +9,14 @@ use davit_plan::model::error::Result;
 use davit_plan::model::history::{ReleaseHistory, Stored};
 use davit_plan::model::key::{Key, ReleaseId};
 use davit_plan::model::record::Entry;
+use davit_plan::model::replicas;
 use davit_plan::model::snapshot::Snapshot;
 use davit_plan::plan::removals::leftovers;
+use davit_plan::plan::stale_pods::may_have_stale_pods;
 
 use crate::live::dependents::read_dependents;
-use crate::live::read::{read_keys, tolerance};
+use crate::live::read::{is_at_zero, is_rescaled, read_keys, read_scalers};
+use crate::live::stateful_sets::read_pods;
 use crate::storage::helm;
 
 /// Reads the draft's objects and hooks, and what the release has besides.
@@ -36,12 +39,24 @@ pub async fn observe_objects(cluster: &Cluster, snapshot: &mut Snapshot, draft: 
 
     let dependents =
         read_dependents(cluster, deletable.into_keys().filter(|key| live.contains_key(key)).collect()).await?;
+    // By namespace, whether any workload is at zero.
+    let mut namespaces: HashMap<&str, bool> = HashMap::new();
+    // A run that was stopped may have replaced a StatefulSet and left its pods.
+    let is_resumed = *action != Action::Keep && snapshot.history.attempt().is_some();
     for object in revision.sent_objects() {
-        if let Some(live) = live.get(&object.key)
-            && tolerance(cluster, object, live, &[]).await.autoscaled
+        let live = live.get(&object.key);
+        if let Some(live) = live.filter(|live| live.pointer(replicas::POINTER).is_some())
+            && (*action != Action::Keep || is_rescaled(object, live))
         {
-            snapshot.autoscaled.insert(object.key.clone());
+            *namespaces.entry(&object.key.namespace).or_default() |= is_at_zero(live);
         }
+        let may_be_stale = || is_resumed || live.is_some_and(|live| may_have_stale_pods(&object.manifest.value, live));
+        if object.key.is("apps", "StatefulSet") && may_be_stale() {
+            snapshot.pods.insert(object.key.clone(), read_pods(cluster, object, live).await);
+        }
+    }
+    for (namespace, at_zero) in namespaces {
+        snapshot.scalers.extend(read_scalers(cluster, namespace, at_zero).await.map(|all| (namespace.into(), all)));
     }
     (snapshot.live, snapshot.dependents) =
         (live.into_iter().map(|(key, live)| (key, live.into())).collect(), dependents);

@@ -188,5 +188,5 @@ async fn is_applied(cluster: &Cluster, objects: &[Object], live: &HashMap<Key, V
 fn differences(object: &Object, live: &Value) -> Vec<(String, Option<Value>)> {
     let manifest = &object.manifest.value;
     let found = drift::differences(manifest, live).into_iter();
-    found.filter(|it| !Tolerance::default().yields(manifest, it)).map(|it| (it.pointer, it.live)).collect()
+    found.filter(|it| !Tolerance::default().yields(manifest, live, it)).map(|it| (it.pointer, it.live)).collect()
 }

@@ -16,9 +16,7 @@ use crate::render::lookups::{Query, fingerprint};
 use crate::storage::helm;
 use crate::storage::session::Session;
 use davit_plan::model::action::Action;
-use davit_plan::model::drift::Difference;
 use davit_plan::model::error::{ErrorKind, Result};
-use davit_plan::model::kinds::Group;
 use davit_plan::model::record::{Progress, Status};
 use davit_plan::model::report::Report;
 use davit_plan::model::revision::Revision;
@@ -44,7 +42,7 @@ impl Run {
             if plan.action != Action::Keep {
                 self.await_outside(&report).await?;
                 self.prune(session, &report).await?;
-                self.accept_own_edits(session).await?;
+                self.verify(session, &report).await?;
                 self.commit(session, retransformed.as_ref(), &report).await?;
             } else {
                 self.prune(session, &report).await?;
@@ -93,30 +91,6 @@ impl Run {
             all.push(Arc::new(watched));
         }
         self.notifier.wait(&all, |_| true, timeout, report).await.map(drop)
-    }
-
-    /// What the release's own hooks and operators did to its objects on the way up is part of the revision, not drift.
-    /// A common case is a Job that turns a webhook's `failurePolicy` to `Fail` once it serves.
-    async fn accept_own_edits(&self, session: &Session) -> Result<()> {
-        let plan = &self.plan;
-        let has_post_hooks = plan.phases.iter().any(|phase| phase.holds_post_hooks() && phase.has_gate());
-        let states: Vec<_> = (0..plan.revision.objects.len()).map(|index| self.object_state(index)).collect();
-        let objects = states.iter().enumerate().map(|(index, state)| self.object(index, state));
-        let objects: Vec<_> = objects
-            .filter(|object| object.group >= Group::Webhooks || (has_post_hooks && !object.key.is_crd()))
-            .collect();
-        let live = read_all(&self.cluster, objects.clone()).await?;
-        // A hook may well use kubectl, so after one the manager's name says nothing.
-        let is_own = |found: &Difference| {
-            !found.managers.is_empty() && (has_post_hooks || found.managers.iter().all(|manager| !manager.is_person()))
-        };
-        let mut record = session.writer.record();
-        for object in objects {
-            if let Some((entry, live)) = record.inventory.get_mut(&object.key).zip(live.get(&object.key)) {
-                entry.baseline.absorb(&object.manifest.value, live, plan.digest_key(), is_own);
-            }
-        }
-        Ok(())
     }
 
     /// A change of transforms alone starts no revision, so the deployed one is stored anew.

@@ -173,6 +173,7 @@ impl Run {
             let starts: Vec<_> = objects.map(|(index, _)| self.watch_unchanged(index, report)).collect();
             stream::iter(starts).buffer_unordered(CONCURRENCY).try_collect::<()>().await?;
         }
+        self.replace_misfit_pods(wave, report).await?;
         let (all, timeout) = (self.watched(), self.plan.spec.timeout());
         let unready = self.notifier.wait(&all, &holds, timeout, report).await?;
         if unready.is_empty() && self.notifier.recall_silent(&all) {

@@ -156,7 +156,8 @@ impl EventRunner<'_> {
 
     async fn send(&self, step: &HookStep, live: Option<&Value>, stamp: &str, report: &Report) -> Result<Value> {
         let (session, object) = (self.session, self.object(step));
-        let applier = session.applier(&[], report);
+        let terms = Default::default();
+        let applier = session.applier(&terms, report);
         if let Some(live) = live.filter(|_| step.is_renewed) {
             // An earlier attempt's pods must not go on working beside the new ones.
             let is_working = object.key.runs() && live["status"]["active"].as_u64().is_some_and(|pods| pods > 0);

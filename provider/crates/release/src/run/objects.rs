@@ -11,20 +11,22 @@ use crate::live::address::Addressed;
 use crate::live::apply::Sent;
 use crate::live::apply::{Applier, SendOptions};
 use crate::live::read::{self};
+use crate::live::stateful_sets::PodReplacer;
 use crate::live::ttl;
 use crate::live::watch::Watched;
 use crate::prepare::dry_run::try_change;
 use crate::storage::session::Session;
 use davit_plan::model::action::Action;
 use davit_plan::model::action::Change;
-use davit_plan::model::error::Result;
+use davit_plan::model::error::{ErrorKind, Result};
 use davit_plan::model::key::Key;
 use davit_plan::model::key::uid;
 use davit_plan::model::kinds::Group;
 use davit_plan::model::object::Object;
+use davit_plan::model::replicas::Scaling;
 use davit_plan::model::report::{Report, Scrubber};
 use davit_plan::model::selector::FieldPath;
-use davit_plan::plan::change::{Subject, run_digest};
+use davit_plan::plan::change::{Subject, Terms, run_digest};
 use davit_plan::plan::release::awaits_transform;
 
 /// How long an object's status may stand still before its step hands the wait over.
@@ -72,8 +74,11 @@ impl Run {
             // What the engine was told, and has shown, is what happens.
             Some(change) => change.clone(),
             None => {
-                let change = self.plan_again(object, &state).await?;
-                self.state().objects.entry(index).or_default().change.insert(change).clone()
+                let (change, terms) = self.plan_again(index, object, &state).await?;
+                let mut state = self.state();
+                let state = state.objects.entry(index).or_default();
+                state.terms = Some(terms.into());
+                state.change.insert(change).clone()
             }
         };
         // A new owner stamps its token on each object.
@@ -89,23 +94,45 @@ impl Run {
     }
 
     /// Plans an object that the engine has passed on otherwise than the plan expected.
-    async fn plan_again(&self, object: &Object, state: &ObjectState) -> Result<Change> {
+    async fn plan_again(&self, index: usize, object: &Object, state: &ObjectState) -> Result<(Change, Terms)> {
         let (planner, cluster) = (self.plan.planner(), &self.cluster);
         let (ignored, report) = (self.ignored(object, state), Report::silent());
         let planned = async {
             let live = read::read(cluster, object).await?;
-            let mut subject = Subject { live: live.as_ref(), ..planner.subject(object) };
-            if let Some(live) = &live {
+            let scaling = self.plan.objects[index].terms.tolerance.scaling;
+            let mut subject = Subject { live: live.as_ref(), ..planner.subject(object, scaling) };
+            if let Some(live) = live.as_ref().filter(|_| scaling == Scaling::Unknown) {
                 subject.tolerance = read::tolerance(cluster, object, live, &ignored).await;
             }
-            let applier = Applier { cluster, claimant: &planner.rules.claimant, ignored: &ignored, report: &report };
-            try_change(applier, &planner.rules, &subject, planner.rules.change(&subject)?).await
+            subject.tolerance.ignored = ignored;
+            let change = planner.rules.change(&subject)?;
+            let (terms, removals) = (planner.rules.terms(&subject, &change), &self.plan.removals);
+            let applier =
+                Applier { cluster, claimant: &planner.rules.claimant, terms: &terms, removals, report: &report };
+            Ok((try_change(applier, &planner.rules, &subject, change).await?, terms))
         };
         planned.await.map_err(|error| self.plan.scrubber.error(own_scrubber(state).error(error)))
     }
 
     fn ignored(&self, object: &Object, state: &ObjectState) -> Vec<FieldPath> {
         [self.plan.spec.ignored_fields(&object.key), state.ignored.clone()].concat()
+    }
+
+    pub(super) fn terms<'a>(&'a self, index: usize, state: &'a ObjectState) -> &'a Terms {
+        state.terms.as_deref().unwrap_or(&self.plan.objects[index].terms)
+    }
+
+    /// Replaces the pods that do not fit their StatefulSets, in the waves up to `wave`.
+    pub(super) async fn replace_misfit_pods(&self, wave: u32, report: &Report) -> Result<()> {
+        let states = self.state().objects.clone();
+        let sets = states.iter().filter(|(index, state)| state.is_sent && self.object(**index, state).wave <= wave);
+        let replacements = sets.map(async |(index, state)| {
+            let (set, stale) = (self.object(*index, state), &self.terms(*index, state).stale_pods);
+            PodReplacer { cluster: &self.cluster, set, stale, timeout: self.plan.spec.timeout(), report }
+                .replace_misfits()
+                .await
+        });
+        futures::future::try_join_all(replacements.collect::<Vec<_>>()).await.map(drop)
     }
 
     /// Makes the cluster hold the object, without waiting for it to be ready.
@@ -122,7 +149,17 @@ impl Run {
             }
             let scrubber = own_scrubber(&self.object_state(index));
             let sent = self.unless_another_fails(self.send(session, index, &change, &scrubber.report(&report))).await;
-            sent.map_err(|error| scrubber.error(error))
+            match sent.map_err(|error| scrubber.error(error)) {
+                // A rollback restores all that it can.
+                Err(refusal)
+                    if self.plan.action == Action::Rollback
+                        && matches!(refusal.kind, ErrorKind::Input | ErrorKind::Cluster) =>
+                {
+                    self.state().objects.entry(index).or_default().unrestored = Some(refusal);
+                    Ok(())
+                }
+                sent => sent,
+            }
         })
         .await
     }
@@ -160,11 +197,15 @@ impl Run {
             session.writer.save().await?;
         }
 
-        let (examined, ignored) = (plan.snapshot.live(&object.key), self.ignored(object, &state));
+        let (examined, mut terms) = (plan.snapshot.live(&object.key), self.terms(index, &state).clone());
+        terms.tolerance.ignored.extend_from_slice(&state.ignored);
+        let removals = self.early_removals(&object.key);
         let (adopts, replacement) = (plan.spec.adopts(), change.replacement());
         let options = SendOptions { timeout: session.timeout, adopts, examined, replacement };
         let Sent { live: applied, digest, baseline, lacks_ttl } =
-            session.applier(&ignored, report).apply(object, plan.digest_key(), options).await?;
+            Applier { removals: &removals, ..session.applier(&terms, report) }
+                .apply(object, plan.digest_key(), options)
+                .await?;
         {
             let mut record = session.writer.record();
             let entry = record.enter(object, false);
@@ -175,9 +216,14 @@ impl Run {
             entry.finished = (goes_unseen && object.key.runs()).then(|| run_digest(plan.digest_key(), object));
         }
         report.status("applied");
-        self.state().objects.entry(index).or_default().lacks_ttl = lacks_ttl;
+        {
+            let mut all = self.state();
+            let state = all.objects.entry(index).or_default();
+            (state.lacks_ttl, state.is_sent) = (lacks_ttl, true);
+        }
         self.follow(index, watched, &applied);
-        Ok(())
+        let (stale, timeout) = (&terms.stale_pods, session.timeout);
+        PodReplacer { cluster: &self.cluster, set: object, stale, timeout, report }.replace_stuck().await
     }
 
     /// Starts to watch an object that this run found as it should be, since the revision needs it ready too.
@@ -185,7 +231,11 @@ impl Run {
         let state = self.object_state(index);
         let object = self.object(index, &state);
         let was_live = self.plan.snapshot.live.contains_key(&object.key) || state.transformed.is_some();
-        if state.watched.is_some() || !was_live || self.plan.objects[index].change == Change::Foreign {
+        if state.watched.is_some()
+            || state.unrestored.is_some()
+            || !was_live
+            || self.plan.objects[index].change == Change::Foreign
+        {
             return Ok(());
         }
         let Some(watched) = self.watch(object, report).await? else { return Ok(()) };

@@ -43,14 +43,28 @@ impl Run {
     }
 
     async fn prune_at(&self, moment: Moment, session: &Session, report: &Report) -> Result<()> {
-        let (sent, guards) = (self.transformed_keys(), self.state().guards.clone());
-        let is_ours = |removal: &Removal| {
-            let guard = guards.get(&removal.key).copied().or_else(|| self.plan.snapshot.entry(&removal.key)?.guard);
-            let cannot_wait = removal.place.1 >= Group::Workloads && guard == Some(Guard::None);
-            self.pruning == Pruning::Ours || !removal.is_in_engine_state || cannot_wait
-        };
+        let sent = self.transformed_keys();
+        let is_ours = |removal: &Removal| self.may_delete(removal, removal.place.1 >= Group::Workloads);
         let due = self.plan.removals.iter().filter(|it| it.moment == moment && !sent.contains(&it.key) && is_ours(it));
         session.remover(report).remove_all(due.collect()).await
+    }
+
+    /// Whether the run deletes the object itself. If that `cannot_wait` for the engine, it must know that the engine would.
+    fn may_delete(&self, removal: &Removal, cannot_wait: bool) -> bool {
+        let guard =
+            self.state().guards.get(&removal.key).copied().or_else(|| self.plan.snapshot.entry(&removal.key)?.guard);
+        self.pruning == Pruning::Ours || !removal.is_in_engine_state || (cannot_wait && guard == Some(Guard::None))
+    }
+
+    /// The deletions that may be brought forward if the object at `key` needs what they hold.
+    pub(super) fn early_removals(&self, key: &Key) -> Vec<Removal> {
+        let alike = self.plan.removals.iter().filter(|it| it.deletes() && it.key.is(&key.group, &key.kind));
+        let mut early: Vec<_> = alike.filter(|removal| self.may_delete(removal, true)).cloned().collect();
+        if !early.is_empty() {
+            let sent = self.transformed_keys();
+            early.retain(|removal| !sent.contains(&removal.key));
+        }
+        early
     }
 
     pub(super) fn drop_removed(&self, session: &Session) {

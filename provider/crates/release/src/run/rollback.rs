@@ -71,7 +71,9 @@ impl Run {
         // The attempt stays stored, and with it the values that it generated.
         session.writer.record().status = Status::Deployed;
         session.writer.save().await?;
-        Ok(warnings(&run.plan, &run.plan.snapshot))
+        let refused = run.state().objects.values().filter_map(|state| state.unrestored.clone()).collect::<Vec<_>>();
+        let refused = refused.into_iter().map(|refusal| format!("This was not restored: {refusal}"));
+        Ok(warnings(&run.plan, &run.plan.snapshot).into_iter().chain(refused).collect())
     }
 
     async fn plan_rollback(&self, session: &Session, deployed: &Revision) -> Result<CheckedPlan> {

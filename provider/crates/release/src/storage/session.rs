@@ -15,8 +15,8 @@ use davit_plan::model::history::Head;
 use davit_plan::model::key::ReleaseId;
 use davit_plan::model::ownership::Claimant;
 use davit_plan::model::report::Report;
-use davit_plan::model::selector::FieldPath;
 use davit_plan::model::sync::lock;
+use davit_plan::plan::change::Terms;
 
 /// How long a run that has failed keeps trying to say so in its record.
 const LAST_WRITE_PATIENCE: Duration = Duration::from_secs(10);
@@ -62,8 +62,8 @@ impl Session {
         })
     }
 
-    pub fn applier<'a>(&'a self, ignored: &'a [FieldPath], report: &'a Report) -> Applier<'a> {
-        Applier { cluster: &self.cluster, claimant: &self.claimant, ignored, report }
+    pub fn applier<'a>(&'a self, terms: &'a Terms, report: &'a Report) -> Applier<'a> {
+        Applier { cluster: &self.cluster, claimant: &self.claimant, terms, removals: &[], report }
     }
 
     pub fn remover<'a>(&'a self, report: &'a Report) -> Remover<'a> {

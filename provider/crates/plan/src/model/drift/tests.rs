@@ -45,6 +45,15 @@ fn an_addition_to_an_atomic_list_or_map_is_drift() {
 }
 
 #[test]
+fn a_controller_may_add_to_a_list_but_not_change_it() {
+    let spec = json!({"args": ["a", "b"]});
+    let by_controller = |args| live(json!({"args": args}), &[("operator", json!({"f:args": {}}))]);
+    let applied = live(spec.clone(), &[]);
+    assert!(drifted(spec.clone(), &applied, &by_controller(["a", "x", "b"])).is_empty());
+    assert_eq!(drifted(spec, &applied, &by_controller(["a", "x", "y"])), ["/spec/args"]);
+}
+
+#[test]
 fn controllers_keep_replicas_and_blank_fields_but_people_do_not() {
     let spec = json!({"replicas": 2, "token": ""});
     let (applied, changed) = (live(spec.clone(), &[]), json!({"replicas": 6, "token": "x"}));

@@ -1,0 +1,76 @@
+//! Which workloads have an autoscaler once a run is over, and which have just lost theirs.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use crate::model::action::Action;
+use crate::model::key::{Key, items, text, uid};
+use crate::model::replicas::{self, Scaling};
+use crate::model::revision::Revision;
+use crate::model::snapshot::Snapshot;
+use crate::plan::steps::Removal;
+
+/// A workload's namespace, kind and name.
+type Target<'a> = (&'a str, &'a str, &'a str);
+
+fn targets<'a>(scalers: impl Iterator<Item = &'a Value>) -> HashSet<Target<'a>> {
+    let target =
+        |scaler| replicas::target(scaler).map(|(kind, name)| (text(scaler, "/metadata/namespace"), kind, name));
+    scalers.filter_map(target).collect()
+}
+
+/// The scaling of each object of `revision` that has a count of replicas in the cluster.
+pub fn plan_scaling(
+    snapshot: &Snapshot,
+    revision: &Revision,
+    action: Action,
+    removals: &[Removal],
+) -> HashMap<Key, Scaling> {
+    let manifests = |revision| Revision::sent_objects(revision).map(|object| &object.manifest.value);
+    // What the revision holds is about to be written anew, and KEDA deletes or retargets the autoscalers that it made.
+    let rewritten = revision.sent_objects().filter_map(|object| snapshot.live(&object.key));
+    let deleted = removals.iter().filter(|removal| removal.deletes()).filter_map(|removal| removal.before.as_deref());
+    let passing: HashSet<_> =
+        rewritten.chain(deleted).filter(|live| replicas::target(live).is_some()).map(uid).collect();
+    let is_passing = |live: &&Value| {
+        passing.contains(uid(live))
+            || items(live, "/metadata/ownerReferences").iter().any(|it| passing.contains(text(it, "/uid")))
+    };
+    let (passing, staying): (Vec<_>, Vec<_>) =
+        snapshot.scalers.values().flatten().map(|live| &**live).partition(is_passing);
+    let autoscaled = targets(staying.into_iter().chain(manifests(revision)));
+    // An interrupted run may have deleted the autoscaler already, so the stored revisions count too.
+    let earlier = if action == Action::Keep { Vec::new() } else { snapshot.history.revisions() };
+    let were_autoscaled = targets(passing.into_iter().chain(earlier.iter().copied().flat_map(manifests)));
+    let counts = earlier.iter().flat_map(|revision| revision.sent_objects());
+    let counts: Vec<_> =
+        counts.filter_map(|it| Some((&it.key, it.manifest.value.pointer(replicas::POINTER)?))).collect();
+    let mut earlier_counts: HashMap<&Key, Vec<&Value>> = HashMap::new();
+    counts.into_iter().for_each(|(key, count)| earlier_counts.entry(key).or_default().push(count));
+
+    let scalable = revision
+        .sent_objects()
+        .filter(|it| snapshot.live(&it.key).is_some_and(|live| live.pointer(replicas::POINTER).is_some()));
+    let scaling = scalable.map(|object| {
+        let (key, written) = (&object.key, object.manifest.value.pointer(replicas::POINTER));
+        let target = (key.namespace.as_str(), key.kind.as_str(), key.name.as_str());
+        let is_new_count =
+            written.is_some_and(|count| earlier_counts.get(key).is_some_and(|all| all.iter().any(|it| *it != count)));
+        let scaling = match snapshot.scalers.contains_key(&key.namespace) {
+            _ if autoscaled.contains(&target) => Scaling::Autoscaled,
+            _ if were_autoscaled.contains(&target) => Scaling::Reset,
+            true if is_new_count => Scaling::Reset,
+            true => Scaling::Manual,
+            false => Scaling::Unknown,
+        };
+        (key.clone(), scaling)
+    });
+    scaling.collect()
+}
+
+/// The scaling of one object by the autoscalers that are in its namespace now.
+pub fn scaling_among(scalers: &[impl std::ops::Deref<Target = Value>], key: &Key) -> Scaling {
+    let is_target = scalers.iter().any(|scaler| replicas::target(scaler) == Some((&key.kind, &key.name)));
+    if is_target { Scaling::Autoscaled } else { Scaling::Manual }
+}
