@@ -72,7 +72,7 @@ e2e: cluster-tools $(BINARY)
 test-faults: cluster-tools $(BINARY)
 	$(WITH_TOOLS) DAVIT_FAULTS=all "$(TOOLS)/python" -m pytest sdk-tests/test_faults.py --numprocesses 16 $(TESTS)
 
-# An upgrade between two values cases of a chart must end as an install does.
+# An upgrade between two values cases of a chart must end as an install does. `make test` runs a sample.
 test-upgrades: tools $(BINARY)
 	$(WITH_TOOLS) DAVIT_TEST_NODE=sim PYTHONPATH=sdk-tests "$(TOOLS)/python" bench/upgrades.py $(CHART_FLAGS) \
 		$(if $(NAMES),--names "$(NAMES)")
