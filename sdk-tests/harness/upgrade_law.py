@@ -83,8 +83,10 @@ def short(key: str) -> str:
     return f"{kind}/{name}"
 
 
-def unexplained(upgraded: Objects, installed: Objects, renders: Sequence[Objects], log: str) -> list[Difference]:
-    """The differences that break the law, given two renders of the final values and what the upgrade printed."""
+def unexplained(
+    upgraded: Objects, installed: Objects, renders: Sequence[Objects], status_text: str
+) -> list[Difference]:
+    """The differences that break the law, given two renders of the final values and what `davit status` prints."""
     generated = {(short(found.key), found.path) for found in differences(renders[0], renders[1])}
     rendered = {short(key): found for key, found in renders[0].items()}
     autoscaled = {
@@ -96,8 +98,11 @@ def unexplained(upgraded: Objects, installed: Objects, renders: Sequence[Objects
     def explained(found: Difference) -> bool:
         kind, namespace, name = found.key.split("/", 2)
         if not found.path:
+            if found.installed != ABSENT:
+                return False
+            policy = upgraded[found.key].get("metadata", {}).get("annotations", {}).get("helm.sh/resource-policy")
             title = re.escape(f"{namespace}/{name}".lstrip("/"))
-            return found.installed == ABSENT and bool(re.search(rf"{kind}\S*\s+{title}\s+kept", log))
+            return policy == "keep" or bool(re.search(rf"{kind}\S*\s+{title}\s+kept", status_text))
         if ABSENT in (found.upgraded, found.installed):
             return False
         if found.field == "spec.replicas" and short(found.key) in autoscaled:
@@ -177,16 +182,17 @@ class Trial:
                 if not upgrade.ok:
                     faults[end].append(f"the upgrade failed: {error_in(upgrade.output)}")
                     continue
-                upgraded[end] = self._live(), upgrade.output
+                status = self._cli.davit("status", RELEASE, "--namespace", self._kube.namespace)
+                upgraded[end] = self._live(), status.stdout
                 preview = self._tool.run(*self._tool.command("plan", "-detailed-exitcode"))
                 if not preview.ok:
                     faults[end].append(f"the next preview is not empty: {changes_in(preview.output)}")
             finally:
                 self._clear()
-        for end, (objects, log) in upgraded.items():
+        for end, (objects, status_text) in upgraded.items():
             if objects != installed[end]:
                 renders = [render(self._chart, cases[end], self._kube, self._cli.env) for _ in range(2)]
-                faults[end] += map(str, unexplained(objects, installed[end], renders, log))
+                faults[end] += map(str, unexplained(objects, installed[end], renders, status_text))
         return [Outcome(start, end, faults[end]) for start, end in directions]
 
     def _live(self) -> Objects:
@@ -227,7 +233,7 @@ class Trial:
 
 
 def error_in(output: str) -> str:
-    return " ".join(output[max(output.find("Error:"), 0) :].split())[:900]
+    return " ".join(output[max(output.find("\nError:"), 0) :].split())[:900]
 
 
 def changes_in(plan: str) -> str:
