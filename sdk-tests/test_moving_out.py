@@ -92,3 +92,30 @@ def test_status_and_uninstall_need_no_engine(terraform, cli, chart, kube):
     cli.davit("status", *target).failed("has no release rel")
     cli.davit("uninstall", *target).failed("has no release rel")
     terraform.preview().says("1 to add")
+
+
+NEVER_READY = """apiVersion: v1
+kind: Pod
+metadata: {name: never}
+spec: {nodeSelector: {absent: such-node}, containers: [{name: main, image: none}]}
+"""
+TEXT = """apiVersion: v1
+kind: ConfigMap
+metadata: {name: text}
+data: {text: {{ .Values.text | default "" | quote }} }
+"""
+
+
+def test_helm_shows_a_failed_run_and_keeps_its_labels(terraform, cli, chart, kube):
+    text = "a \u2028 b\x85c\x9d\x7f"
+    never = "{{- if .Values.broken }}\n" + NEVER_READY + "{{- end }}\n"
+    helm, app = Helm(cli, kube, 4), chart(config_map("settings", state="{{ .Values.state | b64enc }}"), never, TEXT)
+    helm("install", app, "--set=state=first", "--labels=team=blue")
+
+    terraform.try_up(app, {"state": "second", "broken": True}, adopt=True, timeout=2).failed("never")
+    assert helm.history() == [(1, "deployed"), (2, "failed")]
+
+    terraform.up(app, {"state": "third", "text": text}, adopt=True, timeout=30)
+    assert helm.history() == [(1, "superseded"), (2, "deployed")]
+    assert kube.get("secret/sh.helm.release.v1.rel.v2")["metadata"]["labels"]["team"] == "blue"
+    assert kube.get("configmap/text")["data"]["text"] == text

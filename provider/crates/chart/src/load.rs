@@ -6,3 +6,4 @@ pub(crate) mod files;
 mod folder;
 mod ignore;
 pub(crate) mod metadata;
+mod vendored;

@@ -41,7 +41,7 @@ impl Chart {
 
     fn render_here(&self, request: &Request) -> Result<Rendered, Error> {
         let mut findings = Findings::default();
-        let kube_version = KubeVersion::parse(&request.capabilities.kube_version)?;
+        let kube_version = KubeVersion::of(&request.capabilities)?;
         self.check_installable(request.release, &kube_version, &mut findings)?;
 
         let given = layers::merge(request.values, &mut findings)?;
@@ -102,6 +102,7 @@ impl Chart {
         if !missing.is_empty() {
             return refuse(format!("these dependencies are missing from charts/: {}", missing.join(", ")));
         }
+        self.check_vendored(findings)?;
         if !wanted.is_empty() && !version::satisfies(&cluster.plain, wanted) {
             return refuse(format!("the chart requires kubeVersion {wanted}, but Kubernetes is {}", cluster.plain));
         }

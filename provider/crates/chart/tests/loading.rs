@@ -87,8 +87,10 @@ fn a_missing_dependency_can_be_added() {
 
 #[test]
 fn the_cluster_and_the_release_name_must_suit() {
-    let (legacy, old) =
-        (golden_chart("legacy"), Capabilities { kube_version: "1.19.9-eks".into(), api_versions: vec![] });
+    let (legacy, old) = (
+        golden_chart("legacy"),
+        Capabilities { kube_version: "1.19.9-eks".into(), kube_minor: None, api_versions: vec![] },
+    );
     let error = with_request(|request| legacy.render(&Request { capabilities: &old, ..request })).unwrap_err();
     assert!(error.to_string().ends_with("requires kubeVersion >=1.20.0, but Kubernetes is v1.19.9"));
     for name in ["Upper", "a-", "", &"a".repeat(54)] {

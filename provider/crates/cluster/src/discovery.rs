@@ -63,6 +63,8 @@ struct GroupVersion {
     /// The kinds of its subresources, such as `Scale`, which Helm lists too.
     other_kinds: Vec<String>,
     is_unavailable: bool,
+    /// Whether aggregated discovery says that it is unavailable.
+    is_stale: bool,
 }
 
 struct Catalog {
@@ -127,13 +129,13 @@ impl Cache {
 
 impl Cluster {
     /// What Helm offers as `.Capabilities.APIVersions`: each `group/version` and `group/version/Kind`, read afresh.
-    /// An API whose server is down keeps the kinds that it was last seen with.
+    /// As in Helm, an API whose server is down is left out. Without aggregated discovery, only its kinds are.
     pub async fn api_versions(&self) -> Result<Vec<String>, Error> {
         let catalog = self.catalog_since(Instant::now()).await?;
         let mut names = BTreeSet::new();
-        for version in catalog.groups.values().flatten() {
+        for version in catalog.groups.values().flatten().filter(|version| !version.is_stale) {
             let kinds = version.resources.iter().map(|resource| &resource.kind).chain(&version.other_kinds);
-            names.extend(kinds.map(|kind| format!("{}/{kind}", version.name)));
+            names.extend(kinds.filter(|_| !version.is_unavailable).map(|kind| format!("{}/{kind}", version.name)));
             names.insert(version.name.clone());
         }
         Ok(names.into_iter().collect())
@@ -216,7 +218,7 @@ impl Cluster {
                 && let Some(earlier) = &earlier
                 && let Some(known) = earlier.versions(&version.name).iter().find(|it| it.name == version.name)
             {
-                version = GroupVersion { is_unavailable: true, ..known.clone() };
+                version = GroupVersion { is_unavailable: true, is_stale: version.is_stale, ..known.clone() };
             }
             groups.entry(group_of(&version.name).to_owned()).or_default().push(version);
         }
@@ -277,6 +279,7 @@ fn read_aggregated(group: &Value) -> Vec<GroupVersion> {
             resources: entries.iter().filter_map(read_resource).collect(),
             other_kinds: entries.iter().flat_map(|entry| items(&entry["subresources"])).filter_map(kind_of).collect(),
             is_unavailable: version["freshness"] == "Stale",
+            is_stale: version["freshness"] == "Stale",
             name,
         }
     };
@@ -298,5 +301,6 @@ fn read_legacy(name: &str, list: &Value) -> GroupVersion {
         resources: resources.into_iter().map(read_resource).collect(),
         other_kinds: subresources.iter().map(|entry| text(&entry["kind"]).into()).collect(),
         is_unavailable: false,
+        is_stale: false,
     }
 }

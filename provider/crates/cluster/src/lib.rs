@@ -43,12 +43,20 @@ pub struct Cluster {
     shared: Arc<Shared>,
     patience: Duration,
     on_warning: Option<Sink>,
+    on_retry: Option<Sink>,
+}
+
+/// What the server says of its own version.
+#[derive(Clone)]
+struct ServerVersion {
+    full: String,
+    minor: Option<String>,
 }
 
 struct Shared {
     default_namespace: String,
     transport: transport::Transport,
-    version: OnceCell<String>,
+    version: OnceCell<ServerVersion>,
     /// As far as the configuration tells it.
     configured_identity: Identity,
     identity: OnceCell<Identity>,
@@ -71,7 +79,7 @@ impl Cluster {
             custom_kinds: Default::default(),
             feeds: Default::default(),
         };
-        Ok(Cluster { shared: Arc::new(shared), patience: DEFAULT_PATIENCE, on_warning: None })
+        Ok(Cluster { shared: Arc::new(shared), patience: DEFAULT_PATIENCE, on_warning: None, on_retry: None })
     }
 
     /// The namespace of the kubeconfig's context, or `default`.
@@ -85,6 +93,11 @@ impl Cluster {
         Cluster { patience, ..self.clone() }
     }
 
+    /// A handle that says so, once for each request, when a fault does not pass at once.
+    pub fn with_retry_notices(&self, on_retry: impl Fn(&str) + Send + Sync + 'static) -> Cluster {
+        Cluster { on_retry: Some(Arc::new(on_retry)), ..self.clone() }
+    }
+
     /// A handle that passes on the `Warning` headers of its requests.
     pub fn with_warnings(&self, on_warning: Sink) -> Cluster {
         Cluster { on_warning: Some(on_warning), ..self.clone() }
@@ -92,17 +105,27 @@ impl Cluster {
 
     /// The server's `gitVersion`, such as `v1.34.1`.
     pub async fn version(&self) -> Result<String, Error> {
+        Ok(self.server_version().await?.full.clone())
+    }
+
+    /// The minor version as the server spells it, such as `33+`.
+    pub async fn minor_version(&self) -> Result<Option<String>, Error> {
+        Ok(self.server_version().await?.minor.clone())
+    }
+
+    async fn server_version(&self) -> Result<&ServerVersion, Error> {
         let fetch = || async {
             let info = self.json(&transport::Request::get("/version")).await?;
-            let version = info["gitVersion"].as_str().map(str::to_owned);
+            let minor = info["minor"].as_str().filter(|minor| !minor.is_empty()).map(str::to_owned);
+            let version = info["gitVersion"].as_str().map(|full| ServerVersion { full: full.into(), minor });
             version.ok_or_else(|| Error::Protocol("/version holds no gitVersion".into()))
         };
-        self.shared.version.get_or_try_init(fetch).await.cloned()
+        self.shared.version.get_or_try_init(fetch).await
     }
 
     /// A handle for work that has its own schedule of retries and whose warnings the user did not cause.
     fn in_background(&self) -> Cluster {
-        Cluster { shared: self.shared.clone(), patience: Duration::ZERO, on_warning: None }
+        Cluster { shared: self.shared.clone(), patience: Duration::ZERO, on_warning: None, on_retry: None }
     }
 }
 

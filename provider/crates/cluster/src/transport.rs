@@ -31,6 +31,8 @@ const INTERNAL_ERROR_PATIENCE: Duration = Duration::from_secs(30);
 const WARM_UP: Duration = Duration::from_secs(5);
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
+/// The user hears of a fault once the pause has grown to this, which takes four failures in a row.
+const NOTICED_PAUSE: Duration = FIRST_PAUSE.saturating_mul(8);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 
@@ -81,7 +83,7 @@ impl Request {
     }
 
     pub(crate) fn write(method: Method, path: String, content_type: &'static str, body: &Value) -> Request {
-        Request { method, body: Some((content_type, body.to_string().into())), ..Request::get(path) }
+        Request { method, body: Some((content_type, serialize(body).into())), ..Request::get(path) }
     }
 
     pub(crate) fn accepting(self, accept: &'static str) -> Request {
@@ -108,6 +110,32 @@ impl Request {
             None => builder.body(Body::empty()),
         };
         request.map_err(|error| Error::BadObject(format!("cannot build a request for {}: {error}", self.path)))
+    }
+}
+
+/// JSON that means the same when it is read as YAML, which is how the server reads an apply. YAML refuses some
+/// characters that JSON allows in a string, and takes others for line breaks.
+fn serialize(body: &Value) -> String {
+    let json = body.to_string();
+    let is_unsafe =
+        |it: char| matches!(it, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    let (mut escaped, mut done) = (String::with_capacity(json.len()), 0);
+    for (at, character) in json.char_indices().filter(|(_, character)| is_unsafe(*character)) {
+        escaped.push_str(&json[done..at]);
+        escaped.push_str(&format!("\\u{:04x}", u32::from(character)));
+        done = at + character.len_utf8();
+    }
+    escaped + &json[done..]
+}
+
+/// What to tell the user of a request that is being repeated. The server's own message may quote a secret.
+fn retry_notice(error: &Error) -> String {
+    match error.api() {
+        Some(refusal) => {
+            let answer = format!("{} {}", refusal.code, refusal.reason);
+            format!("the cluster answers {}; trying again", answer.trim_end())
+        }
+        None => format!("{error}; trying again"),
     }
 }
 
@@ -172,7 +200,7 @@ impl Transport {
             Error::Api(refusal) if refusal.is_denial() || refusal.is_webhook_failure() => Duration::ZERO,
             Error::Api(refusal) => match refusal.code {
                 500 if refusal.says(&BAD_OBJECT) => Duration::ZERO,
-                500 if !refusal.reason.is_empty() || refusal.says(&BAD_MOMENT) => Duration::MAX,
+                500 if refusal.reason == "ServerTimeout" || refusal.says(&BAD_MOMENT) => Duration::MAX,
                 500 if refusal.message.starts_with("HTTP ") => Duration::MAX,
                 500 => INTERNAL_ERROR_PATIENCE,
                 408 | 429 | 502.. => Duration::MAX,
@@ -228,6 +256,9 @@ impl Cluster {
             let left = patience.saturating_sub(first_failure.get_or_insert(started).elapsed());
             if left.is_zero() {
                 return Err(fault.error);
+            }
+            if let Some(on_retry) = self.on_retry.as_ref().filter(|_| pause == NOTICED_PAUSE) {
+                on_retry(&retry_notice(&fault.error));
             }
             sleep(fault.retry_after.unwrap_or_default().max(pause).min(left)).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
@@ -329,5 +360,34 @@ impl Lines {
         let start = std::mem::replace(&mut self.start, end + separator);
         self.searched = self.start;
         &self.buffer[start..end]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn characters_that_yaml_would_change_are_sent_as_escapes() {
+        let body = json!({"\u{85}": "a \u{2028} é\\\u{7f}\u{9f}\u{a0}\u{2029}\u{fffe}\u{ffff}😀"});
+        let sent = serialize(&body);
+        assert_eq!(sent, "{\"\\u0085\":\"a \\u2028 é\\\\\\u007f\\u009f\u{a0}\\u2029\\ufffe\\uffff😀\"}");
+        assert_eq!(serde_json::from_str::<Value>(&sent).unwrap(), body);
+    }
+
+    #[test]
+    fn only_a_fault_of_the_servers_storage_is_waited_out_in_full() {
+        let transport = Transport::new(kube::Config::new("https://cluster.invalid".parse().unwrap()));
+        for (reason, message, expected) in [
+            ("InternalError", "Internal error occurred: resource quota evaluation failed", INTERNAL_ERROR_PATIENCE),
+            ("", "anything", INTERNAL_ERROR_PATIENCE),
+            ("InternalError", "Internal error occurred: etcdserver: leader changed", Duration::MAX),
+            ("ServerTimeout", "please try again", Duration::MAX),
+        ] {
+            let refusal = ApiError { code: 500, reason: reason.into(), message: message.into(), causes: Vec::new() };
+            assert_eq!(transport.patience_for(&Error::Api(refusal)), expected, "{message}");
+        }
     }
 }

@@ -29,6 +29,7 @@ use crate::render::revisions::{choose_revision, is_unrenderable, unknown_render}
 use crate::render::source::Source;
 use crate::render::unknowns::{self, PlanUnknowns};
 use crate::storage::history::load_history;
+use crate::storage::session::reporting_retries;
 
 /// What the destroy of another release, which comes first, will have removed.
 #[derive(Default)]
@@ -51,6 +52,7 @@ pub async fn prepare_after(
     report: &Report,
 ) -> Result<PreparedPlan> {
     let (scrubber, cluster) = (spec.scrubber.clone(), cluster.map(|cluster| cluster.with_patience(spec.timeout())));
+    let cluster = cluster.map(|cluster| reporting_retries(&cluster, report));
     build_plan(cluster.as_ref(), spec, purpose, vacated, report).await.map_err(|error| scrubber.error(error))
 }
 

@@ -2,6 +2,7 @@
 
 mod begin;
 mod done;
+mod failure;
 mod gates;
 mod hooks;
 mod objects;
@@ -222,6 +223,7 @@ impl Run {
             }
         }
         let error = self.plan.scrubber.error(self.roll_back(error).await);
+        self.show_failure_to_helm(&error).await;
         self.close().await;
         error
     }

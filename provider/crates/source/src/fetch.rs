@@ -61,10 +61,14 @@ impl Fetcher {
     }
 
     async fn dependency(&self, wanted: &Wanted, auth: Auth) -> Result<Chart, Error> {
-        let Wanted { name, version, repository } = wanted.clone();
+        let Wanted { name, version, repository, replaces } = wanted.clone();
+        let action = match replaces.as_str() {
+            "" => "cannot fetch a dependency".to_owned(),
+            stale => format!("charts/ holds {name} {stale}, and the wanted version {version:?} cannot be fetched"),
+        };
         let request =
             Request { chart: name, version: Some(version), repository: Some(repository), auth, keyring: None };
-        self.remote(&request).await.map_err(|error| error.during("cannot fetch a dependency"))
+        self.remote(&request).await.map_err(|error| error.during(&action))
     }
 
     async fn remote(&self, request: &Request) -> Result<Chart, Error> {

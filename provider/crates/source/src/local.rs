@@ -1,4 +1,4 @@
-//! A chart on disk, and the dependencies that its `charts/` folder lacks.
+//! A chart on disk, and the dependencies that its `charts/` folder lacks or has in another version.
 
 use std::path::{Path, PathBuf};
 
@@ -19,6 +19,8 @@ pub(crate) struct Wanted {
     pub version: String,
     /// A URL, `@name` or `alias:name`.
     pub repository: String,
+    /// The other versions that `charts/` holds, for messages. Empty if there are none.
+    pub replaces: String,
 }
 
 pub(crate) struct Local {
@@ -61,9 +63,14 @@ impl Local {
     fn with_dependencies(path: &Path, walk: &mut Walk) -> Result<Self, Error> {
         let mut local = Self::new(Chart::load(path)?);
         // Without a repository there is nowhere to look, and rendering says what is missing.
-        let missing = local.chart.missing_dependencies().filter(|dependency| !dependency.repository.is_empty());
+        let missing = local.chart.missing_dependencies().chain(local.chart.stale_dependencies());
+        let missing = missing.filter(|dependency| !dependency.repository.is_empty());
         for dependency in missing.cloned().collect::<Vec<_>>() {
-            let action = format!("dependency {:?} of {}", dependency.name, path.display());
+            let mut action = format!("dependency {:?} of {}", dependency.name, path.display());
+            let stale = local.chart.vendored_versions(&dependency);
+            if !stale.is_empty() {
+                action += &format!(", whose charts/ holds {stale} instead of {:?}", dependency.version);
+            }
             local.add(&dependency, path, walk).map_err(|error| error.during(&action))?;
         }
         Ok(local)
@@ -73,7 +80,8 @@ impl Local {
         if dependency.name.contains("://") {
             return Err(Error::Invalid("its name is a URL, which belongs in `repository`".into()));
         }
-        let wanted = locked(dependency, self.chart.locked_dependencies())?;
+        let replaces = self.chart.vendored_versions(dependency);
+        let wanted = Wanted { replaces, ..locked(dependency, self.chart.locked_dependencies())? };
         let Some(link) = dependency.repository.strip_prefix("file://") else {
             if !self.wanted.contains(&wanted) {
                 self.wanted.push(wanted);
@@ -140,6 +148,7 @@ fn locked(dependency: &Dependency, lock: &[Dependency]) -> Result<Wanted, Error>
         name: entry.name.clone(),
         version: entry.version.clone(),
         repository: entry.repository.clone(),
+        replaces: String::new(),
     };
     if lock.is_empty() {
         return Ok(wanted(dependency));

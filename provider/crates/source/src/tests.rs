@@ -174,6 +174,26 @@ async fn dependencies_come_by_the_lock_and_leave_the_folder_alone() {
 }
 
 #[tokio::test]
+async fn a_stale_archive_gives_way_to_the_version_that_is_asked_for() {
+    let (server, folder) = (Server::start(files).await, tempfile::tempdir().unwrap());
+    let ask_for = |version: &str| {
+        let listing = format!("dependencies: [{{name: web, version: '{version}', repository: '{}'}}]", server.url);
+        write(&folder.path().join("Chart.yaml"), &format!("name: app\nversion: 1.0.0\n{listing}"));
+    };
+    std::fs::create_dir(folder.path().join("charts")).unwrap();
+    std::fs::write(folder.path().join("charts/web-1.0.0.tgz"), archive("1.0.0")).unwrap();
+    let request = named(folder.path().to_str().unwrap());
+    ask_for("2.0.0");
+    let web = davit_chart::Chart::load(folder.path()).unwrap().stale_dependencies().next().unwrap().clone();
+    for (range, expected) in [("^1", "1.0.0"), ("~1.2", "1.2.0")] {
+        ask_for(range);
+        assert_eq!(load(&request).await.unwrap().vendored_versions(&web), expected);
+    }
+    ask_for("3.0.0");
+    assert!(load(&request).await.unwrap_err().to_string().contains("charts/ holds web 1.0.0"));
+}
+
+#[tokio::test]
 async fn a_missing_path_is_unavailable_from_any_thread() {
     let task = tokio::spawn(async { crate::load(&named("./no/such/chart"), Arc::new(|_| {})).await });
     assert!(task.await.unwrap().unwrap_err().is_unavailable());

@@ -48,6 +48,7 @@ pub struct Engine {
     generated: RefCell<Generated>,
     empty_text: Str,
     steps: Cell<usize>,
+    pub(crate) budget: crate::memory::Budget,
     unknown_decided_structure: Cell<bool>,
     /// Whether the current render has taken a branch on the strength of a stand-in.
     guessed_branch: Cell<bool>,

@@ -115,7 +115,8 @@ impl Fault {
                 "a value contains itself or nests more than {MAX_VALUE_DEPTH} levels deep"
             )));
         }
-        Ok(())
+        // A value whose parts are shared can grow without bound in the course of one copy.
+        crate::memory::check_held()
     }
 
     /// Refuses a string of more than [`MAX_TEXT_SIZE`] bytes.

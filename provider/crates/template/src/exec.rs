@@ -13,6 +13,7 @@ use std::rc::Rc;
 use davit_marks::Marks;
 
 use crate::limits::{MAX_EXECUTION_DEPTH, MAX_INCLUDE_DEPTH};
+use crate::memory::Held;
 use crate::syntax::{Arm, Extent, Node, Parsed, Pipeline, Tree, Variable};
 use crate::{Engine, Error, ErrorKind, Fault, Host, IntKind, Location, Str, Text, Value, format};
 
@@ -114,6 +115,7 @@ impl<'a> Frame<'a> {
 
     fn callee<'b>(&'b self, name: &'b Str, file: &'b str, tree: &'b Tree) -> Result<Frame<'b>, Fault> {
         self.engine.count_step()?;
+        self.engine.budget.check()?;
         self.check_depth()?;
         let frame = Frame::new(self.engine, self.host, name, file, tree);
         Ok(Frame { caller: Some(self), local_defines: self.local_defines, depth: self.depth + 1, ..frame })
@@ -149,6 +151,7 @@ impl<'a> Frame<'a> {
             return Ok(Str::marked(crate::UNKNOWN_STAND_IN, name.marks()));
         }
         let (file, tree) = self.find(name).ok_or_else(|| Fault::safe(format!("template {name:?} not defined")))?;
+        let _output = Held::existing(self.output.len());
         self.callee(name, file, tree)?.run(data).map_err(|error| (*error).into())
     }
 
@@ -172,6 +175,7 @@ impl<'a> Frame<'a> {
         if !parsed.defines.is_empty() {
             frame.local_defines = Some(&defines);
         }
+        let _output = Held::existing(self.output.len());
         frame.run(data).map(erase_no_value).map_err(|error| (*error).into())
     }
 

@@ -22,6 +22,7 @@ pub mod format;
 mod functions;
 pub mod generated;
 pub mod limits;
+mod memory;
 mod numbers;
 mod runes;
 pub mod semver;

@@ -24,3 +24,10 @@ pub const MAX_TEXT_SIZE: usize = 128 << 20;
 
 /// The most loop iterations and template calls of one [`Engine`](crate::Engine).
 pub const MAX_STEPS: usize = 50_000_000;
+
+/// The most bytes in all the strings, lists and maps that exist at one time.
+pub const MAX_HELD_SIZE: usize = 768 << 20;
+
+/// The most bytes in all the strings, lists and maps that one [`Engine`](crate::Engine) ever builds. This ends a loop
+/// that copies a growing value in each turn.
+pub const MAX_BUILT_SIZE: u64 = 6 << 30;

@@ -8,6 +8,11 @@ use std::rc::Rc;
 
 use davit_marks::Marks;
 
+use crate::memory::Held;
+
+/// A longer string is stored in the form whose memory is counted.
+const LONGEST_PLAIN: usize = 128;
+
 /// Marked bytes of a string. It is empty where an empty string was marked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
@@ -126,7 +131,10 @@ enum Repr {
 /// Behind one more pointer, which keeps a [`Str`] at two words.
 enum Storage {
     /// Marked text, or text too long to be worth copying.
-    Built(Text),
+    Built {
+        text: Text,
+        _held: Held,
+    },
     Shared(Box<dyn AsRef<[u8]>>),
 }
 
@@ -151,7 +159,7 @@ impl Str {
         match &self.0 {
             Repr::Plain(bytes) => bytes,
             Repr::Stored(storage) => match &**storage {
-                Storage::Built(text) => &text.bytes,
+                Storage::Built { text, .. } => &text.bytes,
                 Storage::Shared(owner) => (**owner).as_ref(),
             },
         }
@@ -180,7 +188,7 @@ impl Str {
     #[inline]
     pub fn spans(&self) -> &[Span] {
         match &self.0 {
-            Repr::Stored(storage) if let Storage::Built(text) = &**storage => &text.spans,
+            Repr::Stored(storage) if let Storage::Built { text, .. } = &**storage => &text.spans,
             _ => &[],
         }
     }
@@ -273,13 +281,14 @@ impl Default for Str {
 
 impl From<Text> for Str {
     fn from(text: Text) -> Self {
-        Self(Repr::Stored(Rc::new(Storage::Built(text))))
+        let held = Held::new(size_of::<Storage>() + text.len() + size_of_val(text.spans()));
+        Self(Repr::Stored(Rc::new(Storage::Built { text, _held: held })))
     }
 }
 
 impl From<&[u8]> for Str {
     fn from(bytes: &[u8]) -> Self {
-        Self(Repr::Plain(bytes.into()))
+        if bytes.len() > LONGEST_PLAIN { bytes.to_vec().into() } else { Self(Repr::Plain(bytes.into())) }
     }
 }
 

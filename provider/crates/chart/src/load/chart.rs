@@ -25,6 +25,8 @@ pub struct Chart {
     /// What `.Files` holds.
     pub(crate) files: Vec<File>,
     pub(crate) subcharts: Vec<Chart>,
+    /// Whether it was read from an archive, its own or a parent's.
+    pub(crate) is_packaged: bool,
 }
 
 impl std::fmt::Debug for Chart {
@@ -39,8 +41,14 @@ impl Chart {
         let origin = path.to_string_lossy();
         let found = path.metadata().map_err(Error::io(path))?;
         if found.is_dir() {
-            return Self::from_files(origin.trim_end_matches('/'), folder::read(path)?, &mut Budget::default(), 0)?
-                .supported();
+            return Self::from_files(
+                origin.trim_end_matches('/'),
+                folder::read(path)?,
+                false,
+                &mut Budget::default(),
+                0,
+            )?
+            .supported();
         }
         if !found.is_file() || found.len() > MAX_CHART_BYTES {
             let problem = format!("is neither a folder nor an archive of at most {} MiB", MAX_CHART_BYTES >> 20);
@@ -52,7 +60,7 @@ impl Chart {
     /// Loads a gzipped tar file. `origin` names it in errors.
     pub fn from_archive(origin: &str, bytes: &[u8]) -> Result<Self, Error> {
         let mut budget = Budget::default();
-        Self::from_files(origin, archive::read(origin, bytes, &mut budget)?, &mut budget, 0)?.supported()
+        Self::from_files(origin, archive::read(origin, bytes, &mut budget)?, true, &mut budget, 0)?.supported()
     }
 
     pub fn name(&self) -> &str {
@@ -82,6 +90,7 @@ impl Chart {
     /// Adds a subchart as if it were in `charts/`.
     pub fn add_subchart(&mut self, subchart: Self) {
         self.subcharts.push(subchart);
+        self.drop_leftovers();
     }
 
     /// All the text that the chart and its subcharts hold: their metadata, and each file's name and content.
@@ -115,7 +124,13 @@ impl Chart {
         }
     }
 
-    fn from_files(origin: &str, files: Vec<File>, budget: &mut Budget, depth: usize) -> Result<Self, Error> {
+    fn from_files(
+        origin: &str,
+        files: Vec<File>,
+        is_packaged: bool,
+        budget: &mut Budget,
+        depth: usize,
+    ) -> Result<Self, Error> {
         if depth > MAX_DEPTH {
             return Err(Error::in_file(origin, format!("subcharts nest more than {MAX_DEPTH} levels deep")));
         }
@@ -134,6 +149,7 @@ impl Chart {
             templates: Vec::new(),
             files: Vec::new(),
             subcharts: Vec::new(),
+            is_packaged,
         };
 
         let mut nested = BTreeMap::<String, Vec<File>>::new();
@@ -158,12 +174,13 @@ impl Chart {
         }
         for (entry, files) in nested {
             let origin = format!("{origin}/charts/{entry}");
-            let files = match files.as_slice() {
-                [packed] if packed.name.is_empty() => archive::read(&origin, packed.data(), budget)?,
-                _ => files,
+            let (files, is_packaged) = match files.as_slice() {
+                [packed] if packed.name.is_empty() => (archive::read(&origin, packed.data(), budget)?, true),
+                _ => (files, is_packaged),
             };
-            chart.subcharts.push(Self::from_files(&origin, files, budget, depth + 1)?);
+            chart.subcharts.push(Self::from_files(&origin, files, is_packaged, budget, depth + 1)?);
         }
+        chart.drop_leftovers();
         Ok(chart)
     }
 }

@@ -14,6 +14,9 @@ use crate::Error;
 pub struct Capabilities {
     /// Such as `v1.34.3` or `1.33.4-gke.1245000`.
     pub kube_version: String,
+    /// The minor version as the server spells it, such as `33+`. Without it, the number in `kube_version` serves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kube_minor: Option<String>,
     /// Each is `group/version` or `group/version/Kind`.
     pub api_versions: Vec<String>,
 }
@@ -47,7 +50,11 @@ const HELM_VERSION: [(&str, &str, &str); 5] = [
 
 impl Default for Capabilities {
     fn default() -> Self {
-        Self { kube_version: "v1.36.0".into(), api_versions: BUILT_IN_APIS.split(' ').map(Into::into).collect() }
+        Self {
+            kube_version: "v1.36.0".into(),
+            kube_minor: None,
+            api_versions: BUILT_IN_APIS.split(' ').map(Into::into).collect(),
+        }
     }
 }
 
@@ -57,11 +64,12 @@ pub(crate) struct KubeVersion {
     /// Without a vendor's suffix, which a version range would take for a pre-release.
     pub plain: String,
     major: u64,
-    minor: u64,
+    minor: String,
 }
 
 impl KubeVersion {
-    pub fn parse(text: &str) -> Result<Self, Error> {
+    pub fn of(capabilities: &Capabilities) -> Result<Self, Error> {
+        let text = &capabilities.kube_version;
         let bare = text.strip_prefix('v').unwrap_or(text);
         let end = bare.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(bare.len());
         let numbers: Vec<u64> = bare[..end].split('.').map_while(|number| number.parse().ok()).collect();
@@ -69,6 +77,7 @@ impl KubeVersion {
             return Err(Error::Request(format!("{text:?} is not a Kubernetes version such as 1.34.3")));
         };
         let plain = numbers.iter().map(u64::to_string).collect::<Vec<_>>().join(".");
+        let minor = capabilities.kube_minor.clone().unwrap_or_else(|| minor.to_string());
         Ok(Self { full: format!("v{bare}"), plain: format!("v{plain}"), major, minor })
     }
 }
@@ -79,7 +88,7 @@ impl Object for KubeVersion {
     }
 
     fn fields(&self) -> Vec<(&'static str, Value)> {
-        let (major, minor) = (self.major.to_string(), self.minor.to_string());
+        let (major, minor) = (self.major.to_string(), self.minor.as_str());
         vec![("Version", self.full.as_str().into()), ("Major", major.into()), ("Minor", minor.into())]
     }
 
@@ -166,4 +175,17 @@ fn has(call: &Call) -> Outcome {
 /// The arguments for which `APIVersions.Has` has answered false on this thread.
 pub(crate) fn take_absent_apis() -> Vec<String> {
     ABSENT.take().into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_minor_version_is_the_servers_own_if_it_is_on_record() {
+        for (stored, expected) in [(r#""kube_minor": "33+","#, "33+"), ("", "33")] {
+            let stored = format!(r#"{{"kube_version": "v1.33.4-eks-1", {stored} "api_versions": []}}"#);
+            assert_eq!(KubeVersion::of(&serde_json::from_str(&stored).unwrap()).unwrap().minor, expected);
+        }
+    }
 }

@@ -97,14 +97,15 @@ async fn many_misses_share_refreshes_and_a_write_sees_a_new_kind() {
 }
 
 #[tokio::test]
-async fn an_unavailable_api_keeps_its_kinds_and_is_never_read_as_deleted() {
+async fn an_unavailable_api_is_no_capability_and_is_never_read_as_deleted() {
     let server = Server::start().await;
     let stale =
         json!({ "metadata": { "name": "example.com" }, "versions": [{ "version": "v2", "freshness": "Stale" }] });
     let cluster = server.cluster().await;
     cluster.api_versions().await.unwrap();
     server.on("GET /apis$", [groups(&[stale])]);
-    assert!(cluster.api_versions().await.unwrap().contains(&"example.com/v2/Widget".to_owned()));
+    assert!(!cluster.api_versions().await.unwrap().iter().any(|api| api.starts_with("example.com/")));
+    assert_eq!(cluster.is_namespaced("example.com/v2", "Widget").await.unwrap(), Some(true));
     let newcomer = server.cluster().await;
     assert!(matches!(newcomer.get(&reference("example.com/v2", "Widget", "web")).await, Err(Error::Unavailable(_))));
 }
@@ -173,4 +174,17 @@ async fn a_delete_spares_a_namesake() {
     server.cluster().await.delete(&web, Some("ours"), Propagation::Foreground).await.unwrap();
     let options = &server.seen("DELETE")[0].body;
     assert_eq!([&options["preconditions"]["uid"], &options["propagationPolicy"]], ["ours", "Foreground"]);
+}
+
+#[tokio::test]
+async fn a_fault_that_goes_on_is_reported_once_without_its_message() {
+    let server = Server::start().await;
+    let fault = || refusal(500, "InternalError", "hunter2");
+    let version = ok(json!({ "gitVersion": "v1.33.4-eks-1", "minor": "33+" }));
+    server.on("/version", [fault(), fault(), fault(), fault(), fault(), version]);
+    let notices = Arc::new(Mutex::new(Vec::new()));
+    let sink = notices.clone();
+    let cluster = server.cluster().await.with_retry_notices(move |text| sink.lock().unwrap().push(text.to_owned()));
+    assert_eq!(cluster.minor_version().await.unwrap().as_deref(), Some("33+"));
+    assert_eq!(*notices.lock().unwrap(), ["the cluster answers 500 InternalError; trying again"]);
 }

@@ -41,6 +41,7 @@ impl PreparedPlan {
     pub async fn dry_run(mut self, cluster: Option<&Cluster>, report: &Report) -> Result<CheckedPlan> {
         let Some(cluster) = cluster.filter(|_| !self.is_shape_unknown) else { return Ok(CheckedPlan(self)) };
         let (cluster, report) = (cluster.with_patience(self.spec.timeout()), self.scrubber.report(report));
+        let cluster = crate::storage::session::reporting_retries(&cluster, &report);
         let changes = self.try_changes(&cluster, &report).await.map_err(|error| self.scrubber.error(error))?;
         for (planned, change) in self.plan.objects.iter_mut().zip(changes) {
             planned.change = change.unwrap_or_else(|refusal| {

@@ -104,12 +104,14 @@ impl Renderer<'_> {
     pub async fn capabilities(&self) -> Result<Capabilities> {
         let mut capabilities = Capabilities::default();
         if let Some(cluster) = self.cluster {
-            let found = tokio::try_join!(cluster.version(), cluster.api_versions());
-            (capabilities.kube_version, capabilities.api_versions) =
+            let found = tokio::try_join!(cluster.version(), cluster.minor_version(), cluster.api_versions());
+            (capabilities.kube_version, capabilities.kube_minor, capabilities.api_versions) =
                 found.during(|| "discover the cluster's APIs".into())?;
         }
         let inputs = &self.spec.inputs;
-        capabilities.kube_version = inputs.kube_version.clone().unwrap_or(capabilities.kube_version);
+        if let Some(version) = &inputs.kube_version {
+            (capabilities.kube_version, capabilities.kube_minor) = (version.clone(), None);
+        }
         capabilities.api_versions.extend(inputs.api_versions.iter().flatten().cloned());
         Ok(capabilities)
     }

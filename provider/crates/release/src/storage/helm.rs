@@ -14,7 +14,7 @@ use crate::live::during::During;
 use crate::live::scopes::Scopes;
 use crate::storage::store::{delete_secrets, pack, payload, unpack};
 use davit_plan::model::error::{ErrorKind, Result};
-use davit_plan::model::key::{Key, ReleaseId, items, text};
+use davit_plan::model::key::{Key, ReleaseId, annotation, items, text};
 use davit_plan::model::normalize::normalize;
 use davit_plan::model::object::Object;
 use davit_plan::model::ownership::OWNER;
@@ -28,10 +28,17 @@ const LARGEST_SECRET: usize = 1024 * 1024;
 /// Without this field in a record, Helm 4 upgrades client-side and meets no conflict with davit's field manager.
 const APPLY_METHOD: &str = "apply_method";
 
+/// The labels that Helm sets itself. All others on a record are the user's, from `--labels`.
+const SYSTEM_LABELS: [&str; 6] = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
+
+/// Helm's records, without those of davit's failed attempts. These are only for Helm to show: davit's own record
+/// knows of the attempt, whose number the next one uses again.
 pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<HelmHistory> {
     let selector = format!("{},status!=superseded", selector(release));
     let listed = cluster.list("v1", "Secret", Some(&release.namespace), Some(&selector)).await;
-    listed.map(HelmHistory::of).during(|| format!("read Helm's records of release {release}"))
+    let mut secrets = listed.during(|| format!("read Helm's records of release {release}"))?;
+    secrets.retain(|secret| annotation(secret, OWNER).is_none() || secret["metadata"]["labels"]["status"] != "failed");
+    Ok(HelmHistory::of(secrets))
 }
 
 /// Whether the release is on record where `HELM_DRIVER=configmap` puts it.
@@ -65,8 +72,84 @@ pub async fn note(
         }
         return Ok(true);
     }
-    let Some(rendering) = rendering else { return Ok(false) };
-    append(history, cluster, release, owner, describe(release, revision, rendering), report).await
+    let is_noted = match rendering {
+        Some(rendering) => {
+            append(history, cluster, release, owner, describe(release, revision, rendering), report).await?
+        }
+        None => false,
+    };
+    if !is_noted {
+        forget_failure(cluster, release, revision).await?;
+    }
+    Ok(is_noted)
+}
+
+/// Makes Helm's records show `revision` as failed. As under Helm, the revision before it stays the deployed one.
+pub async fn note_failure(
+    cluster: &Cluster,
+    release: &ReleaseId,
+    owner: &str,
+    (revision, rendering): (&Revision, &Rendering),
+    problem: &str,
+) -> Result<()> {
+    let history = read(cluster, release).await?;
+    // A takeover has the number of Helm's own revision, and a run can fail after it has noted its success.
+    if history.last_number() >= revision.number {
+        return Ok(());
+    }
+    let mut payload = describe(release, revision, rendering);
+    let operation = if revision.is_install { "Release" } else { "Upgrade" };
+    let problem = problem.lines().next().unwrap_or_default();
+    payload["info"]["status"] = "failed".into();
+    payload["info"]["description"] = format!("{operation} {:?} failed: {problem}", release.name).into();
+    store(&history, cluster, release, owner, payload).await.map(drop)
+}
+
+/// Removes the note that `revision` has failed, which would otherwise stand for the state of the release.
+pub async fn forget_failure(cluster: &Cluster, release: &ReleaseId, revision: &Revision) -> Result<()> {
+    if read(cluster, release).await?.last_number() >= revision.number {
+        return Ok(());
+    }
+    delete_secrets(cluster, release, &format!("{},status=failed,version={}", selector(release), revision.number)).await
+}
+
+/// Writes one record, and tells whether it fits into a Secret.
+async fn store(
+    history: &HelmHistory,
+    cluster: &Cluster,
+    release: &ReleaseId,
+    owner: &str,
+    mut payload: Value,
+) -> Result<bool> {
+    let (number, now) = (number_of(&payload), Timestamp::now());
+    let first = history.0.iter().filter(|other| other.number != number).find_map(|other| decode(&other.secret).ok());
+    payload["info"]["first_deployed"] =
+        first.map_or_else(|| json!(now), |first| first["info"]["first_deployed"].clone());
+    let encoded = STANDARD.encode(pack(&payload));
+    if encoded.len() > LARGEST_SECRET {
+        return Ok(false);
+    }
+    let mut labels = json!({"name": release.name, "owner": "helm", "status": payload["info"]["status"],
+        "version": number.to_string(), "modifiedAt": now.as_second().to_string()});
+    let last = history.0.last().filter(|_| history.exists());
+    let inherited = last.and_then(|last| last.secret["metadata"]["labels"].as_object()).into_iter().flatten();
+    for (name, value) in inherited.filter(|(name, _)| !SYSTEM_LABELS.contains(&name.as_str())) {
+        labels[name] = value.clone();
+    }
+    let secret = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "type": "helm.sh/release.v1",
+        "metadata": {"name": format!("sh.helm.release.v1.{}.v{number}", release.name),
+            "namespace": release.namespace, "labels": labels, "annotations": {OWNER: owner}},
+        "data": {"release": STANDARD.encode(encoded)},
+    });
+    cluster.apply(&secret, false).await.during(|| format!("write Helm's record of release {release}"))?;
+    Ok(true)
+}
+
+fn number_of(payload: &Value) -> u32 {
+    payload["version"].as_u64().and_then(|number| u32::try_from(number).ok()).unwrap_or_default()
 }
 
 async fn append(
@@ -74,34 +157,18 @@ async fn append(
     cluster: &Cluster,
     release: &ReleaseId,
     owner: &str,
-    mut payload: Value,
+    payload: Value,
     report: &Report,
 ) -> Result<bool> {
-    let (action, now) = (|| format!("write Helm's record of release {release}"), Timestamp::now());
-    let number = payload["version"].as_u64().and_then(|number| u32::try_from(number).ok()).unwrap_or_default();
-    let others = history.0.iter().filter(|other| other.number != number);
-    let earlier: Vec<_> = others.filter_map(|other| Some((other, decode(&other.secret).ok()?))).collect();
-    let first = earlier.first().map(|(_, earlier)| earlier["info"]["first_deployed"].clone());
-    payload["info"]["first_deployed"] = first.unwrap_or_else(|| json!(now));
-    let encoded = STANDARD.encode(pack(&payload));
-    let fits = encoded.len() <= LARGEST_SECRET;
-    if fits {
-        let labels = json!({"name": release.name, "owner": "helm", "status": "deployed",
-                "version": number.to_string(), "modifiedAt": now.as_second().to_string()});
-        let secret = json!({
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "type": "helm.sh/release.v1",
-            "metadata": {"name": format!("sh.helm.release.v1.{}.v{number}", release.name),
-                "namespace": release.namespace, "labels": labels, "annotations": {OWNER: owner}},
-            "data": {"release": STANDARD.encode(encoded)},
-        });
-        cluster.apply(&secret, false).await.during(action)?;
-    } else {
+    let number = number_of(&payload);
+    let fits = store(history, cluster, release, owner, payload).await?;
+    if !fits {
         report.warning("the release is too large for Helm's own record, so `helm list` will not show this revision");
     }
-    for (other, earlier) in earlier.into_iter().filter(|(other, _)| other.status != HelmStatus::Failed) {
-        rewrite(cluster, &other.secret, earlier, "superseded").await?;
+    for other in history.0.iter().filter(|other| other.number != number && other.status != HelmStatus::Failed) {
+        if let Ok(earlier) = decode(&other.secret) {
+            rewrite(cluster, &other.secret, earlier, "superseded").await?;
+        }
     }
     if number > HISTORY {
         let recent: Vec<_> = (number - HISTORY + 1..=number).map(|number| number.to_string()).collect();

@@ -45,7 +45,7 @@ impl Session {
         timeout: Duration,
         report: &Report,
     ) -> Result<Self> {
-        let (cluster, lost) = (cluster.with_patience(timeout), CancellationToken::new());
+        let (cluster, lost) = (reporting_retries(&cluster.with_patience(timeout), report), CancellationToken::new());
         let writer = RecordWriter::new(cluster.clone(), release.clone(), head, digest_key)?;
         let lease = Lease::acquire(&cluster, release, lost.clone(), report).await?;
         let claimant = Claimant { owner: owner.into(), release: Some(release.clone()) };
@@ -111,4 +111,10 @@ impl Session {
 pub async fn unless_stopped<T>(stop: &CancellationToken, work: impl Future<Output = Result<T>>) -> Result<T> {
     let stopped = || ErrorKind::Stopped.error("the run was stopped; the next one resumes it");
     stop.run_until_cancelled(work).await.unwrap_or_else(|| Err(stopped()))
+}
+
+/// A handle that tells the user why a request takes long.
+pub fn reporting_retries(cluster: &Cluster, report: &Report) -> Cluster {
+    let report = report.clone();
+    cluster.with_retry_notices(move |notice| report.status(notice))
 }

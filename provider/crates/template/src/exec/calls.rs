@@ -150,6 +150,7 @@ fn apply(function: &Function, call: &Call<'_>) -> Result<Value, Fault> {
         Value::List(list) => Fault::check_items(list.len())?,
         _ => {}
     }
+    call.frame.engine.budget.check()?;
     if function.tracks_marks {
         return Ok(result);
     }

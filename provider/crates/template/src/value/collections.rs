@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::rc::Rc;
 
+use crate::memory::Held;
 use crate::{Function, Str, Type, Value};
 
 /// The Go type of a list or map. Declare a `static` one for a named type, such as Helm's `Values` or `Files`.
@@ -41,11 +42,13 @@ struct Items {
     given: Vec<Value>,
     /// Takes the place of `given` once the list is sorted, which leaves earlier borrows valid.
     sorted: OnceCell<Vec<Value>>,
+    _held: Held,
 }
 
 impl List {
     pub fn new(shape: &'static Shape, items: Vec<Value>) -> Self {
-        Self { items: Some(Rc::new(Items { given: items, sorted: OnceCell::new() })), shape }
+        let held = Held::new(size_of::<Items>() + size_of_val(items.as_slice()));
+        Self { items: Some(Rc::new(Items { given: items, sorted: OnceCell::new(), _held: held })), shape }
     }
 
     /// A nil slice: empty, but `null` in JSON and YAML.
@@ -114,6 +117,12 @@ pub struct Map {
 struct Entries {
     sorted: RefCell<BTreeMap<Str, Value>>,
     nil: bool,
+    held: Held,
+}
+
+/// About how many bytes a map takes. Its tree allocates room for eleven entries at a time.
+fn map_size(entries: usize) -> usize {
+    size_of::<Entries>() + entries.next_multiple_of(11) * size_of::<(Str, Value)>()
 }
 
 impl Map {
@@ -124,7 +133,7 @@ impl Map {
 
     /// A nil map: empty, but `null` in JSON and YAML. Templates cannot write to it.
     pub fn nil(shape: &'static Shape) -> Self {
-        Self { entries: Rc::new(Entries { sorted: RefCell::default(), nil: true }), shape }
+        Self { entries: Rc::new(Entries { sorted: RefCell::default(), nil: true, held: Held::default() }), shape }
     }
 
     pub fn is_nil(&self) -> bool {
@@ -159,11 +168,15 @@ impl Map {
 
     /// Sets a key, which keeps its marks, and returns the old value.
     pub fn insert(&self, key: impl Into<Str>, value: impl Into<Value>) -> Option<Value> {
-        self.entries.sorted.borrow_mut().insert(key.into(), value.into())
+        let old = self.entries.sorted.borrow_mut().insert(key.into(), value.into());
+        self.entries.held.resize(map_size(self.len()));
+        old
     }
 
     pub fn remove(&self, key: impl AsRef<[u8]>) -> Option<Value> {
-        self.entries.sorted.borrow_mut().remove(key.as_ref())
+        let old = self.entries.sorted.borrow_mut().remove(key.as_ref());
+        self.entries.held.resize(map_size(self.len()));
+        old
     }
 
     /// The entries in place. Changing this map while the guard lives panics; [`Map::entries`] has no such rule.
@@ -206,7 +219,8 @@ impl std::fmt::Debug for Map {
 
 impl From<BTreeMap<Str, Value>> for Map {
     fn from(entries: BTreeMap<Str, Value>) -> Self {
-        Self { entries: Rc::new(Entries { sorted: RefCell::new(entries), nil: false }), shape: Shape::MAP }
+        let held = Held::new(map_size(entries.len()));
+        Self { entries: Rc::new(Entries { sorted: RefCell::new(entries), nil: false, held }), shape: Shape::MAP }
     }
 }
 
