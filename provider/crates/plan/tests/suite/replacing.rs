@@ -17,7 +17,7 @@ fn replace(world: &World, new: Value) -> Result<Cascade> {
     let (spec, object) = (world.spec(), Object::new(new.into(), "").unwrap());
     let planner = ObjectPlanner::new(&spec, &world.snapshot, Action::Upgrade);
     let (subject, refusal) =
-        (planner.subject(&object), Immutable { fields: vec!["spec".into()], message: "no".into() });
+        (planner.subject(&object, Default::default()), Immutable { fields: vec!["spec".into()], message: "no".into() });
     let change = planner.rules.replacement(&subject, subject.live.unwrap(), &refusal, &world.snapshot.dependents)?;
     Ok(change.replacement().unwrap().dependents)
 }
