@@ -188,3 +188,14 @@ def test_a_targeted_destroy_takes_a_whole_chart_or_nothing(pulumi, chart, kube):
     pulumi.flags = ["--target", before["rel"]["urn"], "--target-dependents"]
     pulumi.destroy()
     assert not kube.find("deployment/web")
+
+
+def test_a_chart_takes_a_plugin_download_url(pulumi, chart, kube):
+    # The plugin is installed, so nothing is downloaded.
+    pulumi.program('chart(plugin_download_url="http://127.0.0.1:1/davit")')
+
+    pulumi.preview(chart(config_map("settings")))
+    pulumi.up()
+
+    assert kube.find("configmap/settings")
+    assert pulumi.settled()

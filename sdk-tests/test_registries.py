@@ -103,6 +103,17 @@ def test_a_credential_helper_is_asked(cli, start_registry, archive, tmp_path, us
         assert version_of(cli.template(f"{registry.url}/app", *registry.flags)) == "1.0.0"
 
 
+def test_a_credential_helpers_reason_is_shown(cli, start_registry, tmp_path):
+    registry = start_registry("basic")
+    helper = tmp_path / "docker-credential-test"
+    helper.write_text("#!/bin/sh\necho 'the session has expired'; exit 1\n")
+    helper.chmod(0o755)
+    cli.env["PATH"] += f"{os.pathsep}{tmp_path}"
+    write_docker_config(cli, credsStore="test")
+
+    cli.template(f"{registry.url}/app:1.0.0", *registry.flags).failed("the session has expired")
+
+
 def test_a_layer_that_differs_from_its_digest_is_refused(cli, start_registry, archive):
     registry = start_registry()
     registry.push(archive())

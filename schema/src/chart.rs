@@ -10,12 +10,12 @@ use serde_json::Value;
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ChartInputs {
-    /// The chart: a folder, a `.tgz` file, a URL, an `oci://` reference, `repo/name` from Helm's own configuration,
-    /// or a name in `repository`.
+    /// The chart: a folder, a `.tgz` file, a URL, an `oci://` or `git+https://` reference, `repo/name` from Helm's own
+    /// configuration, or a name in `repository`.
     pub chart: String,
     /// The chart's version, or a range such as `^1.2`. Defaults to the latest that is no prerelease.
     pub version: Option<String>,
-    /// The URL of the HTTP repository or `oci://` registry that holds `chart`.
+    /// The URL of the chart repository, `oci://` registry or git repository that holds `chart`.
     pub repository: Option<String>,
     /// Credentials and certificates for fetching the chart. Changing them changes no object.
     pub auth: Option<SourceAuth>,

@@ -12,4 +12,4 @@ pub mod terraform;
 
 pub use chart::{ChartInputs, ChartOutputs, ObjectIdentity, PostHooks, SourceAuth, WaitRule};
 pub use object::ObjectInputs;
-pub use provider::{ExecConfig, ProviderConfig};
+pub use provider::{ExecConfig, ProviderConfig, RegistryConfig};

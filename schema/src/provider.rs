@@ -36,6 +36,21 @@ pub struct ProviderConfig {
     /// Says that the cluster in the state no longer exists. A destroy then forgets its releases and objects without
     /// connecting, and an apply installs them anew. Defaults to true if `$DAVIT_CLUSTER_GONE` is 1.
     pub cluster_gone: Option<bool>,
+    /// Logins to OCI registries, for every chart and dependency whose `auth` has none.
+    pub registries: Option<Vec<RegistryConfig>>,
+}
+
+/// A login to an OCI registry.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RegistryConfig {
+    /// The registry, such as `oci://example.com`.
+    pub url: String,
+    /// The user's name.
+    pub username: String,
+    /// The user's password.
+    #[schemars(extend("x-secret" = true))]
+    pub password: String,
 }
 
 /// A program that prints an `ExecCredential`.

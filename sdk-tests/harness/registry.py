@@ -10,6 +10,7 @@ import socketserver
 import ssl
 import subprocess
 import time
+import urllib.request
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -52,6 +53,17 @@ class Registry:
         """Pushes a chart, with the provenance file beside it if any. Returns the digest of its manifest."""
         output = self._cli.helm("push", archive, self.url, *self.flags, *LOGIN).output
         return output.partition("Digest: ")[2].split()[0]
+
+    def add_index(self, name: str, tag: str, digest: str) -> None:
+        """Points the tag at an image index that holds one manifest."""
+        kind = "application/vnd.oci.image.{}.v1+json"
+        size = self.blob(digest.removeprefix("sha256:")).stat().st_size
+        manifests = [{"mediaType": kind.format("manifest"), "digest": digest, "size": size}]
+        index = json.dumps({"schemaVersion": 2, "mediaType": kind.format("index"), "manifests": manifests})
+        headers = {"Content-Type": kind.format("index"), "Authorization": BASIC}
+        url = f"http://{self.host}/v2/charts/{name}/manifests/{tag}"
+        request = urllib.request.Request(url, index.encode(), headers, method="PUT")
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
 
     def blob(self, sha256: str) -> Path:
         """The file in which the registry keeps some content."""

@@ -11,7 +11,7 @@ use davit_source::{Auth, Request};
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// A folder, an archive, a URL, an oci:// reference, repo/name, or a name in --repo
+    /// A folder, an archive, a URL, an oci:// or git+ reference, repo/name, or a name in --repo
     chart: String,
     /// The chart's version, or a range
     #[arg(long)]
@@ -58,6 +58,7 @@ impl Args {
             version: self.version,
             repository: self.repo,
             keyring: self.verify.then(|| self.keyring.unwrap_or_else(davit_source::default_keyring)),
+            registries: Vec::new(),
             auth: Auth {
                 username: self.username,
                 password: self.password,
@@ -79,6 +80,7 @@ impl Args {
                 crate::tell(text);
             }
         };
-        Ok(crate::block_on(davit_source::load(&request, Arc::new(progress)))??)
+        let warn = |text: &str| crate::tell(&format!("warning: {text}"));
+        Ok(crate::block_on(davit_source::load(&request, Arc::new(progress), Arc::new(warn)))??)
     }
 }

@@ -35,7 +35,8 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
     spec.guard = guards::of(request);
     spec.ignore(ignored);
     let configuration = context.configuration()?;
-    let registrar = Registrar::new(request, &configuration.version).await?;
+    spec.registries = configuration.connector.registries.clone();
+    let registrar = Registrar::new(request, configuration).await?;
     let report = context.report(&registrar.urn);
     for input in ignored_inputs {
         report.warning(format!(

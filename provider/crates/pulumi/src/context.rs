@@ -53,6 +53,10 @@ pub struct Configuration {
     pub connector: Connector,
     /// The version by which the program asked for this provider.
     pub version: String,
+    /// The `pluginDownloadURL` by which it did, if the engine tells.
+    pub download_url: String,
+    /// This provider as `urn::id`, if the engine made it for a `pluginDownloadURL` and does not tell which.
+    pub reference: String,
 }
 
 pub struct Context {

@@ -60,19 +60,29 @@ impl Provider {
     }
 }
 
+/// The ID of a provider that a preview has not created.
+const UNKNOWN_ID: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+
 /// The configuration without the engine's own keys. SDKs send anything but a string as JSON text.
 fn configuration(properties: Option<&Struct>) -> Result<Configuration, Status> {
     let mut config = decode(properties).map_err(failed)?;
     let version = text(&config.value, "/version").to_owned();
+    let urls = ["/pluginDownloadURL", "/__internal/pluginDownloadURL"].map(|place| text(&config.value, place));
+    let download_url = urls.into_iter().find(|url| !url.is_empty()).unwrap_or_default().to_owned();
     for key in ["version", "pluginDownloadURL", "__internal"] {
         config.remove(key);
     }
-    for key in ["insecure", "exec", "clusterGone"] {
+    for key in ["insecure", "exec", "registries", "clusterGone"] {
         if let Some(parsed) = config.value[key].as_str().and_then(|json| serde_json::from_str(json).ok()) {
             config.value[key] = parsed;
         }
     }
-    Ok(Configuration { connector: Connector::new(config).map_err(failed)?, version })
+    Ok(Configuration {
+        connector: Connector::new(config).map_err(failed)?,
+        version,
+        download_url,
+        reference: String::new(),
+    })
 }
 
 #[tonic::async_trait]
@@ -94,7 +104,7 @@ impl ResourceProvider for Provider {
         configuration(news.as_ref())?;
         let mut config = decode(news.as_ref()).map_err(failed)?;
         // A program without a generated SDK does not mark these itself.
-        for key in ["token", "clientKey", "exec", "kubeconfig"] {
+        for key in ["token", "clientKey", "exec", "registries", "kubeconfig"] {
             if config.value[key].as_str().is_some_and(|text| key != "kubeconfig" || text.contains(['\n', '{'])) {
                 config.mark(format!("/{key}"), davit_marks::Marks::SECRET);
             }
@@ -114,7 +124,13 @@ impl ResourceProvider for Provider {
     }
 
     async fn configure(&self, request: Request<ConfigureRequest>) -> Answer<ConfigureResponse> {
-        let configuration = configuration(request.get_ref().args.as_ref())?;
+        let ConfigureRequest { args, urn, id, .. } = request.get_ref();
+        let mut configuration = configuration(args.as_ref())?;
+        // The engine names a default provider after its version and its URL.
+        let has_url = urn.rsplit("::").next().is_some_and(|name| name.starts_with("default") && name.contains('/'));
+        if has_url && configuration.download_url.is_empty() {
+            configuration.reference = format!("{urn}::{}", if id.is_empty() { UNKNOWN_ID } else { id });
+        }
         self.0.configuration.get_or_init(|| configuration);
         Ok(Response::new(ConfigureResponse { accept_secrets: true, supports_preview: true, ..Default::default() }))
     }

@@ -7,6 +7,7 @@ use tonic::Status;
 use tonic::transport::Channel;
 
 use crate::charts::child_failed;
+use crate::context::Configuration;
 use crate::failure::failed;
 use crate::property::{decode, encode};
 use crate::proto::resource_monitor_client::ResourceMonitorClient;
@@ -18,7 +19,7 @@ const PACKAGE: &str = "davit";
 pub struct Registrar<'a> {
     monitor: ResourceMonitorClient<Channel>,
     request: &'a ConstructRequest,
-    version: &'a str,
+    configuration: &'a Configuration,
     /// The chart's own URN.
     pub urn: String,
 }
@@ -34,10 +35,10 @@ pub struct Child {
 }
 
 impl<'a> Registrar<'a> {
-    /// Registers the chart itself. `version` is the one by which the program asked for this provider.
-    pub async fn new(request: &'a ConstructRequest, version: &'a str) -> Result<Self, Status> {
+    /// Registers the chart itself.
+    pub async fn new(request: &'a ConstructRequest, configuration: &'a Configuration) -> Result<Self, Status> {
         let monitor = crate::server::monitor(&request.monitor_endpoint).await.map_err(failed)?;
-        let mut registrar = Self { monitor, request, version, urn: String::new() };
+        let mut registrar = Self { monitor, request, configuration, urn: String::new() };
         // What the inputs refer to must outlive the children too.
         let inputs = request.input_dependencies.values().flat_map(|dependencies| &dependencies.urns);
         let mut dependencies: Vec<_> = request.dependencies.iter().chain(inputs).cloned().collect();
@@ -88,9 +89,10 @@ impl<'a> Registrar<'a> {
             custom: true,
             object: Some(encode(&child.inputs)),
             dependencies,
-            // Either of these brings the child back to this process, which holds its plan.
-            provider: request.providers.get(PACKAGE).cloned().unwrap_or_default(),
-            version: self.version.into(),
+            // These bring the child back to this process, which holds its plan.
+            provider: request.providers.get(PACKAGE).unwrap_or(&self.configuration.reference).clone(),
+            version: self.configuration.version.clone(),
+            plugin_download_url: self.configuration.download_url.clone(),
             ignore_changes: object_option(&request.ignore_changes),
             replace_on_changes: object_option(&request.replace_on_changes),
             aliases: child.earlier_token.map(alias).into_iter().collect(),

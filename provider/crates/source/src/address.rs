@@ -5,14 +5,25 @@ use reqwest::Url;
 
 use crate::{Auth, Error};
 
-/// Parses an `http`, `https` or `oci` URL, and moves any user and password out of it.
+/// Parses a URL, and moves any user and password out of it. One for a plugin keeps them, as the plugin may need them.
 pub(crate) fn parse(text: &str) -> Result<(Url, Auth), Error> {
     let mut url = Url::parse(text).map_err(|cause| Error::Invalid(format!("a URL is not valid: {cause}")))?;
-    if !matches!(url.scheme(), "http" | "https" | "oci") || !url.has_host() {
+    if !url.has_host() || url.scheme() == "file" {
         return Err(Error::Invalid("a URL must start with http://, https:// or oci:// and a host".into()));
     }
-    let login = take_login(&mut url);
+    let login = if needs_plugin(&url) { Auth::default() } else { take_login(&mut url) };
     Ok((url, login))
+}
+
+pub(crate) fn needs_plugin(url: &Url) -> bool {
+    !matches!(url.scheme(), "http" | "https" | "oci")
+}
+
+/// What to hide when another program quotes the URL. A user without a password may be a token.
+pub(crate) fn secrets(url: &Url) -> Vec<String> {
+    let user = (!url.username().is_empty()).then(|| format!("{}@", url.username()));
+    let parts = [user.as_deref(), url.password(), url.query()].into_iter().flatten();
+    parts.flat_map(|part| [part.to_owned(), decode(part)]).collect()
 }
 
 pub(crate) fn take_login(url: &mut Url) -> Auth {

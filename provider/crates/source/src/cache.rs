@@ -4,10 +4,15 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, blocking};
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+/// A file's time of change is when it was last used.
+const KEPT_DAYS: u32 = 30;
 
 /// A SHA-256 in lower-case hex, which makes it safe in a path or a URL.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,12 +75,30 @@ impl Cache {
         let folder = self.folder.clone()?;
         let path = pin_path(&folder, key);
         let read = move || {
-            let pin: Pin = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+            let pin: Pin = serde_json::from_slice(&read_used(&path)?).ok()?;
             let blob = |digest: String| read_blob(&folder, &Digest::parse(&digest)?);
             let provenance = pin.provenance.and_then(blob);
             Some(Package { archive: blob(pin.archive)?, file_name: pin.file_name, provenance })
         };
         blocking(read).await.ok()?
+    }
+
+    /// The last index from a URL, and its `ETag`.
+    pub async fn index(&self, url: &str) -> Option<(String, Vec<u8>)> {
+        let path = index_path(self.folder.as_ref()?, url);
+        let read = move || {
+            let bytes = read_used(&path)?;
+            let mut parts = bytes.splitn(3, |byte| *byte == b'\n');
+            let (tag, digest, index) = (parts.next()?, parts.next()?, parts.next()?);
+            (Digest::of(index).0.as_bytes() == digest).then(|| (String::from_utf8_lossy(tag).into(), index.to_vec()))
+        };
+        blocking(read).await.ok()?
+    }
+
+    pub async fn store_index(&self, url: &str, tag: String, index: Vec<u8>) {
+        let Some(path) = self.folder.as_ref().map(|folder| index_path(folder, url)) else { return };
+        let _ = blocking(move || write(&path, &[tag.as_bytes(), Digest::of(&index).0.as_bytes(), &index].join(&b'\n')))
+            .await;
     }
 
     /// Keeps the package, and pins it if there is a `key`.
@@ -88,7 +111,8 @@ impl Cache {
                 file_name: package.file_name,
                 provenance: package.provenance.map(|bytes| write_blob(&folder, &bytes)).transpose()?,
             };
-            path.map_or(Ok(()), |path| write(&path, &serde_json::to_vec(&pin)?))
+            path.map_or(Ok(()), |path| write(&path, &serde_json::to_vec(&pin)?))?;
+            evict(&folder)
         };
         // A read-only or full disk only costs another download.
         let _ = blocking(store).await;
@@ -100,12 +124,41 @@ fn pin_path(folder: &Path, key: &str) -> PathBuf {
     folder.join("pins").join(Digest::of(key.as_bytes()).0)
 }
 
+fn index_path(folder: &Path, url: &str) -> PathBuf {
+    folder.join("indexes").join(Digest::of(url.as_bytes()).0)
+}
+
+fn is_older(path: &Path, age: Duration) -> bool {
+    path.metadata().and_then(|found| found.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|passed| passed > age))
+}
+
+fn read_used(path: &Path) -> Option<Vec<u8>> {
+    if is_older(path, DAY) {
+        let _ = std::fs::File::options().write(true).open(path).and_then(|file| file.set_modified(SystemTime::now()));
+    }
+    std::fs::read(path).ok()
+}
+
+/// Deletes what has long been unused. It goes by davit's own file names, as the user may have chosen a shared folder.
+fn evict(folder: &Path) -> std::io::Result<()> {
+    for part in ["sha256", "pins", "indexes"] {
+        for entry in std::fs::read_dir(folder.join(part)).into_iter().flatten().flatten() {
+            let is_ours =
+                entry.file_name().to_str().is_some_and(|it| Digest::parse(it).is_some() || it.starts_with(".tmp"));
+            if is_ours && is_older(&entry.path(), DAY * KEPT_DAYS) {
+                std::fs::remove_file(entry.path())?;
+            }
+        }
+    }
+    Ok(())
+}
+
 fn blob_path(folder: &Path, digest: &Digest) -> PathBuf {
     folder.join("sha256").join(&digest.0)
 }
 
 fn read_blob(folder: &Path, digest: &Digest) -> Option<Vec<u8>> {
-    std::fs::read(blob_path(folder, digest)).ok().filter(|bytes| Digest::of(bytes) == *digest)
+    read_used(&blob_path(folder, digest)).filter(|bytes| Digest::of(bytes) == *digest)
 }
 
 fn write_blob(folder: &Path, bytes: &[u8]) -> std::io::Result<String> {

@@ -25,7 +25,11 @@ impl Error {
 
     /// Says what was under way.
     pub(crate) fn during(self, action: &str) -> Self {
-        let message = format!("{action}: {self}");
+        self.reworded(|message| format!("{action}: {message}"))
+    }
+
+    pub(crate) fn reworded(self, reword: impl FnOnce(String) -> String) -> Self {
+        let message = reword(self.to_string());
         match self {
             Self::Verification(_) => Self::Verification(message),
             _ if self.is_unavailable() => Self::Unavailable(message),

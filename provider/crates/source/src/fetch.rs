@@ -5,22 +5,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use davit_chart::Chart;
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
-use reqwest::{StatusCode, Url};
+use reqwest::{StatusCode, Url, header};
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::address::{self, is_same_server, shown};
 use crate::cache::{Cache, Digest, Package};
-use crate::http::{Call, Http, MAX_ARCHIVE_BYTES, MAX_INDEX_BYTES};
+use crate::http::{Call, Http, MAX_ARCHIVE_BYTES, MAX_DOCUMENT_BYTES, MAX_INDEX_BYTES};
 use crate::local::{Local, Wanted};
 use crate::logins::Login;
 use crate::reference::{Reference, Target, is_name};
 use crate::registry::Registry;
 use crate::request::given;
 use crate::settings::Settings;
-use crate::{Auth, Error, Progress, Request, blocking, index, provenance, versions};
+use crate::{Auth, Error, Progress, RegistryLogin, Request, blocking, git, index, plugins, provenance, versions};
 
 const CONCURRENT_DEPENDENCIES: usize = 6;
+const MAX_GIT_DEPTH: usize = 8;
+/// What Helm sends. Some servers answer anything else with a description of the file.
+const ARCHIVE_TYPES: &str = "application/gzip,application/octet-stream";
 
 type Index = Arc<Vec<u8>>;
 
@@ -29,11 +33,13 @@ pub(crate) struct Fetcher {
     pub settings: Settings,
     pub cache: Cache,
     pub progress: Progress,
+    warn: Progress,
     /// Dependencies tend to share a repository, whose index is downloaded once.
     indexes: Mutex<HashMap<Url, Arc<OnceCell<Index>>>>,
 }
 
 /// A chart that is not on disk.
+#[derive(Clone)]
 struct Remote {
     url: Url,
     /// The chart's name, if `url` is a repository with an index.
@@ -41,38 +47,96 @@ struct Remote {
     version: Option<String>,
     auth: Auth,
     keyring: Option<PathBuf>,
+    registries: Vec<RegistryLogin>,
+    /// Whether the cache can stand in for the server.
+    has_copy: bool,
 }
 
 impl Fetcher {
-    pub fn new(settings: Settings, progress: Progress) -> Self {
-        Self { cache: Cache { folder: settings.cache.clone() }, settings, progress, indexes: Mutex::default() }
+    pub fn new(settings: Settings, progress: Progress, warn: Progress) -> Self {
+        Self { cache: Cache { folder: settings.cache.clone() }, settings, progress, warn, indexes: Mutex::default() }
     }
 
     pub async fn load(&self, request: &Request) -> Result<Chart, Error> {
         let owned = request.clone();
-        let Some(local) = blocking(move || Local::read(&owned)).await?.transpose()? else {
-            return self.remote(request).await;
-        };
+        match blocking(move || Local::read(&owned)).await?.transpose()? {
+            Some(local) => self.complete(local, request, 0).await,
+            None => self.elsewhere(request, 0).await,
+        }
+    }
+
+    /// Adds the dependencies. `depth` counts the git repositories that have led here.
+    async fn complete(&self, local: Local, request: &Request, depth: usize) -> Result<Chart, Error> {
         let wanted = local.wanted();
-        let downloads: Vec<_> =
-            wanted.iter().map(|each| self.dependency(each, auth_for(each, &wanted, request))).collect();
+        let dependency = |each: &Wanted| {
+            let Wanted { name, version, repository, replaces } = each.clone();
+            let action = match replaces.as_str() {
+                "" => "cannot fetch a dependency".to_owned(),
+                stale => format!("charts/ holds {name} {stale}, and the wanted version {version:?} cannot be fetched"),
+            };
+            let (auth, registries) = (auth_for(each, &wanted, request), request.registries.clone());
+            let (version, repository) = (Some(version), Some(repository));
+            self.dependency(
+                Request { chart: name, version, repository, auth, keyring: None, registries },
+                action,
+                depth,
+            )
+        };
+        let downloads: Vec<_> = wanted.iter().map(dependency).collect();
         let charts: Vec<_> = futures::stream::iter(downloads).buffered(CONCURRENT_DEPENDENCIES).try_collect().await?;
         Ok(local.assemble(&mut charts.into_iter()))
     }
 
-    async fn dependency(&self, wanted: &Wanted, auth: Auth) -> Result<Chart, Error> {
-        let Wanted { name, version, repository, replaces } = wanted.clone();
-        let action = match replaces.as_str() {
-            "" => "cannot fetch a dependency".to_owned(),
-            stale => format!("charts/ holds {name} {stale}, and the wanted version {version:?} cannot be fetched"),
-        };
-        let request =
-            Request { chart: name, version: Some(version), repository: Some(repository), auth, keyring: None };
-        self.remote(&request).await.map_err(|error| error.during(&action))
+    fn dependency(&self, request: Request, action: String, depth: usize) -> BoxFuture<'_, Result<Chart, Error>> {
+        Box::pin(async move { self.elsewhere(&request, depth).await.map_err(|error| error.during(&action)) })
+    }
+
+    async fn elsewhere(&self, request: &Request, depth: usize) -> Result<Chart, Error> {
+        let (location, name) = location_and_name(request);
+        let (mut url, mut auth) = (location.to_owned(), request.auth.clone());
+        if !location.contains("://") {
+            let mut stored = self.settings.repositories().await.unwrap_or_default().into_iter();
+            if let Some(repository) = stored.find(|it| it.name == alias(location).unwrap_or(location)) {
+                (url, auth) = (repository.url, auth.or(&repository.auth));
+            }
+        }
+        if !git::is_git(&url) {
+            return self.remote(request).await;
+        }
+        let location = git::Location::parse(&url)?;
+        // Naming the repository keeps its credentials from the servers of the dependencies.
+        let request = Request { repository: Some(url), auth: auth.or(&location.login), ..request.clone() };
+        let chart = self.in_git(&location, name, &request, depth).await;
+        chart.map_err(|error| error.during(&format!("chart {}", location.shown)))
+    }
+
+    async fn in_git(
+        &self,
+        location: &git::Location,
+        name: Option<&str>,
+        request: &Request,
+        depth: usize,
+    ) -> Result<Chart, Error> {
+        if depth == MAX_GIT_DEPTH {
+            return Err(Error::Invalid(format!("the git dependencies form a circle or exceed {MAX_GIT_DEPTH} levels")));
+        }
+        (self.progress)(&format!("fetching {}", location.shown));
+        let (local, commit) = git::read(location, name.map(Into::into), &request.auth, request.keyring.clone()).await?;
+        (self.progress)(&format!("{} is commit {commit}", location.shown));
+        if !location.is_local && local.wanted().iter().any(|each| each.repository.starts_with("git+file:")) {
+            return Err(Error::Invalid("a chart from a server cannot depend on a git+file:// repository".into()));
+        }
+        let chart = self.complete(local, request, depth + 1).await?;
+        match given(&request.version).filter(|wanted| !versions::satisfies(chart.version(), wanted)) {
+            Some(wanted) => {
+                Err(Error::Invalid(format!("commit {commit} holds version {}, not {wanted}", chart.version())))
+            }
+            None => Ok(chart),
+        }
     }
 
     async fn remote(&self, request: &Request) -> Result<Chart, Error> {
-        let remote = self.locate(request).await?;
+        let mut remote = self.locate(request).await?;
         let origin = match &remote.name {
             Some(name) => shown(&address::child(&remote.url, name)),
             None => shown(&remote.url),
@@ -82,15 +146,27 @@ impl Fetcher {
         let is_unchecked = remote.auth.insecure || remote.auth.plain_http;
         let pin =
             remote.pin().map_err(in_context)?.map(|pin| if is_unchecked { format!("unchecked {pin}") } else { pin });
-        if let Some(pin) = &pin
-            && let Some(package) = self.cache.pinned(pin).await
-            && let Ok((chart, _)) = self.open(&origin, package, &remote).await
-        {
-            return Ok(chart);
-        }
-        let package = self.download(&remote).await.map_err(in_context)?;
-        // Only what loads and verifies is kept, so a bad answer does not outlive its repair.
-        let (chart, package) = self.open(&origin, package, &remote).await?;
+        let copy = if let Some(pin) = &pin { self.cache.pinned(pin).await } else { None };
+        let copy = if let Some(package) = copy { self.open(&origin, package, &remote).await.ok() } else { None };
+        remote.has_copy = copy.is_some();
+        // A version can be published again, so only a digest spares the question to the server.
+        let is_fixed =
+            remote.url.scheme() == "oci" && matches!(Reference::parse(&remote.url, None)?.target, Target::Digest(_));
+        let (chart, package) = match copy {
+            Some((chart, _)) if is_fixed => return Ok(chart),
+            copy => match (self.download(&remote).await, copy) {
+                (Ok(package), Some((chart, kept))) if package.archive == kept.archive && remote.keyring.is_none() => {
+                    (chart, kept)
+                }
+                // Only what loads and verifies is kept, so a bad answer does not outlive its repair.
+                (Ok(package), _) => self.open(&origin, package, &remote).await?,
+                (Err(error), Some((chart, _))) if error.is_unavailable() => {
+                    (self.warn)(&format!("chart {origin} comes from the cache: {error}"));
+                    return Ok(chart);
+                }
+                (Err(error), _) => return Err(in_context(error)),
+            },
+        };
         self.cache.store(pin.as_deref(), package).await;
         Ok(chart)
     }
@@ -113,13 +189,7 @@ impl Fetcher {
     }
 
     async fn locate(&self, request: &Request) -> Result<Remote, Error> {
-        let chart = request.chart.as_str();
-        let (location, name) = match (given(&request.repository), chart.split_once('/')) {
-            _ if chart.contains("://") => (chart, None),
-            (Some(repository), _) => (repository, Some(chart)),
-            (None, Some((repository, name))) => (repository, Some(name)),
-            (None, None) => (chart, None),
-        };
+        let (chart, (location, name)) = (request.chart.as_str(), location_and_name(request));
         let (mut url, auth) =
             self.server(location, &request.auth).await.map_err(|error| match given(&request.repository) {
                 None if !chart.contains("://") => error.during(&format!("{chart} is not an existing path")),
@@ -130,7 +200,8 @@ impl Fetcher {
             url = address::child(&url, &name);
         }
         let version = given(&request.version).map(str::to_owned);
-        Ok(Remote { url, name, version, auth: request.auth.or(&auth), keyring: request.keyring.clone() })
+        let (keyring, registries) = (request.keyring.clone(), request.registries.clone());
+        Ok(Remote { url, name, version, auth: request.auth.or(&auth), keyring, registries, has_copy: false })
     }
 
     /// The URL that a URL or a repository's name stands for, and what this machine knows of it.
@@ -170,7 +241,7 @@ impl Fetcher {
         let (url, login) = address::resolve(&remote.url, link)?;
         let is_trusted = remote.auth.pass_credentials || is_same_server(&url, &remote.url);
         let auth = login.or(&if is_trusted { remote.auth.clone() } else { remote.auth.anonymous() });
-        let listed = Remote { url, name: None, version: entry.version, auth, keyring: remote.keyring.clone() };
+        let listed = Remote { url, name: None, version: entry.version, auth, ..remote.clone() };
         self.package(&listed, entry.digest.as_deref().and_then(Digest::parse)).await
     }
 
@@ -179,9 +250,22 @@ impl Fetcher {
         let cell = self.indexes.lock().await.entry(url.clone()).or_default().clone();
         let download = || async {
             (self.progress)(&format!("reading {}", shown(&url)));
+            if address::needs_plugin(&url) {
+                return plugins::download(&self.settings, &url, &remote.auth, MAX_INDEX_BYTES).await.map(Arc::new);
+            }
             let http = Http::new(&url, &remote.auth, self.progress.clone()).await?;
-            let call = Call { limit: MAX_INDEX_BYTES, ..Call::get(url.clone(), remote.authorization()) };
-            http.download(&call).await.map(Arc::new)
+            let is_unchecked = remote.auth.insecure;
+            let key = format!("{url} {is_unchecked}");
+            let (known_tag, known) = self.cache.index(&key).await.unzip();
+            let answer = http.send(&Call { limit: MAX_INDEX_BYTES, known_tag, ..remote.call(url.clone()) }).await?;
+            if let Some(index) = known.filter(|_| answer.status == StatusCode::NOT_MODIFIED) {
+                return Ok(Arc::new(index));
+            }
+            let answer = answer.success()?;
+            if let Some(tag) = answer.header(header::ETAG) {
+                self.cache.store_index(&key, tag.into(), answer.body.clone()).await;
+            }
+            Ok(Arc::new(answer.body))
         };
         cell.get_or_try_init(download).await.cloned()
     }
@@ -191,35 +275,56 @@ impl Fetcher {
         let Remote { url, auth, keyring, .. } = remote;
         if url.scheme() == "oci" {
             let reference = Reference::parse(url, remote.version.as_deref())?;
-            return Registry::new(self, &reference, auth).await?.pull(keyring.is_some()).await;
+            let mut registry = Registry::new(self, &reference, auth, &remote.registries).await?;
+            registry.is_retried = !remote.has_copy;
+            return registry.pull(keyring.is_some()).await;
         }
-        let http = Http::new(url, auth, self.progress.clone()).await?;
-        let mut call = Call::get(url.clone(), remote.authorization());
         let archive = if let Some(digest) = &digest
             && let Some(archive) = self.cache.blob(digest).await
         {
             archive
         } else {
             (self.progress)(&format!("downloading {}", shown(url)));
-            let archive = http.download(&Call { limit: MAX_ARCHIVE_BYTES, ..call.clone() }).await?;
-            digest.map_or(Ok(()), |digest| digest.check(&archive, &shown(url)))?;
-            archive
-        };
-        let mut provenance = None;
-        if keyring.is_some() {
-            call.url.set_path(&format!("{}.prov", url.path()));
-            let answer = http.send(&call).await?;
-            if answer.status != StatusCode::NOT_FOUND {
-                provenance = Some(answer.success()?.body);
+            let call = Call { limit: MAX_ARCHIVE_BYTES, accept: ARCHIVE_TYPES, ..remote.call(url.clone()) };
+            let archive = if address::needs_plugin(url) {
+                plugins::download(&self.settings, url, auth, call.limit).await?
+            } else {
+                Http::new(url, auth, self.progress.clone()).await?.download(&call).await?
+            };
+            match digest.map(|digest| digest.check(&archive, &shown(url))) {
+                Some(Err(mismatch)) => self.excuse(mismatch, archive, remote).await?,
+                _ => archive,
             }
-        }
+        };
+        let provenance = if keyring.is_some() { self.provenance(remote).await? } else { None };
         Ok(Package { archive, file_name: url.path().rsplit('/').next().map(address::decode), provenance })
+    }
+
+    /// Helm does not compare an archive with the index, so many an index is outdated. Another version is still refused.
+    async fn excuse(&self, mismatch: Error, archive: Vec<u8>, remote: &Remote) -> Result<Vec<u8>, Error> {
+        let (chart, archive) = blocking(move || (Chart::from_archive("", &archive), archive)).await?;
+        if !chart.is_ok_and(|chart| versions::satisfies(chart.version(), given(&remote.version).unwrap_or_default())) {
+            return Err(mismatch);
+        }
+        (self.warn)(&format!("the repository's index has an outdated digest for {}", shown(&remote.url)));
+        Ok(archive)
+    }
+
+    async fn provenance(&self, remote: &Remote) -> Result<Option<Vec<u8>>, Error> {
+        let mut url = remote.url.clone();
+        url.set_path(&format!("{}.prov", remote.url.path()));
+        if address::needs_plugin(&url) {
+            return plugins::download(&self.settings, &url, &remote.auth, MAX_DOCUMENT_BYTES).await.map(Some);
+        }
+        let answer = Http::new(&url, &remote.auth, self.progress.clone()).await?.send(&remote.call(url)).await?;
+        if answer.status == StatusCode::NOT_FOUND { Ok(None) } else { Ok(Some(answer.success()?.body)) }
     }
 }
 
 impl Remote {
-    fn authorization(&self) -> Option<String> {
-        Login::from_auth(&self.auth)?.header()
+    fn call(&self, url: Url) -> Call {
+        let authorization = Login::from_auth(&self.auth).and_then(|login| login.header());
+        Call { is_retried: !self.has_copy, ..Call::get(url, authorization) }
     }
 
     /// The cache's key, if the chart is pinned. Credentials are no part of it, so a new token is no new chart.
@@ -232,6 +337,17 @@ impl Remote {
             Some(name) => Some(format!("{} {name} {version}", address::child(&self.url, ""))),
             None => self.url.path().contains(version).then(|| self.url.to_string()),
         }))
+    }
+}
+
+/// A URL or a repository's name, and the chart's name there.
+fn location_and_name(request: &Request) -> (&str, Option<&str>) {
+    let chart = request.chart.as_str();
+    match (given(&request.repository), chart.split_once('/')) {
+        _ if chart.contains("://") => (chart, None),
+        (Some(repository), _) => (repository, Some(chart)),
+        (None, Some((repository, name))) => (repository, Some(name)),
+        (None, None) => (chart, None),
     }
 }
 

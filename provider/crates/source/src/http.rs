@@ -11,12 +11,13 @@ use crate::{Auth, Error, Progress, blocking, tls};
 pub(crate) const MAX_ARCHIVE_BYTES: usize = 100 << 20;
 pub(crate) const MAX_INDEX_BYTES: usize = 512 << 20;
 /// For manifests, tokens, provenance and each page of tags.
-const MAX_DOCUMENT_BYTES: usize = 16 << 20;
+pub(crate) const MAX_DOCUMENT_BYTES: usize = 16 << 20;
+const MAX_REFUSAL_BYTES: usize = 64 << 10;
 const MAX_REDIRECTS: usize = 10;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
-const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+pub(crate) const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 const ATTEMPTS: u32 = 5;
@@ -41,11 +42,23 @@ pub(crate) struct Call {
     /// Makes it a POST.
     pub form: Option<String>,
     pub limit: usize,
+    /// The `ETag` of a copy at hand, for which the server may answer 304.
+    pub known_tag: Option<String>,
+    /// False if the cache can stand in for the server, so that a run without a network does not wait.
+    pub is_retried: bool,
 }
 
 impl Call {
     pub fn get(url: Url, authorization: Option<String>) -> Self {
-        Self { url, authorization, accept: "*/*", form: None, limit: MAX_DOCUMENT_BYTES }
+        Self {
+            url,
+            authorization,
+            accept: "*/*",
+            form: None,
+            limit: MAX_DOCUMENT_BYTES,
+            known_tag: None,
+            is_retried: true,
+        }
     }
 }
 
@@ -54,7 +67,7 @@ pub(crate) struct Answer {
     pub url: Url,
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// Empty unless the request succeeded: an error page may echo credentials.
+    /// An error page may echo credentials, so it is not for a message as it is.
     pub body: Vec<u8>,
 }
 
@@ -117,7 +130,7 @@ impl Http {
     /// The last answer, whatever its status.
     pub async fn send(&self, call: &Call) -> Result<Answer, Error> {
         let mut pause = FIRST_PAUSE;
-        for _ in 1..ATTEMPTS {
+        for _ in 1..if call.is_retried { ATTEMPTS } else { 1 } {
             let (reason, asked) = match self.attempt(call).await {
                 Ok(answer) if matches!(answer.status.as_u16(), 408 | 429 | 500 | 502..) => {
                     let seconds = answer.header(header::RETRY_AFTER).and_then(|text| text.parse().ok());
@@ -139,7 +152,11 @@ impl Http {
             let response = self.exchange(call, &url).await?;
             let (status, headers) = (response.status(), response.headers().clone());
             let Some(location) = headers.get(header::LOCATION).filter(|_| status.is_redirection()) else {
-                let body = if status.is_success() { self.read(call, response).await? } else { Vec::new() };
+                let body = if status.is_success() {
+                    self.read(call, response).await?
+                } else {
+                    self.read(&Call { limit: MAX_REFUSAL_BYTES, ..call.clone() }, response).await.unwrap_or_default()
+                };
                 return Ok(Answer { url, status, headers, body });
             };
             let next = url.join(&String::from_utf8_lossy(location.as_bytes())).ok();
@@ -167,6 +184,9 @@ impl Http {
                 .map_err(|_| Fault::lasting(url, "the token holds a character that a header cannot carry"))?;
             value.set_sensitive(true);
             request = request.header(header::AUTHORIZATION, value);
+        }
+        if let Some(tag) = &call.known_tag {
+            request = request.header(header::IF_NONE_MATCH, tag);
         }
         request.header(header::ACCEPT, call.accept).send().await.map_err(|error| Fault::transport(url, error))
     }

@@ -1,16 +1,20 @@
-//! Gets a chart from wherever it is: a folder, an archive, a URL, a chart repository or an OCI registry.
+//! Gets a chart from wherever it is: a folder, an archive, a URL, a chart repository, an OCI registry, git, or a
+//! Helm plugin.
 //!
 //! Downloads are checked against their digests and kept in a cache, from which a pinned chart (an exact version or a
-//! digest) loads without the network. Credentials go only to the scheme, host and port that they were given for.
+//! digest) loads when its server is away. Credentials go only to the scheme, host and port that they were given for.
 
 mod address;
 mod cache;
 mod error;
 mod fetch;
+mod git;
 mod http;
 mod index;
 mod local;
 mod logins;
+mod plugins;
+mod program;
 mod provenance;
 mod reference;
 mod registry;
@@ -26,13 +30,13 @@ use std::sync::Arc;
 use davit_chart::Chart;
 
 pub use error::Error;
-pub use request::{Auth, Request};
+pub use request::{Auth, RegistryLogin, Request};
 
 use fetch::Fetcher;
 use local::Local;
 use settings::Settings;
 
-/// Receives a line of text about a download under way.
+/// Receives a line of text about a download under way, or a warning.
 pub type Progress = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// Loads a local chart without a runtime. `None` if the chart or one of its dependencies needs [`load`].
@@ -45,8 +49,8 @@ pub fn load_local(request: &Request) -> Option<Result<Chart, Error>> {
 }
 
 /// Loads any chart. The missing dependencies of a local one are fetched into memory; its folder is never written to.
-pub async fn load(request: &Request, progress: Progress) -> Result<Chart, Error> {
-    Fetcher::new(Settings::from_environment(), progress).load(request).await
+pub async fn load(request: &Request, progress: Progress, warn: Progress) -> Result<Chart, Error> {
+    Fetcher::new(Settings::from_environment(), progress, warn).load(request).await
 }
 
 /// The keyring that Helm uses unless told otherwise.

@@ -41,6 +41,14 @@ impl Local {
         })
     }
 
+    /// A chart that may read nothing outside `root`.
+    pub fn in_checkout(path: &Path, root: &Path, keyring: Option<&Path>) -> Result<Self, Error> {
+        match keyring {
+            Some(keyring) => verified(path, keyring).map(Self::new),
+            None => Self::with_dependencies(path, &mut Walk { root: Some(root.into()), ..Walk::default() }),
+        }
+    }
+
     /// What must be downloaded, in the order in which [`Self::assemble`] takes it.
     pub fn wanted(&self) -> Vec<Wanted> {
         self.wanted.iter().cloned().chain(self.linked.iter().flat_map(Self::wanted)).collect()
@@ -61,6 +69,9 @@ impl Local {
     }
 
     fn with_dependencies(path: &Path, walk: &mut Walk) -> Result<Self, Error> {
+        if let Some(root) = &walk.root {
+            crate::git::confine(path, root)?;
+        }
         let mut local = Self::new(Chart::load(path)?);
         // Without a repository there is nowhere to look, and rendering says what is missing.
         let missing = local.chart.missing_dependencies().chain(local.chart.stale_dependencies());
@@ -111,6 +122,8 @@ impl Local {
 struct Walk {
     ancestors: Vec<PathBuf>,
     visited: usize,
+    /// The git checkout that the charts must stay in.
+    root: Option<PathBuf>,
 }
 
 impl Walk {

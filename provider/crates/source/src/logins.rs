@@ -1,16 +1,14 @@
 //! Logins to registries: those that `helm registry login` and `docker login` store, and credential helpers.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
-use tokio::io::AsyncWriteExt;
 
-use crate::Auth;
 use crate::request::given;
+use crate::{Auth, RegistryLogin, program};
 
 const HELPER_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -38,6 +36,25 @@ impl Login {
         }
         let text = |part: &Option<String>| part.clone().unwrap_or_default();
         auth.has_login().then(|| Self::Basic { username: text(&auth.username), password: text(&auth.password) })
+    }
+
+    /// The provider's login for a registry. Of several for one host, the one with the longest matching path wins.
+    pub fn among(logins: &[RegistryLogin], host: &str, repository: &str) -> Option<Self> {
+        let closeness = |login: &&RegistryLogin| {
+            let rest = login.url.split_once("://").map_or(&*login.url, |(_, rest)| rest);
+            let path = rest.split_once('/').map_or("", |(_, path)| path.trim_matches('/'));
+            (path.is_empty() || format!("{repository}/").starts_with(&format!("{path}/"))).then_some(path.len())
+        };
+        let login =
+            logins.iter().filter(|it| host_of(&it.url).eq_ignore_ascii_case(host_of(host))).max_by_key(closeness)?;
+        Some(Self::Basic { username: login.username.clone(), password: login.password.clone() })
+    }
+
+    /// What a server's answer must not repeat.
+    pub fn secrets(&self) -> Vec<String> {
+        let (Self::Basic { password: secret, .. } | Self::Bearer(secret) | Self::Identity(secret)) = self;
+        let sent = self.header().and_then(|header| Some(header.split_once(' ')?.1.to_owned()));
+        sent.into_iter().chain([secret.clone()]).collect()
     }
 
     /// The value of the `Authorization` header.
@@ -90,14 +107,15 @@ fn text(value: &Value) -> Option<&str> {
 
 /// Old clients stored a URL where new ones store a host.
 fn for_server<'a>(map: &'a Value, server: &str) -> Option<&'a Value> {
-    fn host(key: &str) -> &str {
-        let rest = key.split_once("://").map_or(key, |(_, rest)| rest);
-        match rest.split('/').next().unwrap_or(rest).trim_end_matches(":443") {
-            "docker.io" | "index.docker.io" => DOCKER_HUB,
-            host => host,
-        }
+    map.get(server).or_else(|| Some(map.as_object()?.iter().find(|(key, _)| host_of(key) == host_of(server))?.1))
+}
+
+fn host_of(key: &str) -> &str {
+    let rest = key.split_once("://").map_or(key, |(_, rest)| rest);
+    match rest.split('/').next().unwrap_or(rest).trim_end_matches(":443") {
+        "docker.io" | "index.docker.io" => DOCKER_HUB,
+        host => host,
     }
-    map.get(server).or_else(|| Some(map.as_object()?.iter().find(|(key, _)| host(key) == host(server))?.1))
 }
 
 fn from_entry(entry: &Value) -> Option<Login> {
@@ -115,27 +133,23 @@ fn from_entry(entry: &Value) -> Option<Login> {
     Some(Login::Basic { username: username.into(), password: password.into() })
 }
 
-/// What a helper prints is never quoted in an error, since it may be the secret.
 async fn ask_helper(helper: &str, server: &str) -> Result<Option<Login>, String> {
     if !helper.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.')) {
         return Err(format!("{helper:?} is not the name of a credential helper"));
     }
     let program = format!("docker-credential-{helper}");
-    let run = async {
-        let mut command = tokio::process::Command::new(&program);
-        command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
-        let mut child = command.spawn()?;
-        if let Some(mut input) = child.stdin.take() {
-            // A helper may answer without reading.
-            let _ = input.write_all(server.as_bytes()).await;
-        }
-        child.wait_with_output().await
-    };
-    let output = tokio::time::timeout(HELPER_TIMEOUT, run).await.map_err(|_| format!("{program} did not answer"))?;
-    let output = output.map_err(|cause| format!("cannot run {program}: {cause}"))?;
+    let mut command = program::command(&program)?;
+    command.arg("get");
+    let output = program::run(command, server, 1 << 20, HELPER_TIMEOUT).await;
+    let output = output.map_err(|problem| format!("{program} {problem}"))?;
     if !output.status.success() {
-        let has_none = String::from_utf8_lossy(&output.stdout).contains("credentials not found");
-        return if has_none { Ok(None) } else { Err(format!("{program} failed ({})", output.status)) };
+        let said = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        if said[0].contains("credentials not found") {
+            return Ok(None);
+        }
+        // By the protocol a failed helper prints its reason in place of the login, but one may fail after printing that.
+        let reasons: Vec<_> = said.iter().map(|text| &**text).filter(|text| !text.contains("\"Secret\"")).collect();
+        return Err(format!("{program} failed ({}): {}", output.status, program::quote(&reasons.join(" "), &[])));
     }
     let answer: Value = serde_json::from_slice(&output.stdout).map_err(|_| format!("{program} did not print JSON"))?;
     Ok(text(&answer["Secret"]).map(|secret| match answer["Username"].as_str().unwrap_or_default() {

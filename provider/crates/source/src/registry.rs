@@ -1,6 +1,6 @@
 //! The pull side of the OCI distribution protocol.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use davit_template::semver::Version;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -14,10 +14,11 @@ use crate::fetch::Fetcher;
 use crate::http::{Answer, Call, Http, MAX_ARCHIVE_BYTES};
 use crate::logins::{self, Login};
 use crate::reference::{Reference, Target, is_name};
-use crate::{Auth, Error, versions};
+use crate::{Auth, Error, RegistryLogin, program, versions};
 
-const MANIFEST_TYPES: &str =
-    "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json";
+const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
+    application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
+const MAX_INDEXED_MANIFESTS: usize = 100;
 /// The second is what Helm pushed before 3.7.
 const CHART_LAYERS: &[&str] = &["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 const PROVENANCE_LAYERS: &[&str] = &["application/vnd.cncf.helm.chart.provenance.v1.prov"];
@@ -33,16 +34,22 @@ pub(crate) struct Registry<'a> {
     /// Why a stored login could not be read. It matters only if the registry turns out to need one.
     login_fault: Option<String>,
     authorization: Option<String>,
+    pub is_retried: bool,
 }
 
 impl<'a> Registry<'a> {
-    pub async fn new(fetcher: &'a Fetcher, reference: &'a Reference, auth: &Auth) -> Result<Self, Error> {
+    pub async fn new(
+        fetcher: &'a Fetcher,
+        reference: &'a Reference,
+        auth: &Auth,
+        logins: &[RegistryLogin],
+    ) -> Result<Self, Error> {
         let scheme = if auth.plain_http { "http" } else { "https" };
         let (base, _) = address::parse(&format!("{scheme}://{}/v2/{}", reference.host, reference.repository))?;
         let http = Http::new(&base, auth, fetcher.progress.clone()).await?;
-        let login = Login::from_auth(auth);
+        let login = Login::from_auth(auth).or_else(|| Login::among(logins, &reference.host, &reference.repository));
         let authorization = login.as_ref().filter(|login| matches!(login, Login::Bearer(_))).and_then(Login::header);
-        Ok(Self { fetcher, reference, base, http, login, login_fault: None, authorization })
+        Ok(Self { fetcher, reference, base, http, login, login_fault: None, authorization, is_retried: true })
     }
 
     pub async fn pull(&mut self, with_provenance: bool) -> Result<Package, Error> {
@@ -60,6 +67,46 @@ impl<'a> Registry<'a> {
             Target::Range(range) => (self.newest_tag(range.as_deref()).await?, None),
         };
         (self.fetcher.progress)(&format!("pulling {}/{} {name}", self.reference.host, self.reference.repository));
+        let top = self.document(&name, pinned).await?;
+        if top["manifests"].is_array() { self.chart_under(&top, &name).await } else { Ok(top) }
+    }
+
+    /// The chart's manifest in an image index, which may also hold images, attestations and further indexes.
+    async fn chart_under(&mut self, index: &Value, tag: &str) -> Result<Value, Error> {
+        let entries = |index: &Value| index["manifests"].as_array().cloned().unwrap_or_default();
+        let (mut waiting, mut charts, mut read) = (VecDeque::from(entries(index)), Vec::new(), 0);
+        // An entry for a platform is nearly always an image, which a mirror may not even hold.
+        waiting.make_contiguous().sort_by_key(|entry| entry["platform"].is_object());
+        while let Some(entry) = waiting.pop_front() {
+            if entry["platform"].is_object() && !charts.is_empty() {
+                continue;
+            }
+            let Some(digest) = entry["digest"].as_str().and_then(Digest::parse) else { continue };
+            read += 1;
+            if read > MAX_INDEXED_MANIFESTS {
+                return Err(Error::Invalid(format!("its image index has more than {MAX_INDEXED_MANIFESTS} manifests")));
+            }
+            let manifest = self.document(&digest.to_string(), Some(digest)).await?;
+            waiting.extend(entries(&manifest));
+            if find_layer(&manifest, CHART_LAYERS).is_some() && !charts.contains(&manifest) {
+                charts.push(manifest);
+            }
+        }
+        let name = self.reference.repository.rsplit('/').next().unwrap_or_default();
+        for (annotation, wanted) in [("title", name), ("version", &tag.replace('_', "+"))] {
+            let fits = |chart: &Value| chart["annotations"][format!("org.opencontainers.image.{annotation}")] == wanted;
+            if charts.iter().any(fits) {
+                charts.retain(fits);
+            }
+        }
+        match charts.len() {
+            1 => Ok(charts.remove(0)),
+            0 => Err(Error::Invalid("its image index holds no Helm chart".into())),
+            count => Err(Error::Invalid(format!("its image index holds {count} charts; name one by its digest"))),
+        }
+    }
+
+    async fn document(&mut self, name: &str, pinned: Option<Digest>) -> Result<Value, Error> {
         let answer = self.get(Call { accept: MANIFEST_TYPES, ..self.call(&format!("manifests/{name}")) }).await?;
         let announced = answer.header(HeaderName::from_static("docker-content-digest")).and_then(Digest::parse);
         if let Some(digest) = pinned.or(announced) {
@@ -69,10 +116,7 @@ impl<'a> Registry<'a> {
     }
 
     async fn layer(&mut self, manifest: &Value, media_types: &[&str]) -> Result<Option<Vec<u8>>, Error> {
-        let mut layers = manifest["layers"].as_array().into_iter().flatten();
-        let Some(layer) = layers.find(|layer| media_types.iter().any(|wanted| layer["mediaType"] == *wanted)) else {
-            return Ok(None);
-        };
+        let Some(layer) = find_layer(manifest, media_types) else { return Ok(None) };
         let digest = layer["digest"].as_str().and_then(Digest::parse);
         let digest = digest.ok_or_else(|| Error::Invalid("a layer of the manifest has no SHA-256 digest".into()))?;
         if let Some(bytes) = self.fetcher.cache.blob(&digest).await {
@@ -112,6 +156,7 @@ impl<'a> Registry<'a> {
 
     /// Logs in when the registry asks, which it does again once a token has expired.
     async fn get(&mut self, mut call: Call) -> Result<Answer, Error> {
+        call.is_retried = self.is_retried;
         let is_ours = is_same_server(&call.url, &self.base);
         call.authorization = self.authorization.clone().filter(|_| is_ours);
         let mut answer = self.http.send(&call).await?;
@@ -123,7 +168,22 @@ impl<'a> Registry<'a> {
                 answer = self.http.send(&call).await?;
             }
         }
-        answer.success().map_err(|error| self.explain(error))
+        self.success(answer).map_err(|error| self.explain(error))
+    }
+
+    /// A refusal comes with the registry's own reason.
+    fn success(&self, answer: Answer) -> Result<Answer, Error> {
+        if answer.status.is_success() {
+            return Ok(answer);
+        }
+        let mut secrets = address::secrets(&answer.url);
+        secrets.extend(self.login.iter().flat_map(Login::secrets));
+        secrets.extend(self.authorization.iter().filter_map(|header| Some(header.split_once(' ')?.1.to_owned())));
+        let reason = program::quote(&reasons(&answer.body), &secrets);
+        answer.success().map_err(|error| match reason.as_str() {
+            "" => error,
+            _ => error.reworded(|message| format!("{message}. It says: {reason}")),
+        })
     }
 
     fn explain(&self, error: Error) -> Error {
@@ -166,10 +226,31 @@ impl<'a> Registry<'a> {
             realm.query_pairs_mut().extend_pairs(fields);
             Call::get(realm, self.login.as_ref().and_then(Login::header))
         };
-        let granted = json(&self.http.send(&call).await?.success()?)?;
+        let granted = json(&self.success(self.http.send(&call).await?)?)?;
         let token =
             ["token", "access_token"].iter().find_map(|name| granted[name].as_str().filter(|it| !it.is_empty()));
         token.map(str::to_owned).ok_or_else(|| Error::Unavailable(format!("{} gave no token", shown(&call.url))))
+    }
+}
+
+fn find_layer<'a>(manifest: &'a Value, media_types: &[&str]) -> Option<&'a Value> {
+    manifest["layers"].as_array()?.iter().find(|layer| media_types.iter().any(|wanted| layer["mediaType"] == *wanted))
+}
+
+/// The distribution specification's `errors`, or what a token service puts in their place.
+fn reasons(body: &[u8]) -> String {
+    let body: Value = serde_json::from_slice(body).unwrap_or_default();
+    let line = |error: &Value| {
+        let fields = ["code", "message", "detail", "details", "error", "error_description"];
+        fields
+            .iter()
+            .filter_map(|field| error[field].as_str().filter(|it| !it.is_empty()))
+            .collect::<Vec<_>>()
+            .join(": ")
+    };
+    match body["errors"].as_array() {
+        Some(errors) => errors.iter().map(line).collect::<Vec<_>>().join("; "),
+        None => line(&body),
     }
 }
 

@@ -5,15 +5,26 @@ use std::path::PathBuf;
 /// Names a chart. It has no `Debug`, since it holds credentials. An empty text counts as not given.
 #[derive(Clone, Default)]
 pub struct Request {
-    /// A path, an `http(s)://` or `oci://` URL, a name in `repository`, or `repo/name` from Helm's configuration.
+    /// A path, a URL, a name in `repository`, or `repo/name` from Helm's configuration.
     pub chart: String,
     /// A version or a range. Without one, the newest version that is no prerelease.
     pub version: Option<String>,
-    /// An `http(s)://` or `oci://` URL.
+    /// A URL.
     pub repository: Option<String>,
     pub auth: Auth,
     /// If given, the chart's provenance must verify against these keys.
     pub keyring: Option<PathBuf>,
+    /// For the chart and its dependencies, where `auth` has no login.
+    pub registries: Vec<RegistryLogin>,
+}
+
+/// A login for every chart in a registry.
+#[derive(Clone)]
+pub struct RegistryLogin {
+    /// A host, with or without a scheme and a path.
+    pub url: String,
+    pub username: String,
+    pub password: String,
 }
 
 /// How to talk to the chart's server.

@@ -15,6 +15,10 @@ pub(crate) struct Settings {
     pub repositories: Option<PathBuf>,
     /// Files in the format of Docker's `config.json`. The first that knows a registry wins.
     pub logins: Vec<PathBuf>,
+    /// The folders that hold Helm's plugins.
+    pub plugins: Vec<PathBuf>,
+    /// What Helm tells a plugin about itself.
+    pub helm_variables: Vec<(&'static str, PathBuf)>,
 }
 
 /// An entry of `repositories.yaml`.
@@ -31,10 +35,10 @@ pub(crate) fn variable(name: &str) -> Option<PathBuf> {
 impl Settings {
     pub fn from_environment() -> Self {
         let in_home = |path: &str| Some(std::env::home_dir()?.join(path));
-        let (config, cache) = match std::env::consts::OS {
-            "macos" => (in_home("Library/Preferences"), in_home("Library/Caches")),
-            "windows" => (variable("APPDATA"), variable("LOCALAPPDATA")),
-            _ => (in_home(".config"), in_home(".cache")),
+        let (config, cache, data) = match std::env::consts::OS {
+            "macos" => (in_home("Library/Preferences"), in_home("Library/Caches"), in_home("Library")),
+            "windows" => (variable("APPDATA"), variable("LOCALAPPDATA"), variable("APPDATA")),
+            _ => (in_home(".config"), in_home(".cache"), in_home(".local/share")),
         };
         let helm = variable("HELM_CONFIG_HOME").or_else(|| Some(variable("XDG_CONFIG_HOME").or(config)?.join("helm")));
         let in_helm = |path: &str| Some(helm.as_ref()?.join(path));
@@ -42,9 +46,29 @@ impl Settings {
             variable("HELM_REGISTRY_CONFIG").or_else(|| in_helm("registry/config.json")),
             variable("DOCKER_CONFIG").or_else(|| in_home(".docker")).map(|folder| folder.join("config.json")),
         ];
+        let cache = variable("XDG_CACHE_HOME").or(cache);
+        let helm_cache = variable("HELM_CACHE_HOME").or_else(|| Some(cache.as_ref()?.join("helm")));
+        let helm_data = variable("HELM_DATA_HOME").or_else(|| Some(variable("XDG_DATA_HOME").or(data)?.join("helm")));
+        let plugins = variable("HELM_PLUGINS").or_else(|| Some(helm_data.as_ref()?.join("plugins")));
+        let repositories = variable("HELM_REPOSITORY_CONFIG").or_else(|| in_helm("repositories.yaml"));
+        let helm_variables = [
+            ("HELM_BIN", Some("helm".into())),
+            ("HELM_DEBUG", Some("false".into())),
+            ("HELM_REPOSITORY_CACHE", helm_cache.as_ref().map(|folder| folder.join("repository"))),
+            ("HELM_CACHE_HOME", helm_cache),
+            ("HELM_CONFIG_HOME", helm.clone()),
+            ("HELM_DATA_HOME", helm_data),
+            ("HELM_PLUGINS", plugins.clone()),
+            ("HELM_REGISTRY_CONFIG", logins[0].clone()),
+            ("HELM_REPOSITORY_CONFIG", repositories.clone()),
+        ];
+        let helm_variables =
+            helm_variables.into_iter().filter_map(|(name, usual)| Some((name, variable(name).or(usual)?)));
         Self {
-            cache: variable("DAVIT_CACHE_DIR").or_else(|| Some(variable("XDG_CACHE_HOME").or(cache)?.join("davit"))),
-            repositories: variable("HELM_REPOSITORY_CONFIG").or_else(|| in_helm("repositories.yaml")),
+            cache: variable("DAVIT_CACHE_DIR").or_else(|| Some(cache?.join("davit"))),
+            repositories,
+            plugins: plugins.iter().flat_map(std::env::split_paths).collect(),
+            helm_variables: helm_variables.collect(),
             logins: logins.into_iter().flatten().collect(),
         }
     }

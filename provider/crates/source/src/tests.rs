@@ -1,3 +1,7 @@
+mod cache;
+mod git;
+#[cfg(unix)]
+mod plugins;
 mod registry;
 mod support;
 
@@ -6,7 +10,7 @@ use std::sync::Arc;
 use crate::cache::Digest;
 use crate::settings::Settings;
 use crate::{Auth, Request, index};
-use support::{BASIC, Server, archive, load, load_with, login, named, ok, reply, web, write};
+use support::{BASIC, Server, archive, load, load_warned, load_with, login, named, ok, reply, web, write};
 
 fn index_of(versions: &[&str], base: &str) -> String {
     let entry = |version: &&str| {
@@ -99,14 +103,14 @@ async fn passing_faults_are_retried_and_lasting_ones_are_not() {
 }
 
 #[tokio::test]
-async fn a_wrong_digest_is_refused() {
+async fn another_version_than_the_index_lists_is_refused() {
     let server = Server::start(|path, _| files(&path.replace("1.0.0", "1.2.0"), "")).await;
     let error = load(&web(&server.url, "1.0.0")).await.unwrap_err();
     assert!(!error.is_unavailable() && error.to_string().contains("digest"), "{error}");
 }
 
 #[tokio::test]
-async fn the_cache_serves_pinned_charts_and_heals() {
+async fn the_cache_spares_the_archive_and_heals() {
     let (server, folder) = (Server::start(files).await, tempfile::tempdir().unwrap());
     let settings = Settings { cache: Some(folder.path().into()), ..Settings::default() };
     let requests_after = async |request: Request| {
@@ -114,12 +118,12 @@ async fn the_cache_serves_pinned_charts_and_heals() {
         server.requests().len()
     };
     assert_eq!(requests_after(web(&server.url, "1.0.0")).await, 2);
-    assert_eq!(requests_after(Request { auth: login(), ..web(&server.url, "1.0.0") }).await, 2);
-    assert_eq!(requests_after(web(&server.url, "~1.0")).await, 3, "a range reads the index alone");
+    assert_eq!(requests_after(Request { auth: login(), ..web(&server.url, "1.0.0") }).await, 3);
+    assert_eq!(requests_after(web(&server.url, "~1.0")).await, 4, "a range reads the index alone");
     let blob = std::fs::read_dir(folder.path().join("sha256")).unwrap().next().unwrap().unwrap().path();
     std::fs::write(&blob, archive("6.6.6")).unwrap();
-    assert_eq!(requests_after(web(&server.url, "1.0.0")).await, 5);
-    assert_eq!(requests_after(web(&server.url, "1.0.0")).await, 5);
+    assert_eq!(requests_after(web(&server.url, "1.0.0")).await, 6);
+    assert_eq!(requests_after(web(&server.url, "1.0.0")).await, 7);
 
     let verifying = Request { keyring: Some(folder.path().join("keys")), ..web(&server.url, "1.0.0") };
     assert!(load_with(&settings, &verifying).await.unwrap_err().to_string().contains("no provenance"));
@@ -195,6 +199,25 @@ async fn a_stale_archive_gives_way_to_the_version_that_is_asked_for() {
 
 #[tokio::test]
 async fn a_missing_path_is_unavailable_from_any_thread() {
-    let task = tokio::spawn(async { crate::load(&named("./no/such/chart"), Arc::new(|_| {})).await });
+    let task = tokio::spawn(async { crate::load(&named("./no/such/chart"), Arc::new(|_| {}), Arc::new(|_| {})).await });
     assert!(task.await.unwrap().unwrap_err().is_unavailable());
+}
+
+#[tokio::test]
+async fn an_outdated_digest_is_a_warning() {
+    let index = index_of(&["1.0.0"], "").replace(&Digest::of(&archive("1.0.0")).to_string(), &"ab".repeat(32));
+    let server = Server::start(move |path, _| if path == "/index.yaml" { ok(&index) } else { files(path, "") }).await;
+    let (chart, warnings) = load_warned(&Settings::default(), &web(&server.url, "1.0.0")).await;
+    assert_eq!(chart.unwrap().version(), "1.0.0");
+    assert!(warnings.contains("outdated digest"), "{warnings}");
+}
+
+#[tokio::test]
+async fn an_archive_is_asked_for_as_one() {
+    let server = Server::start(|path, request| match path {
+        "/web-1.0.0.tgz" if !request.contains("application/octet-stream") => ok(r#"{"name": "web-1.0.0.tgz"}"#),
+        _ => files(path, ""),
+    })
+    .await;
+    assert_eq!(load(&web(&server.url, "1.0.0")).await.unwrap().version(), "1.0.0");
 }

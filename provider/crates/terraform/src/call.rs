@@ -112,6 +112,10 @@ impl<'a> Call<'a> {
         self.context.connector.get().filter(|connector| connector.is_known() && is_allowed)
     }
 
+    pub fn registries(&self) -> Vec<davit_schema::RegistryConfig> {
+        self.context.connector.get().map(|connector| connector.registries.clone()).unwrap_or_default()
+    }
+
     pub fn known_connector(&self) -> Result<&'a Connector, Failure> {
         self.connector().ok_or_else(|| Failure("the provider's configuration is not known yet".into()))
     }

@@ -33,12 +33,12 @@ const RESULTS: [&str; 10] = [
 const MOST_LISTED: usize = 100;
 
 /// `state` gives the namespace where the configuration leaves it out.
-pub fn spec(config: &Block, state: Option<&Block>) -> Result<Spec, Failure> {
+pub fn spec(call: &Call<'_>, config: &Block, state: Option<&Block>) -> Result<Spec, Failure> {
     let mut inputs = config.inputs()?;
     if let Some(state) = state.filter(|state| inputs.value["namespace"].is_null() && !state.is_unknown("namespace")) {
         inputs.insert("namespace", state.get("namespace")?);
     }
-    Ok(Spec::parse(inputs, Engine::Terraform)?)
+    Ok(Spec { registries: call.registries(), ..Spec::parse(inputs, Engine::Terraform)? })
 }
 
 fn adopting(mut spec: Spec, prior: Option<&Block>) -> Spec {
@@ -57,7 +57,7 @@ pub async fn plan(
     old: Option<&Replaced>,
 ) -> Result<Planned, Failure> {
     let is_replacing = old.is_some();
-    let (spec, mut state) = (adopting(spec(config, prior)?, prior), proposed);
+    let (spec, mut state) = (adopting(spec(call, config, prior)?, prior), proposed);
     state.set("sensitive_values_wo", &Marked::default())?;
     let differs = |name: &&str| prior.is_some_and(|prior| state.get(name).ok() != prior.get(name).ok());
     let replaced: Vec<_> = ["name", "namespace"].into_iter().filter(differs).collect();
@@ -181,7 +181,7 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
     let plan = match call.plans().take(&Change::new(config, owner.as_deref())) {
         Some(plan) => plan,
         None => {
-            let spec = adopting(spec(config, Some(&state))?, prior);
+            let spec = adopting(spec(call, config, Some(&state))?, prior);
             let planning = async {
                 let plan = prepare(Some(cluster), spec, Purpose::Apply, &call.report).await?;
                 plan.admit(owner.as_deref())?;

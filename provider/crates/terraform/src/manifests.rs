@@ -8,7 +8,7 @@ use crate::call::{Call, Failure};
 use crate::chart::spec;
 
 pub async fn read(call: &Call<'_>, mut state: Block) -> Result<Block, Failure> {
-    let spec = spec(&state, None)?;
+    let spec = spec(call, &state, None)?;
     let cluster = match spec.inputs.kube_version {
         Some(_) => None,
         None => Some(

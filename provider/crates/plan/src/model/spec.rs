@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::model::input::Input;
 use crate::model::keep::Guard;
 use davit_marks::{Marked, Marks, child};
-use davit_schema::ChartInputs;
+use davit_schema::{ChartInputs, RegistryConfig};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -49,6 +49,8 @@ pub struct Spec {
     pub engine: Engine,
     /// What the engine's options on the chart itself say about deleting its objects.
     pub guard: Guard,
+    /// The provider's logins.
+    pub registries: Vec<RegistryConfig>,
 }
 
 impl Spec {
@@ -115,6 +117,7 @@ impl Spec {
             delete_data,
             engine,
             guard: Guard::None,
+            registries: Vec::new(),
         })
     }
 

@@ -2,7 +2,7 @@
 
 use davit_cluster::{Cluster, Connection, Exec};
 use davit_marks::{Marked, Marks};
-use davit_schema::ProviderConfig;
+use davit_schema::{ProviderConfig, RegistryConfig};
 use tokio::sync::OnceCell;
 
 use davit_plan::model::action::Purpose;
@@ -16,13 +16,17 @@ pub struct Connector {
     connection: Option<Connection>,
     is_cluster_gone: bool,
     cluster: OnceCell<Cluster>,
+    pub registries: Vec<RegistryConfig>,
 }
 
 impl Connector {
     /// Reads camelCase configuration.
     pub fn new(config: Marked) -> Result<Self> {
         if config.within("").has(Marks::UNKNOWN) {
-            return Ok(Self { connection: None, is_cluster_gone: false, cluster: OnceCell::new() });
+            // A chart can be fetched before its cluster exists.
+            let known = Some(&config.value["registries"]).filter(|_| !config.within("/registries").has(Marks::UNKNOWN));
+            let registries = known.and_then(|list| serde_json::from_value(list.clone()).ok()).unwrap_or_default();
+            return Ok(Self { connection: None, is_cluster_gone: false, cluster: OnceCell::new(), registries });
         }
         let scrubber = Scrubber::new([], [&config]);
         let invalid =
@@ -49,7 +53,12 @@ impl Connector {
         };
         let by_variable = || std::env::var("DAVIT_CLUSTER_GONE").is_ok_and(|value| matches!(&*value, "1" | "true"));
         let is_cluster_gone = config.cluster_gone.unwrap_or_else(by_variable);
-        Ok(Self { connection: Some(connection), is_cluster_gone, cluster: OnceCell::new() })
+        Ok(Self {
+            connection: Some(connection),
+            is_cluster_gone,
+            cluster: OnceCell::new(),
+            registries: config.registries.unwrap_or_default(),
+        })
     }
 
     pub fn is_known(&self) -> bool {

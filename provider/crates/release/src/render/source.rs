@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use davit_chart::{Chart, ValuesLayer};
 use davit_marks::{Marked, Marks};
-use davit_schema::ChartInputs;
-use davit_source::{Auth, Request};
+use davit_source::{Auth, RegistryLogin, Request};
 use serde_json::Value;
 
 use davit_plan::model::error::{Error, ErrorKind, Result};
@@ -25,7 +24,13 @@ pub struct Source {
 impl Source {
     pub async fn load(spec: &Spec, report: &Report) -> Result<Arc<Self>> {
         let report = spec.scrubber.report(report);
-        let chart = davit_source::load(&request(&spec.inputs), Arc::new(move |progress| report.status(progress))).await;
+        let (status, warnings) = (report.clone(), report.clone());
+        let chart = davit_source::load(
+            &request(spec),
+            Arc::new(move |text| status.status(text)),
+            Arc::new(move |text| warnings.warning(text)),
+        )
+        .await;
         let chart = chart
             .map_err(|error| if error.is_unavailable() { ErrorKind::Source } else { ErrorKind::Input }.error(error))?;
         let (chart, is_masked) = (Arc::new(chart), spec.engine == Engine::Terraform);
@@ -68,7 +73,8 @@ pub fn values_documents(bytes: &[u8]) -> Vec<Value> {
     documents.into_iter().flatten().filter(Value::is_object).collect()
 }
 
-fn request(inputs: &ChartInputs) -> Request {
+fn request(Spec { inputs, registries, .. }: &Spec) -> Request {
+    let registries = registries.iter().cloned();
     let auth = inputs.auth.clone().unwrap_or_default();
     let keyring = || inputs.keyring.as_ref().map_or_else(davit_source::default_keyring, PathBuf::from);
     Request {
@@ -76,6 +82,9 @@ fn request(inputs: &ChartInputs) -> Request {
         version: inputs.version.clone(),
         repository: inputs.repository.clone(),
         keyring: (inputs.verify == Some(true)).then(keyring),
+        registries: registries
+            .map(|it| RegistryLogin { url: it.url, username: it.username, password: it.password })
+            .collect(),
         auth: Auth {
             username: auth.username,
             password: auth.password,

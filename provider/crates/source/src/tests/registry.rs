@@ -3,7 +3,7 @@ use serde_json::json;
 use super::support::{BASIC, Server, archive, load, load_with, login, named, ok, reply, web, write};
 use crate::cache::Digest;
 use crate::settings::Settings;
-use crate::{Auth, Request};
+use crate::{Auth, RegistryLogin, Request};
 
 const VERSION: &str = "1.1.0+build";
 
@@ -87,4 +87,60 @@ async fn a_challenge_after_a_redirect_gets_no_login() {
     let error = load(&plain(login(), web(&format!("oci://{}", registry.host), VERSION))).await.unwrap_err();
     assert!(error.to_string().contains("401"), "{error}");
     assert!(service.requests().is_empty());
+}
+
+#[tokio::test]
+async fn a_chart_is_found_under_an_image_index() {
+    let entry = |document: &str| json!({"digest": Digest::of(document.as_bytes()).to_string()});
+    let signature = json!({"layers": [{"mediaType": "application/vnd.in-toto+json"}]}).to_string();
+    let inner = json!({"manifests": [entry(&manifest())]}).to_string();
+    let absent_image = json!({"digest": Digest::of(b"").to_string(), "platform": {"os": "linux"}});
+    let flat = json!({"manifests": [absent_image, entry(&signature), entry(&manifest())]}).to_string();
+    let nested = json!({"manifests": [entry(&inner)]}).to_string();
+    let empty = json!({"manifests": [entry(&signature)]}).to_string();
+    let registry = Server::start(move |path, request| match path.rsplit('/').next().unwrap() {
+        _ if path.contains("/blobs/") => ok(archive(VERSION)),
+        _ if !request.contains("application/vnd.oci.image.index.v1+json") => reply(404, "", ""),
+        "flat" => ok(&flat),
+        "nested" => ok(&nested),
+        "empty" => ok(&empty),
+        digest => [manifest(), signature.clone(), inner.clone()]
+            .into_iter()
+            .find(|document| Digest::of(document.as_bytes()).to_string() == digest)
+            .map_or(reply(404, "", ""), ok),
+    })
+    .await;
+    let pull = async |tag| load(&plain(Auth::default(), named(format!("oci://{}/web:{tag}", registry.host)))).await;
+    for tag in ["flat", "nested"] {
+        assert_eq!(pull(tag).await.unwrap().version(), VERSION);
+    }
+    assert!(pull("empty").await.unwrap_err().to_string().contains("holds no Helm chart"));
+}
+
+#[tokio::test]
+async fn a_refusal_has_the_registrys_reason_without_the_login() {
+    let refusal = json!({"errors": [{"code": "DENIED", "message": format!("not signed\nfor hunter2 or {BASIC}")}]});
+    let registry = Server::start(move |_, _| reply(412, "", refusal.to_string())).await;
+    let error = load(&plain(login(), web(&format!("oci://{}", registry.host), VERSION))).await.unwrap_err();
+    assert!(error.to_string().ends_with("DENIED: not signed for *** or Basic ***"), "{error}");
+}
+
+#[tokio::test]
+async fn the_providers_login_serves_its_own_registry_where_auth_has_none() {
+    let (registry, _helper) = registry().await;
+    let base = format!("oci://{}", registry.host);
+    let pulls = async |auth, logins: &[(&str, &str)]| {
+        let login = |(url, password): &(&str, &str)| RegistryLogin {
+            url: url.to_string(),
+            username: "user".into(),
+            password: password.to_string(),
+        };
+        load(&Request { registries: logins.iter().map(login).collect(), ..plain(auth, web(&base, VERSION)) })
+            .await
+            .is_ok()
+    };
+    assert!(pulls(Auth::default(), &[(&base, "hunter2")]).await);
+    assert!(pulls(Auth::default(), &[(&format!("{base}/web"), "hunter2"), (&registry.host, "wrong")]).await);
+    assert!(pulls(login(), &[(&base, "wrong")]).await);
+    assert!(!pulls(Auth::default(), &[("oci://example.com", "hunter2")]).await);
 }

@@ -65,7 +65,11 @@ pub fn ok(body: impl AsRef<[u8]>) -> Vec<u8> {
 }
 
 pub fn archive(version: &str) -> Vec<u8> {
-    let text = format!("apiVersion: v2\nname: web\nversion: {version}\n");
+    archive_of(&format!("apiVersion: v2\nname: web\nversion: {version}\n"))
+}
+
+/// A chart with this `Chart.yaml`.
+pub fn archive_of(text: &str) -> Vec<u8> {
     let mut header = tar::Header::new_gnu();
     header.set_size(text.len() as u64);
     let mut tar = tar::Builder::new(Vec::new());
@@ -94,7 +98,15 @@ pub fn named(chart: impl Into<String>) -> Request {
 }
 
 pub async fn load_with(settings: &Settings, request: &Request) -> Result<Chart, Error> {
-    Fetcher::new(settings.clone(), Arc::new(|_| {})).load(request).await
+    load_warned(settings, request).await.0
+}
+
+pub async fn load_warned(settings: &Settings, request: &Request) -> (Result<Chart, Error>, String) {
+    let warnings = Arc::new(Mutex::new(String::new()));
+    let log = warnings.clone();
+    let warn = Arc::new(move |text: &str| log.lock().unwrap().push_str(text));
+    let chart = Fetcher::new(settings.clone(), Arc::new(|_| {}), warn).load(request).await;
+    (chart, warnings.lock().unwrap().clone())
 }
 
 /// Loads as on a machine without a home folder.
