@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from harness.archives import version_of
+from harness.certificates import PROXIED_HOST
 from harness.web import BASIC, LOGIN, PASSWORD, USERNAME, Proxy
 
 
@@ -97,21 +98,26 @@ def test_a_client_certificate_is_presented(cli, start_repository, archive, autho
     assert version_of(printed) == "1.0.0"
 
 
-@pytest.mark.parametrize(("variable", "method"), [("HTTP_PROXY", "GET"), ("HTTPS_PROXY", "CONNECT")])
+@pytest.mark.parametrize(
+    ("variable", "scheme", "method"),
+    [("HTTP_PROXY", "http", "GET"), ("HTTPS_PROXY", "http", "CONNECT"), ("HTTPS_PROXY", "socks5", "SOCKS")],
+)
 def test_a_proxy_is_used_unless_the_host_is_exempt(
-    cli, start_repository, archive, authority, request, variable, method
+    cli, start_repository, archive, authority, request, variable, scheme, method
 ):
     repository = start_repository(authority if variable == "HTTPS_PROXY" else None)
     repository.publish(archive())
     proxy = Proxy(repository)
     request.addfinalizer(proxy.stop)
-    cli.env[variable] = proxy.url
-    chart = ("app", "--repo", repository.url, "--ca-file", authority.root.certificate)
+    cli.env[variable] = cli.env["ALL_PROXY"] = f"{scheme}://me:p%40ss@{proxy.host}"
+    chart = ("app", "--ca-file", authority.root.certificate, "--repo")
 
-    assert version_of(cli.template(*chart, NO_PROXY="127.0.0.1")) == "1.0.0"
+    assert version_of(cli.template(*chart, repository.url)) == "1.0.0"
     assert proxy.requests == []
-    assert version_of(cli.template(*chart)) == "1.0.0"
+    remote = repository.url.replace("127.0.0.1", PROXIED_HOST)
+    assert version_of(cli.template(*chart, remote)) == "1.0.0"
     assert {line.split()[0] for line in proxy.requests} == {method}
+    assert proxy.logins == {"me:p@ss"}
 
 
 def test_credentials_follow_a_redirect_only_on_their_own_host(cli, repository, start_repository, archive):

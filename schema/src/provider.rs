@@ -13,6 +13,8 @@ pub struct ProviderConfig {
     /// The path of a kubeconfig, or its text.
     #[schemars(extend("x-secret" = true))]
     pub kubeconfig: Option<String>,
+    /// Paths of kubeconfigs to merge as `$KUBECONFIG` does, in place of `kubeconfig`.
+    pub config_paths: Option<Vec<String>>,
     /// The kubeconfig's context. Defaults to its current one.
     pub context: Option<String>,
     /// The API server's URL, in place of a kubeconfig.
@@ -31,6 +33,12 @@ pub struct ProviderConfig {
     pub insecure: Option<bool>,
     /// The URL of an HTTP or SOCKS5 proxy to the API server.
     pub proxy_url: Option<String>,
+    /// The name to expect in the API server's certificate, if it is not the one in the URL.
+    pub tls_server_name: Option<String>,
+    /// The most requests per second to the API server. Defaults to no limit.
+    pub qps: Option<f64>,
+    /// How many requests may go at once before `qps` slows them. Defaults to 100.
+    pub burst_limit: Option<u32>,
     /// A credential plugin, run again whenever its token expires.
     pub exec: Option<ExecConfig>,
     /// Says that the cluster in the state no longer exists. A destroy then forgets its releases and objects without

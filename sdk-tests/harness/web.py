@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import re
 import select
 import shutil
 import socket
@@ -105,27 +106,50 @@ class RepositoryHandler(SimpleHTTPRequestHandler):
 
 
 class Proxy(Background):
-    """An HTTP proxy that leads to one server, whatever it is asked for."""
+    """An HTTP and SOCKS5 proxy that leads to one server, whatever it is asked for."""
 
     def __init__(self, target: Background) -> None:
         # The first line of each request.
         self.requests: list[str] = []
+        # Each login that was given, as `user:password`.
+        self.logins: set[str] = set()
         self._target = target
         super().__init__(ThreadingHTTPServer((LOOPBACK, 0), self._relay))  # type: ignore[arg-type]
         self.url = f"http://{self.host}"
 
     def _relay(self, client: socket.socket, *_: object) -> None:
-        head = b""
-        while not head.endswith(b"\r\n\r\n") and (byte := client.recv(1)):
-            head += byte
-        self.requests.append(head.decode().partition("\r\n")[0])
         with socket.create_connection((LOOPBACK, self._target.port)) as server, contextlib.suppress(ConnectionError):
-            if head.startswith(b"CONNECT"):
-                client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            if client.recv(1, socket.MSG_PEEK) == b"\5":
+                self._greet_socks(client)
             else:
-                server.sendall(head)
+                self._greet_http(client, server)
             while True:
                 source = select.select([client, server], [], [])[0][0]
                 if not (data := source.recv(65536)):
                     return
                 (server if source is client else client).sendall(data)
+
+    def _greet_http(self, client: socket.socket, server: socket.socket) -> None:
+        head = b""
+        while not head.endswith(b"\r\n\r\n") and (byte := client.recv(1)):
+            head += byte
+        self.requests.append(head.decode().partition("\r\n")[0])
+        if login := re.search(rb"(?i)proxy-authorization: Basic (\S+)", head):
+            self.logins.add(base64.b64decode(login[1]).decode())
+        if head.startswith(b"CONNECT"):
+            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        else:
+            server.sendall(head)
+
+    def _greet_socks(self, client: socket.socket) -> None:
+        """Demands a login, and a host name that the client has not resolved."""
+
+        def field(skipped: int) -> bytes:
+            return client.recv(client.recv(skipped + 1, socket.MSG_WAITALL)[-1], socket.MSG_WAITALL)
+
+        field(1)
+        client.sendall(b"\5\2")
+        self.logins.add(f"{field(1).decode()}:{field(0).decode()}")
+        client.sendall(b"\1\0")
+        self.requests.append(f"SOCKS {field(4).decode()}:{int.from_bytes(client.recv(2, socket.MSG_WAITALL))}")
+        client.sendall(b"\5\0\0\1" + bytes(6))

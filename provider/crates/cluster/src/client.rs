@@ -2,29 +2,44 @@
 
 use std::time::Duration;
 
-use hyper_util::client::legacy::connect::HttpConnector;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use davit_proxy::Proxy;
+use http::{HeaderValue, Uri};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::client::legacy::connect::{Connect, HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use jiff::Timestamp;
 use kube::client::{Body, ConfigExt};
+use kube::config::AuthInfo;
 use kube::{Client, Config};
+use rustls::pki_types::ServerName;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
-use tower::{BoxError, ServiceBuilder};
+use tower::{BoxError, ServiceBuilder, ServiceExt};
 use tower_http::decompression::DecompressionLayer;
 
-use crate::{Error, exec};
+use crate::connection::Target;
+use crate::oidc::Oidc;
+use crate::{Error, exec, text, tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
 /// Credentials are renewed this long before they expire.
-const EXPIRY_MARGIN: Duration = Duration::from_secs(10);
+pub(crate) const EXPIRY_MARGIN: Duration = Duration::from_secs(10);
 
 /// A plugin that fails, or hands out credentials at the end of their life, is not run more often than this.
 const RENEWAL_GAP: Duration = Duration::from_secs(1);
 
+/// A token file is read again this often, since the kubelet rotates it.
+const TOKEN_FILE_LIFETIME: Duration = Duration::from_secs(60);
+
 pub(crate) struct Clients {
     config: Config,
+    pub(crate) proxy: Option<Proxy>,
+    oidc: Option<Oidc>,
     current: Mutex<Option<Issued>>,
 }
 
@@ -36,10 +51,10 @@ struct Issued {
 }
 
 impl Clients {
-    pub(crate) fn new(mut config: Config) -> Clients {
-        config.default_retry = false;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        Clients { config, current: Mutex::new(None) }
+    pub(crate) fn new(Target { mut config, proxy, store }: Target) -> Clients {
+        let provider = config.auth_info.auth_provider.take_if(|provider| provider.name == "oidc");
+        let oidc = provider.map(|provider| Oidc::new(provider.config, store));
+        Clients { config, proxy, oidc, current: Mutex::new(None) }
     }
 
     /// A client and its serial number. Many requests that report the same `rejected` serial cause one renewal.
@@ -65,25 +80,39 @@ impl Clients {
 
     async fn issue(&self) -> Result<(Client, Option<Duration>), Error> {
         let mut config = self.config.clone();
-        let user = &mut config.auth_info;
-        let mut expiry = None;
-        // As in kubectl, a token that is given outright wins over a plugin.
-        if let Some(plugin) = user.exec.take().filter(|_| user.token.is_none() && user.token_file.is_none()) {
-            expiry = exec::sign_in(&plugin, user).await?;
-        }
+        let expiry = self.sign_in(&mut config.auth_info).await?;
         let lifetime = expiry.map(|expiry| {
             let left = Duration::try_from(expiry.duration_since(Timestamp::now())).unwrap_or_default();
             left.saturating_sub(EXPIRY_MARGIN)
         });
-        let client = build(config).map_err(|error| match error {
-            kube::Error::Auth(problem) => auth_error(&problem),
-            // This one's own message quotes the URL, which may hold a password.
-            kube::Error::ProxyProtocolUnsupported { .. } => {
-                Error::Config("the proxy URL must start with http://, https:// or socks5://".into())
+        Ok((build(config, self.proxy.as_ref())?, lifetime))
+    }
+
+    /// Puts current credentials into `user`, and returns when they expire. As in kubectl, a token file wins over a
+    /// token, and both win over OIDC and a plugin.
+    async fn sign_in(&self, user: &mut AuthInfo) -> Result<Option<Timestamp>, Error> {
+        let mut expiry = None;
+        let plugin = user.exec.take();
+        if let Some(path) = user.token_file.take() {
+            match std::fs::read_to_string(&path) {
+                Ok(token) => user.token = Some(token.into()),
+                Err(_) if user.token.is_some() => {}
+                Err(problem) => return Err(Error::Auth(format!("cannot read the token file {path}: {problem}"))),
             }
-            other => Error::Config(other.to_string()),
-        })?;
-        Ok((client, lifetime))
+            expiry = Some(Timestamp::now() + TOKEN_FILE_LIFETIME);
+        } else if let Some(oidc) = self.oidc.as_ref().filter(|_| user.token.is_none()) {
+            let (token, until) = oidc.token().await?;
+            (user.token, expiry) = (Some(token.into()), until);
+        } else if let Some(plugin) = plugin.filter(|_| user.token.is_none() && user.password.is_none()) {
+            expiry = exec::sign_in(&plugin, user).await?;
+        }
+        // kube hides the token's text, except from serde, and panics on one that is no header value.
+        let token = text(&serde_json::json!(user)["token"]).trim().to_owned();
+        if HeaderValue::from_str(&token).is_err() {
+            return Err(Error::Auth("the token holds a character that a header cannot carry".into()));
+        }
+        user.token = (!token.is_empty()).then(|| token.into());
+        Ok(expiry)
     }
 }
 
@@ -96,28 +125,65 @@ pub(crate) fn auth_error(problem: &kube::client::AuthError) -> Error {
     })
 }
 
-/// kube's own stack, but with `TCP_NODELAY`: without it, a request that spans two writes waits for a delayed ACK.
-fn build(config: Config) -> Result<Client, kube::Error> {
-    // Fails only if a provider is installed already.
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    if config.proxy_url.is_some() {
-        return Client::try_from(config);
+fn unusable(problem: impl ToString) -> Error {
+    Error::Config(problem.to_string())
+}
+
+fn build(config: Config, proxy: Option<&Proxy>) -> Result<Client, Error> {
+    let tls = tls::config(config.root_cert.clone(), config.accept_invalid_certs, &config.auth_info)?;
+    let secure = || HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
+    let mut to_server = secure();
+    if let Some(name) = &config.tls_server_name {
+        let name = ServerName::try_from(name.clone()).map_err(|_| {
+            Error::Config(format!("the TLS server name {name:?} is neither a host name nor an address"))
+        })?;
+        to_server = to_server.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
-    let mut connector = HttpConnector::new();
-    connector.enforce_http(false);
-    connector.set_nodelay(true);
-    connector.set_keepalive(Some(KEEPALIVE));
-    connector.set_connect_timeout(config.connect_timeout);
+    let to_server = to_server.enable_http1();
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    // Without this, a request that spans two writes waits for a delayed ACK.
+    tcp.set_nodelay(true);
+    tcp.set_keepalive(Some(KEEPALIVE));
+    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+    let Some(proxy) = proxy else { return stack(config, to_server.wrap_connector(tcp)) };
+    let address: Uri = proxy.to_string().parse().map_err(unusable)?;
+    // Both kinds of tunnel would take a URL without a port for HTTPS.
+    let url = &config.cluster_url;
+    let port = url.port_u16().unwrap_or(if url.scheme_str() == Some("http") { 80 } else { 443 });
+    let server: Uri = format!("{}:{port}", url.host().unwrap_or_default()).parse().map_err(unusable)?;
+    let with_port = move |_: Uri| server.clone();
+    if proxy.scheme() == "socks5" {
+        let mut socks = SocksV5::new(address, tcp);
+        if let Some((user, password)) = proxy.login() {
+            socks = socks.with_auth(user, password);
+        }
+        return stack(config, to_server.wrap_connector(socks.map_request(with_port)));
+    }
+    let mut tunnel = Tunnel::new(address, secure().enable_http1().wrap_connector(tcp));
+    if let Some((user, password)) = proxy.login() {
+        let login = format!("Basic {}", STANDARD.encode(format!("{user}:{password}")));
+        tunnel = tunnel.with_auth(HeaderValue::from_str(&login).map_err(unusable)?);
+    }
+    stack(config, to_server.wrap_connector(tunnel.map_request(with_port)))
+}
+
+/// kube's own layers, over our connections.
+fn stack(config: Config, connector: impl Connect + Clone + Send + Sync + 'static) -> Result<Client, Error> {
     let pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
-        .build::<_, Body>(config.rustls_https_connector_with_connector(connector)?);
+        .build::<_, Body>(connector);
+    let authorization = config.auth_layer().map_err(|error| match error {
+        kube::Error::Auth(problem) => auth_error(&problem),
+        other => unusable(other),
+    })?;
     // Compression only costs time when the server is on this machine.
     let is_local = matches!(config.cluster_url.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .layer(DecompressionLayer::new().gzip(!config.disable_compression && !is_local))
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
+        .option_layer(authorization)
+        .layer(config.extra_headers_layer().map_err(unusable)?)
         .map_err(BoxError::from)
         .service(pool);
     Ok(Client::new(service, config.default_namespace))

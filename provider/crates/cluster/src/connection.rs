@@ -1,21 +1,26 @@
 //! From the provider's settings to a client configuration.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use davit_proxy::Proxy;
 use kube::Config;
-use kube::config::{self, AuthInfo, ExecConfig, Kubeconfig, KubeconfigError};
+use kube::config::{self, AuthInfo, ExecConfig};
 
-use crate::Error;
+use crate::kubeconfig::Kubeconfigs;
+use crate::token_store::TokenStore;
+use crate::{Error, tls};
 
-/// How to reach a cluster. With neither `kubeconfig` nor `host`: `$KUBECONFIG`, then `~/.kube/config`, then the
-/// pod's service account. With either, none of those is read. The other fields override what the kubeconfig says.
-#[derive(Clone, Default, PartialEq, Eq)]
+/// How to reach a cluster. Without `kubeconfig`, `config_paths` and `host`: `$KUBECONFIG`, then `~/.kube/config`,
+/// then the pod's service account. With any, none of those is read. The other fields override the kubeconfig.
+#[derive(Clone, Default, PartialEq)]
 pub struct Connection {
     /// A path, in which `~` is expanded, or the text of a kubeconfig.
     pub kubeconfig: Option<String>,
+    /// Kubeconfigs to merge, in place of `kubeconfig`.
+    pub config_paths: Option<Vec<PathBuf>>,
     /// The context to use in place of the current one.
     pub context: Option<String>,
     /// The API server's URL; `https://` may be left out.
@@ -32,6 +37,12 @@ pub struct Connection {
     pub insecure: Option<bool>,
     /// An HTTP, HTTPS or SOCKS5 proxy.
     pub proxy_url: Option<String>,
+    /// The name to ask the server for and to expect in its certificate, in place of the URL's.
+    pub tls_server_name: Option<String>,
+    /// The most requests per second. There is no limit unless it is positive.
+    pub qps: Option<f64>,
+    /// How many requests may go at once before `qps` slows them.
+    pub burst_limit: Option<u32>,
     /// A credential plugin.
     pub exec: Option<Exec>,
     /// What only the environment can say. [`Connection::with_variables`] fills it in.
@@ -48,7 +59,6 @@ pub struct Environment {
     /// The kubeconfig's cluster and user to take in place of the context's.
     pub(crate) context_cluster: Option<String>,
     pub(crate) context_user: Option<String>,
-    pub(crate) tls_server_name: Option<String>,
     pub(crate) username: Option<String>,
     pub(crate) password: Option<String>,
 }
@@ -79,15 +89,26 @@ impl std::fmt::Debug for Exec {
     }
 }
 
-/// The name of the cluster, user and context that are made up when there is no kubeconfig.
-const SYNTHETIC: &str = "davit";
+/// A connection with the kubeconfig and all overrides worked in.
+pub(crate) struct Target {
+    pub(crate) config: Config,
+    pub(crate) proxy: Option<Proxy>,
+    /// Where renewed OIDC tokens belong, if the user comes from a file.
+    pub(crate) store: Option<TokenStore>,
+}
 
-/// A longer "path" is more likely an encoded kubeconfig, which must not be quoted.
-const LONGEST_QUOTED_PATH: usize = 255;
+/// The entries that a context selects.
+#[derive(Default)]
+struct Chosen {
+    cluster: config::Cluster,
+    user: AuthInfo,
+    namespace: Option<String>,
+    store: Option<TokenStore>,
+}
 
 impl Connection {
     /// A fault may lie in a variable that the user has forgotten, so the error names those in use.
-    pub(crate) fn load(&self) -> Result<Config, Error> {
+    pub(crate) fn load(&self) -> Result<Target, Error> {
         self.build().map_err(|error| match (error, &self.environment.used[..]) {
             (Error::Config(problem), used @ [_, ..]) => {
                 Error::Config(format!("{problem} (the environment sets {})", used.join(", ")))
@@ -96,60 +117,90 @@ impl Connection {
         })
     }
 
-    fn build(&self) -> Result<Config, Error> {
+    fn build(&self) -> Result<Target, Error> {
+        let Chosen { mut cluster, mut user, namespace, store } = self.choose()?;
+        self.override_cluster(&mut cluster)?;
+        if let Some(plugin) = user.exec.as_mut().filter(|plugin| plugin.provide_cluster_info) {
+            let info = config::ExecAuthCluster::try_from(&cluster);
+            plugin.cluster = Some(info.map_err(|error| Error::Config(error.to_string()))?);
+        }
+        self.override_user(&mut user)?;
+        let server = cluster.server.ok_or_else(|| Error::Config("the kubeconfig's cluster has no server".into()))?;
+        // Neither URL is quoted, since it may hold a password.
+        let bad_server = |problem: String| Error::Config(format!("the server's URL is not valid: {problem}"));
+        let mut config = Config::new(server.parse::<http::Uri>().map_err(|error| bad_server(error.to_string()))?);
+        let proxy = match &cluster.proxy_url {
+            Some(url) => Some(Proxy::parse(url).ok_or_else(|| {
+                Error::Config("the proxy URL must be valid and start with http://, https:// or socks5://".into())
+            })?),
+            None => url::Url::parse(&server).ok().and_then(|url| Proxy::for_url(&url)),
+        };
+        let (data, file) = (cluster.certificate_authority_data.as_deref(), cluster.certificate_authority.as_deref());
+        config.root_cert = tls::certificates("cluster CA certificate", data, file)?;
+        config.accept_invalid_certs = cluster.insecure_skip_tls_verify == Some(true);
+        config.disable_compression = cluster.disable_compression == Some(true);
+        config.tls_server_name = cluster.tls_server_name;
+        config.default_namespace = given(&namespace).unwrap_or("default").into();
+        config.auth_info = user;
+        Ok(Target { config, proxy, store })
+    }
+
+    fn choose(&self) -> Result<Chosen, Error> {
         for (field, value) in [("kubeconfig", &self.kubeconfig), ("host", &self.host)] {
             if value.as_ref().is_some_and(|value| value.trim().is_empty()) {
                 return Err(Error::Config(format!("`{field}` is set but empty")));
             }
         }
-        let file = match (&self.kubeconfig, &self.host) {
-            (Some(given), _) => Some(read_given(given)?),
-            (None, _) if let Some((variable, paths)) = &self.environment.files => Some(read_merged(variable, paths)?),
-            (None, Some(_)) if given(&self.context).is_some() => {
+        let files = match (&self.kubeconfig, &self.config_paths, &self.environment.files) {
+            (Some(_), Some(_), _) => return Err(Error::Config("set `kubeconfig` or `configPaths`, not both".into())),
+            (Some(given), ..) => Kubeconfigs::given(given)?,
+            (_, Some(paths), _) => Kubeconfigs::merged("`configPaths`", paths)?,
+            (.., Some((variable, paths))) => Kubeconfigs::merged(&format!("${variable}"), paths)?,
+            _ if self.host.is_some() && given(&self.context).is_some() => {
                 return Err(Error::Config("`context` needs `kubeconfig` when `host` is set".into()));
             }
-            (None, Some(_)) => Some(synthetic(config::Cluster::default(), AuthInfo::default(), None)),
-            (None, None) => read_ambient()?,
+            _ if self.host.is_some() => return Ok(Chosen::default()),
+            _ => match Kubeconfigs::ambient()? {
+                Some(files) => files,
+                None => return self.in_cluster(),
+            },
         };
-        let mut file = match file {
-            Some(file) => file,
-            None => in_cluster()?,
-        };
-        self.override_cluster(&mut file)?;
-        let mut config = Config::try_from(file).map_err(|error| describe(&error, "the kubeconfig"))?;
-        // Generated kubeconfigs may hold `token: ""` beside a plugin. kube hides the text, except from serde.
-        if serde_json::json!(config.auth_info)["token"] == "" {
-            config.auth_info.token = None;
-        }
-        self.override_user(&mut config.auth_info)?;
-        if config.default_namespace.is_empty() {
-            config.default_namespace = "default".into();
-        }
-        Ok(config)
-    }
-
-    fn override_cluster(&self, file: &mut Kubeconfig) -> Result<(), Error> {
-        let Some(name) = given(&self.context).or(given(&file.current_context)).map(str::to_owned) else {
+        let Some(name) = given(&self.context).or(files.current_context()) else {
             return Err(Error::Config("the kubeconfig has no current context; set `context`".into()));
         };
-        let Some(context) = file.contexts.iter_mut().find(|it| it.name == name).and_then(|it| it.context.as_mut())
-        else {
-            let known: Vec<_> = file.contexts.iter().map(|known| known.name.as_str()).collect();
-            return Err(Error::Config(format!("the kubeconfig has no context {name:?}, only {known:?}")));
-        };
-        if let Some(cluster) = &self.environment.context_cluster {
-            context.cluster.clone_from(cluster);
+        let context = files.context(name)?;
+        let Environment { context_cluster, context_user, .. } = &self.environment;
+        let cluster = files.cluster(context_cluster.as_ref().unwrap_or(&context.cluster))?;
+        let name = given(context_user).or(given(&context.user)).unwrap_or_default();
+        let found = files.user(name)?;
+        if found.is_none() && context_user.is_some() {
+            return Err(Error::Config(format!("the kubeconfig has no user {name:?}")));
         }
-        if let Some(user) = &self.environment.context_user {
-            if !file.auth_infos.iter().any(|known| known.name == *user) {
-                return Err(Error::Config(format!("the kubeconfig has no user {user:?}")));
-            }
-            context.user = Some(user.clone());
+        let (user, path) = found.unwrap_or_default();
+        let store = path.map(|path| TokenStore { path, user: name.into() });
+        Ok(Chosen { cluster, user, namespace: context.namespace, store })
+    }
+
+    /// The pod's service account, which stands in for no named entry of a kubeconfig.
+    fn in_cluster(&self) -> Result<Chosen, Error> {
+        let config = Config::incluster().map_err(|_| {
+            Error::Config(
+                "there is no $KUBECONFIG, ~/.kube/config or service account; set `kubeconfig` or `host`".into(),
+            )
+        })?;
+        let Environment { context_cluster, context_user, .. } = &self.environment;
+        if let Some(name) = [&self.context, context_cluster, context_user].into_iter().find_map(given) {
+            return Err(Error::Config(format!("there is no kubeconfig in which to look up {name:?}")));
         }
-        let entry = file.clusters.iter_mut().find(|known| known.name == context.cluster);
-        let Some(cluster) = entry.and_then(|entry| entry.cluster.as_mut()) else {
-            return Err(Error::Config(format!("the kubeconfig has no cluster {:?}", context.cluster)));
+        let cluster = config::Cluster {
+            server: Some(config.cluster_url.to_string()),
+            certificate_authority: config.root_cert_file.map(|path| path.display().to_string()),
+            ..Default::default()
         };
+        Ok(Chosen { cluster, user: config.auth_info, namespace: Some(config.default_namespace), store: None })
+    }
+
+    fn override_cluster(&self, cluster: &mut config::Cluster) -> Result<(), Error> {
         if let Some(server) = given(&self.host).or(given(&cluster.server)).map(str::trim) {
             let scheme = if server.contains("://") { "" } else { "https://" };
             cluster.server = Some(format!("{scheme}{server}"));
@@ -160,13 +211,12 @@ impl Connection {
         if let Some(proxy) = given(&self.proxy_url) {
             cluster.proxy_url = Some(proxy.into());
         }
-        if let Some(name) = &self.environment.tls_server_name {
-            cluster.tls_server_name = Some(name.clone());
+        if let Some(name) = given(&self.tls_server_name) {
+            cluster.tls_server_name = Some(name.into());
         }
         if self.insecure == Some(true) {
             cluster.insecure_skip_tls_verify = Some(true);
         }
-        file.current_context = Some(name);
         Ok(())
     }
 
@@ -223,90 +273,4 @@ fn encode_pem(what: &str, pem: &str) -> Result<String, Error> {
         return Err(Error::Config(format!("the {what} is not PEM text; if it is base64, decode it first")));
     }
     Ok(STANDARD.encode(pem))
-}
-
-fn read_given(given: &str) -> Result<Kubeconfig, Error> {
-    let trimmed = given.trim();
-    if trimmed.contains('\n') || trimmed.starts_with('{') || trimmed.contains(": ") {
-        return Kubeconfig::from_yaml(given).map_err(|error| describe(&error, "the kubeconfig text"));
-    }
-    if trimmed.len() > LONGEST_QUOTED_PATH && !Path::new(trimmed).exists() {
-        return Err(Error::Config("`kubeconfig` is neither a file nor YAML; if it is base64, decode it first".into()));
-    }
-    read_file(&expand_home(Path::new(trimmed)))
-}
-
-fn expand_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
-    }
-}
-
-fn read_file(path: &Path) -> Result<Kubeconfig, Error> {
-    Kubeconfig::read_from(path).map_err(|error| describe(&error, &path.display().to_string()))
-}
-
-/// The user's own kubeconfig, if there is one.
-fn read_ambient() -> Result<Option<Kubeconfig>, Error> {
-    let Some(list) = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) else {
-        let path = std::env::home_dir().map(|home| home.join(".kube").join("config"));
-        return path.filter(|path| path.exists()).map(|path| read_file(&path)).transpose();
-    };
-    read_merged("KUBECONFIG", &std::env::split_paths(&list).collect::<Vec<_>>()).map(Some)
-}
-
-/// Merges the files that `variable` lists. Like kubectl, skips those that do not exist.
-fn read_merged(variable: &str, listed: &[PathBuf]) -> Result<Kubeconfig, Error> {
-    let paths: Vec<_> = listed.iter().map(|path| expand_home(path)).filter(|path| path.exists()).collect();
-    if paths.is_empty() {
-        let list = listed.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
-        // A variable may hold a kubeconfig's text by mistake, which must not be quoted.
-        let is_quotable = list.len() <= LONGEST_QUOTED_PATH && !list.contains(['\n', '{']);
-        let quote = if is_quotable { format!(": {list}") } else { String::new() };
-        return Err(Error::Config(format!("${variable} names no file that exists{quote}")));
-    }
-    let merge = |merged: Kubeconfig, path: &PathBuf| {
-        let mut next = read_file(path)?;
-        next.current_context = next.current_context.filter(|name| !name.is_empty());
-        merged.merge(next).map_err(|error| describe(&error, &path.display().to_string()))
-    };
-    paths.iter().try_fold(Kubeconfig::default(), merge)
-}
-
-/// The pod's service account, as a kubeconfig so that the same overrides apply.
-fn in_cluster() -> Result<Kubeconfig, Error> {
-    let config = Config::incluster().map_err(|_| {
-        Error::Config("there is no $KUBECONFIG, ~/.kube/config or service account; set `kubeconfig` or `host`".into())
-    })?;
-    let cluster = config::Cluster {
-        server: Some(config.cluster_url.to_string()),
-        certificate_authority: config.root_cert_file.map(|path| path.display().to_string()),
-        ..Default::default()
-    };
-    Ok(synthetic(cluster, config.auth_info, Some(config.default_namespace)))
-}
-
-fn synthetic(cluster: config::Cluster, user: AuthInfo, namespace: Option<String>) -> Kubeconfig {
-    let name = || SYNTHETIC.to_owned();
-    let context = config::Context { cluster: name(), user: Some(name()), namespace, ..Default::default() };
-    Kubeconfig {
-        clusters: vec![config::NamedCluster { name: name(), cluster: Some(cluster), ..Default::default() }],
-        auth_infos: vec![config::NamedAuthInfo { name: name(), auth_info: Some(user), ..Default::default() }],
-        contexts: vec![config::NamedContext { name: name(), context: Some(context), ..Default::default() }],
-        current_context: Some(name()),
-        ..Default::default()
-    }
-}
-
-fn describe(error: &KubeconfigError, source: &str) -> Error {
-    Error::Config(match error {
-        // The parser's own message quotes the lines around the fault, which may hold credentials.
-        KubeconfigError::Parse(fault) => match fault.location() {
-            Some(place) => format!("{source} is not a valid kubeconfig at line {}", place.line()),
-            None => format!("{source} is not a valid kubeconfig"),
-        },
-        KubeconfigError::ReadConfig(problem, _) => format!("cannot read {source}: {problem}"),
-        other => format!("{source}: {other}"),
-    })
 }

@@ -9,12 +9,18 @@ mod error;
 mod exec;
 mod feed;
 mod identity;
+mod kubeconfig;
 mod logs;
 mod objects;
+mod oidc;
 mod pod_secrets;
 mod polling;
 mod quotes;
 mod reference;
+mod terminal;
+mod throttle;
+mod tls;
+mod token_store;
 mod tracker;
 mod transport;
 mod variables;
@@ -68,12 +74,15 @@ struct Shared {
 impl Cluster {
     /// Reads the configuration. Sends no request and runs no credential plugin yet.
     pub async fn connect(connection: &Connection) -> Result<Cluster, Error> {
-        let config = connection.load()?;
+        let target = connection.load()?;
         let shared = Shared {
-            default_namespace: config.default_namespace.clone(),
-            configured_identity: Identity::configured(&config),
+            default_namespace: target.config.default_namespace.clone(),
+            configured_identity: Identity::configured(&target.config),
             identity: OnceCell::new(),
-            transport: transport::Transport::new(config),
+            transport: transport::Transport::new(
+                target,
+                throttle::Throttle::new(connection.qps, connection.burst_limit),
+            ),
             version: OnceCell::new(),
             discovery: Default::default(),
             custom_kinds: Default::default(),

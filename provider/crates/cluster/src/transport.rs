@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
+use davit_proxy::Proxy;
 use http::{Method, Response, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
@@ -13,6 +14,8 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::client::{Clients, auth_error};
+use crate::connection::Target;
+use crate::throttle::Throttle;
 use crate::{ApiError, Cluster, Error, lock};
 
 const CONCURRENT_REQUESTS: usize = 32;
@@ -55,6 +58,7 @@ pub(crate) struct Transport {
     /// The server's address without any password in it.
     pub(crate) server: String,
     clients: Clients,
+    throttle: Option<Throttle>,
     slots: Semaphore,
     has_answered: AtomicBool,
     last_outage: Mutex<Option<Instant>>,
@@ -155,12 +159,13 @@ impl From<Error> for Fault {
 }
 
 impl Transport {
-    pub(crate) fn new(config: kube::Config) -> Transport {
-        let url = &config.cluster_url;
+    pub(crate) fn new(target: Target, throttle: Option<Throttle>) -> Transport {
+        let url = &target.config.cluster_url;
         let authority = url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
         Transport {
             server: format!("{}://{}", url.scheme_str().unwrap_or("https"), authority.unwrap_or_default()),
-            clients: Clients::new(config),
+            clients: Clients::new(target),
+            throttle,
             slots: Semaphore::new(CONCURRENT_REQUESTS),
             has_answered: AtomicBool::new(false),
             last_outage: Mutex::new(None),
@@ -173,7 +178,10 @@ impl Transport {
     }
 
     fn broken(&self, problem: impl Into<String>) -> Error {
-        Error::Transport { server: self.server.clone(), problem: problem.into() }
+        Error::Transport {
+            server: self.server.clone(),
+            problem: Proxy::blame(self.clients.proxy.as_ref(), &problem.into()),
+        }
     }
 
     fn fault(&self, error: kube::Error) -> Fault {
@@ -275,6 +283,9 @@ impl Cluster {
         F: Future<Output = Result<T, kube::Error>>,
     {
         let transport = &self.shared.transport;
+        if let Some(throttle) = &transport.throttle {
+            sleep(throttle.reserve(std::time::Instant::now())).await;
+        }
         let _slot = transport.slots.acquire().await;
         let (client, serial) = transport.clients.get(rejected).await?;
         let has_answered = transport.has_answered.load(Ordering::Relaxed);
@@ -379,7 +390,8 @@ mod tests {
 
     #[test]
     fn only_a_fault_of_the_servers_storage_is_waited_out_in_full() {
-        let transport = Transport::new(kube::Config::new("https://cluster.invalid".parse().unwrap()));
+        let config = kube::Config::new("https://cluster.invalid".parse().unwrap());
+        let transport = Transport::new(Target { config, proxy: None, store: None }, None);
         for (reason, message, expected) in [
             ("InternalError", "Internal error occurred: resource quota evaluation failed", INTERNAL_ERROR_PATIENCE),
             ("", "anything", INTERNAL_ERROR_PATIENCE),

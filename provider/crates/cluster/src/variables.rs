@@ -45,7 +45,7 @@ impl Connection {
     /// Variables may have been set for another cluster. So they never redirect a cluster that the settings name, and
     /// their credentials go only to a cluster that they name themselves.
     pub fn with_variables(mut self, lookup: impl Fn(&str) -> Option<String>) -> Result<Self, Error> {
-        if self.kubeconfig.is_some() || self.host.is_some() {
+        if self.kubeconfig.is_some() || self.config_paths.is_some() || self.host.is_some() {
             return Ok(self);
         }
         let mut reader = Reader { lookup, used: Vec::new() };
@@ -70,7 +70,7 @@ impl Connection {
     /// Trust and credentials each come whole from the settings or whole from the variables.
     fn fill_access(&mut self, reader: &mut Reader<impl Fn(&str) -> Option<String>>) -> Result<(), Error> {
         reader.fill(&mut self.proxy_url, "KUBE_PROXY_URL");
-        self.environment.tls_server_name = reader.read("KUBE_TLS_SERVER_NAME");
+        reader.fill(&mut self.tls_server_name, "KUBE_TLS_SERVER_NAME");
         if given(&self.cluster_ca_certificate).is_none() {
             self.cluster_ca_certificate = reader.read("KUBE_CLUSTER_CA_CERT_DATA");
             if self.insecure.is_none() {
@@ -106,6 +106,8 @@ mod tests {
         for (settings, set, expected) in [
             (none(), all, all),
             (Connection { kubeconfig: some(), ..none() }, all, ""),
+            (Connection { config_paths: Some(Vec::new()), ..none() }, all, ""),
+            (Connection { tls_server_name: some(), ..none() }, "HOST TLS_SERVER_NAME", "HOST"),
             (Connection { host: some(), ..none() }, all, ""),
             (Connection { context: some(), ..none() }, all, "CONFIG_PATH"),
             (Connection { token: some(), ..none() }, "HOST TOKEN USER CLIENT_KEY_DATA", "HOST"),

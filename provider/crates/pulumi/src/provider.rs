@@ -72,7 +72,7 @@ fn configuration(properties: Option<&Struct>) -> Result<Configuration, Status> {
     for key in ["version", "pluginDownloadURL", "__internal"] {
         config.remove(key);
     }
-    for key in ["insecure", "exec", "registries", "clusterGone"] {
+    for key in ["insecure", "exec", "registries", "clusterGone", "configPaths", "qps", "burstLimit"] {
         if let Some(parsed) = config.value[key].as_str().and_then(|json| serde_json::from_str(json).ok()) {
             config.value[key] = parsed;
         }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use davit_proxy::Proxy;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Response, StatusCode, Url};
 
@@ -108,7 +109,10 @@ impl Fault {
             return Self::lasting(url, "the server's certificate is not from a trusted CA; give its CA certificate");
         }
         let is_tls_refusal = cause.to_lowercase().contains("certificate") || cause.contains("fatal alert");
-        Self { may_pass: !is_tls_refusal && !error.is_builder(), ..Self::lasting(url, &cause) }
+        Self {
+            may_pass: !is_tls_refusal && !error.is_builder(),
+            ..Self::lasting(url, &Proxy::blame(Proxy::for_url(url).as_ref(), &cause))
+        }
     }
 }
 
@@ -214,7 +218,7 @@ impl Http {
 }
 
 fn client(tls: rustls::ClientConfig) -> Result<Client, Error> {
-    Client::builder()
+    davit_proxy::client_builder()
         .tls_backend_preconfigured(tls)
         .user_agent(concat!("davit/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())

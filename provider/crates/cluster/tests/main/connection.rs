@@ -54,7 +54,15 @@ async fn bad_settings_are_refused_without_quoting_secrets() {
     let table = [
         (text(""), "`kubeconfig` is set but empty"),
         (Connection { host: Some(String::new()), ..Default::default() }, "`host` is set but empty"),
-        (text("kind: Config\nusers: hunter2\n"), "not a valid kubeconfig at line 2"),
+        (text("kind: Config\nusers: hunter2\n"), "`users` is not a list"),
+        (text("kind: Config\nusers: hunter2: a\n"), "not a valid kubeconfig at line 2"),
+        (
+            text(&kubeconfig(&server.url).replace("\"from-file\"", "[\"hunter2\"]")),
+            "user \"u\" has a bad value at `token`",
+        ),
+        (Connection { config_paths: Some(Vec::new()), ..Default::default() }, "`configPaths` names no file"),
+        (Connection { config_paths: Some(Vec::new()), ..text("a") }, "not both"),
+        (Connection { proxy_url: Some("ftp://a:hunter2@b".into()), ..server.connection() }, "the proxy URL must"),
         (text(&"hunter2".repeat(100)), "neither a file nor YAML"),
         (text("no-such-file"), "cannot read no-such-file"),
         (Connection { context: Some("three".into()), ..text(&kubeconfig(&server.url)) }, "no context \"three\""),

@@ -40,6 +40,7 @@ impl Connector {
         });
         let connection = Connection {
             kubeconfig: config.kubeconfig,
+            config_paths: config.config_paths.map(|paths| paths.into_iter().map(Into::into).collect()),
             context: config.context,
             host: config.host,
             cluster_ca_certificate: config.cluster_ca_certificate,
@@ -48,6 +49,9 @@ impl Connector {
             client_key: config.client_key,
             insecure: config.insecure,
             proxy_url: config.proxy_url,
+            tls_server_name: config.tls_server_name,
+            qps: config.qps,
+            burst_limit: config.burst_limit,
             exec,
             ..Connection::default()
         };
