@@ -70,6 +70,17 @@ def test_another_cluster_is_refused_until_the_first_is_said_to_be_gone(tool, sub
     assert kube.find("configmap/alone")
 
 
+def test_a_refresh_in_another_cluster_says_so_once(pulumi, chart, gateway):
+    pulumi.up(chart(config_map("one"), config_map("two")))
+    before = held(pulumi)
+
+    pulumi.env["KUBECONFIG"] = as_another_cluster(gateway, is_empty=True)
+    pulumi.try_refresh().failed()
+
+    assert sum(OTHER_UID in event["message"] for event in pulumi.events("diagnosticEvent")) == 1
+    assert held(pulumi) == before
+
+
 def test_a_failed_install_stays_in_the_state_too(pulumi, chart, gateway):
     app = chart(hook("pre-install", config_map("first")), config_map("second"), job("broken", "exit 1"))
     pulumi.try_up(app).failed("broken")

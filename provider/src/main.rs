@@ -2,7 +2,9 @@
 
 mod health;
 mod install;
+mod list;
 mod release;
+mod status;
 mod template;
 
 use std::error::Error;
@@ -35,10 +37,14 @@ enum Command {
     /// Render a chart and print what `helm template` prints
     #[command(after_help = "Example:\n  davit template web ./chart --namespace shop --set replicas=2")]
     Template(Box<template::Args>),
-    /// Show a release's revision, and the readiness and drift of its objects
+    /// List the releases that davit has installed
+    #[command(visible_alias = "ls")]
+    List(list::Args),
+    /// Show a release's revision, its hooks, and the readiness and drift of its objects
     ///
     /// It only reads the cluster, and needs no Pulumi or Terraform state.
-    Status(release::Target),
+    #[command(after_help = "Example, beside a Terraform apply:\n  davit status web -n shop --watch")]
+    Status(status::Args),
     /// Judge whether the objects in a file are ready, without a cluster
     ///
     /// Each is judged as at the end of every grace, by its annotations or the tests given here.
@@ -67,7 +73,7 @@ enum Format {
 
 fn main() -> ExitCode {
     match run() {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         // A reader such as `head` has seen enough.
         Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
         Err(error) => {
@@ -82,26 +88,30 @@ fn tell(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
-fn run() -> Result<(), Box<dyn Error>> {
+fn run() -> Result<ExitCode, Box<dyn Error>> {
     let mut arguments = std::env::args_os();
     let program = arguments.next().unwrap_or_default();
     if Path::new(&program).file_stem().is_some_and(|name| name == "pulumi-resource-davit") {
         // The engine puts its logging flags first and its address last.
         let address =
             arguments.next_back().map(|last| last.to_string_lossy().into_owned()).filter(|last| !last.starts_with('-'));
-        return Ok(block_on(davit_pulumi::serve(&address.unwrap_or_default()))??);
+        block_on(davit_pulumi::serve(&address.unwrap_or_default()))??;
+        return Ok(ExitCode::SUCCESS);
     }
     if arguments.len() == 0 && std::env::var_os("TF_PLUGIN_MAGIC_COOKIE").is_some() {
-        return Ok(block_on(davit_terraform::serve())??);
+        block_on(davit_terraform::serve())??;
+        return Ok(ExitCode::SUCCESS);
     }
-    match Command::parse() {
+    let outcome = match Command::parse() {
         Command::InstallPlugins => install::run(),
         Command::Completions { shell } => Ok(print_completions(shell)?),
         Command::Health(arguments) => health::run(&arguments),
-        Command::Status(target) => block_on(release::status(target))?,
+        Command::List(arguments) => block_on(list::run(arguments))?,
+        Command::Status(arguments) => return block_on(status::run(arguments))?,
         Command::Uninstall(arguments) => block_on(release::uninstall(arguments))?,
         Command::Template(arguments) => template::run(*arguments),
-    }
+    };
+    outcome.map(|()| ExitCode::SUCCESS)
 }
 
 fn print_completions(shell: clap_complete::Shell) -> io::Result<()> {

@@ -16,6 +16,12 @@ pub fn abridge(manifest: &Marked) -> Marked {
     davit_release::abridge(manifest, LONGEST_TEXT)
 }
 
+/// Whether two sets of inputs stand for one manifest. Bulk that is secret travels whole, and otherwise as a digest.
+pub fn are_alike(old: &Marked, new: &Marked) -> bool {
+    let shown = |inputs: &Marked| abridge(&inputs.value.clone().into()).value;
+    old.value == new.value || (old.marks != new.marks && shown(old) == shown(new))
+}
+
 /// The manifest that `inputs` stand for, given that they were made from `original` and perhaps transformed.
 pub fn restore(mut inputs: Marked, original: &Marked) -> Marked {
     if decode(Some(&encode(&abridge(original)))).is_ok_and(|shown| shown.value == inputs.value) {
@@ -43,6 +49,15 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_long_text_that_becomes_secret_is_no_change() {
+        let text = |letter: &str| Marked::from(json!({"text": letter.repeat(LONGEST_TEXT + 1)}));
+        let mut secret = text("x");
+        secret.mark("/text", davit_marks::Marks::SECRET);
+        assert!(are_alike(&abridge(&text("x")), &abridge(&secret)));
+        assert!(!are_alike(&abridge(&text("y")), &abridge(&secret)));
+    }
 
     #[test]
     fn bulk_comes_back_after_a_transform_has_moved_it() {

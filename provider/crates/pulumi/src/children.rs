@@ -5,7 +5,7 @@ use davit_release::{Awaited, Change, ErrorKind, FieldPath, Key, Object, Run, nor
 use serde_json::json;
 use tonic::Status;
 
-use crate::abridge::{abridge, restore};
+use crate::abridge::{abridge, are_alike, restore};
 use crate::context::Step;
 use crate::diff::Fields;
 use crate::failure::failed;
@@ -13,13 +13,23 @@ use crate::proto::DiffResponse;
 use crate::resource::{CONTROL, Failure, Refreshed, Resource, field_paths};
 
 /// A hook that is not due keeps the inputs with which it last ran, and a kept object those with which it was applied.
-pub fn check(child: Resource<'_>, old_inputs: Marked) -> Marked {
+pub fn check(child: Resource<'_>, mut old_inputs: Marked) -> Marked {
     let is_resting = matches!(child.step(), Some((_, Step::Hook { is_due: false, .. } | Step::Kept)));
-    if is_resting && old_inputs.value.get(CONTROL).is_some() { old_inputs } else { child.inputs }
+    if !is_resting || old_inputs.value.get(CONTROL).is_none() {
+        return child.inputs;
+    }
+    // What has become secret since must not stay readable in the state.
+    for pointer in child.inputs.outermost(Marks::HIDDEN) {
+        if old_inputs.value.pointer(pointer).is_some() {
+            old_inputs.mark(pointer, Marks::SECRET);
+        }
+    }
+    old_inputs
 }
 
 pub async fn diff(child: &Resource<'_>, old_inputs: &Marked, ignored: &[String]) -> Result<DiffResponse, Status> {
-    let fields = Fields::between(old_inputs, &child.inputs);
+    let is_same = are_alike(old_inputs, &child.inputs);
+    let fields = Fields::between(old_inputs, if is_same { old_inputs } else { &child.inputs });
     let Some((install, step)) = child.checked_step() else { return Ok(fields.update(false)) };
     let run = &install.run;
     let index = match step {
@@ -38,7 +48,7 @@ pub async fn diff(child: &Resource<'_>, old_inputs: &Marked, ignored: &[String])
     }
     let change = run.change(index).await.map_err(failed)?;
     match &change {
-        Change::Create if *old_inputs == child.inputs => child.report.info("it is missing from the cluster"),
+        Change::Create if is_same => child.report.info("it is missing from the cluster"),
         Change::Update { drift } if !drift.is_empty() && child.outputs.value.get("drift").is_none() => {
             let paths: Vec<_> =
                 drift.iter().map(|difference| path_text(&manifest.value, &difference.pointer)).collect();
@@ -50,7 +60,12 @@ pub async fn diff(child: &Resource<'_>, old_inputs: &Marked, ignored: &[String])
 }
 
 /// Create and Update alike. Returns the outputs.
-pub async fn write(child: &Resource<'_>, is_preview: bool, ignored: &[String]) -> Result<Marked, Failure> {
+pub async fn write(
+    child: &Resource<'_>,
+    is_preview: bool,
+    is_replacement: bool,
+    ignored: &[String],
+) -> Result<Marked, Failure> {
     if is_preview {
         // A new child gets no Diff, so this is the preview's only look at what the transforms made of it.
         if let Some((install, Step::Object { index, .. })) = child.step()
@@ -60,6 +75,9 @@ pub async fn write(child: &Resource<'_>, is_preview: bool, ignored: &[String]) -
         {
             receive(child.inputs.clone(), Vec::new(), &install.run, index)?;
             install.run.change(index).await?;
+            if is_replacement {
+                install.run.request_replacement(index).await?;
+            }
         }
         return Ok(json!({"owner": child.owner()}).into());
     }
@@ -69,6 +87,9 @@ pub async fn write(child: &Resource<'_>, is_preview: bool, ignored: &[String]) -
     match step {
         Step::Object { index, can_wait } => {
             receive(child.inputs.clone(), field_paths(ignored)?, run, index)?;
+            if is_replacement {
+                run.request_replacement(index).await?;
+            }
             run.apply(index, report).await?;
             run.mark_in_engine_state(index);
             let slot = can_wait.then(|| slots.try_hold()).flatten();

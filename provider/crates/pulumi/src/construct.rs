@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::guards;
 use crate::layout::{Layout, stage};
+use crate::{guards, moves, replacements};
 use davit_marks::{Marked, Marks};
 use davit_release::{Action, Pruning, Purpose, ReleaseId, Report, Run, Spec, prepare, text};
 use davit_release::{Engine, PreparedPlan};
@@ -25,7 +25,8 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
     }
     context.slots.set_total(request.parallel);
     let mut inputs = decode(request.inputs.as_ref()).map_err(failed)?;
-    if inputs.value["name"].is_null() {
+    let has_default_name = inputs.value["name"].is_null();
+    if has_default_name {
         inputs.insert("name", json!(request.name).into());
     }
     let ignored = field_paths(&request.ignore_changes)?;
@@ -38,6 +39,10 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
     spec.registries = configuration.connector.registries.clone();
     let registrar = Registrar::new(request, configuration).await?;
     let report = context.report(&registrar.urn);
+    replacements::admit_chart(&registrar.urn)?;
+    if request.custom_timeouts.as_ref().is_some_and(|timeouts| *timeouts != Default::default()) {
+        report.warning("`customTimeouts` has no effect on a Chart. Set its input `timeout`, in seconds");
+    }
     for input in ignored_inputs {
         report.warning(format!(
             "`ignoreChanges` names fields of the chart's objects, and cannot hold the input `{input}`"
@@ -55,7 +60,11 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
         return Err(failed(format_args!("two Charts of this program declare release {release}")));
     }
     let planning = async { prepare(cluster, spec, purpose, &report).await?.dry_run(cluster, &report).await };
-    let plan = context.stop.run_until_cancelled(planning).await.ok_or_else(|| failed("cancelled"))?.map_err(failed)?;
+    let plan = match context.stop.run_until_cancelled(planning).await.ok_or_else(|| failed("cancelled"))? {
+        Ok(plan) => plan,
+        Err(error) if begun.is_none() => return Err(refuse(context, &registrar, &request.name, failed(error)).await),
+        Err(error) => return Err(failed(error)),
+    };
 
     let (outputs, done) = match cluster.filter(|_| plan.spec.is_release_known()) {
         None => (
@@ -93,6 +102,9 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
                 Err(status) => Err(status.clone()),
             };
             install.run.close().await;
+            if has_default_name && request.dry_run {
+                moves::warn_of_rename(context, cluster, plan, &report).await;
+            }
             (outputs?, registered?)
         }
     };
@@ -101,6 +113,14 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
     let names = outputs.value.as_object().into_iter().flat_map(|outputs| outputs.keys());
     let state_dependencies = names.map(|name| (name.clone(), dependencies.clone())).collect();
     Ok(ConstructResponse { urn: registrar.urn, state: Some(encode(&outputs)), state_dependencies })
+}
+
+/// Has the Check of `begin` fail with `refusal`. The engine prints that as it stands, while an error of Construct is
+/// raised in the program, which adds a traceback.
+async fn refuse(context: &Context, registrar: &Registrar<'_>, prefix: &str, refusal: Status) -> Status {
+    let begin = stage(prefix, "begin", json!({}));
+    context.registry().refusals.insert(begin.name.clone(), refusal.clone());
+    registrar.child(begin, Vec::new()).await.err().unwrap_or(refusal)
 }
 
 /// Registers `begin` for a release whose name is not known yet. If the Stage exists, its outputs tell the name.

@@ -13,6 +13,7 @@ use tonic::Status;
 use crate::charts::Charts;
 use crate::engine::Engine;
 use crate::failure::failed;
+use crate::replacements::Course;
 
 /// A chart that Construct has planned in this process.
 pub struct Install {
@@ -78,7 +79,15 @@ pub struct Registry {
     /// The same for resources of every role, by URN.
     pub checked_urns: HashSet<String>,
     /// By subject, owner token and stored cluster, so that the children of a release share one answer and one warning.
-    pub locations: HashMap<[String; 3], Arc<OnceCell<Location>>>,
+    pub locations: HashMap<[String; 3], Arc<OnceCell<davit_release::Result<Location>>>>,
+    /// The failures to find a cluster that a refresh has reported.
+    pub reported: HashSet<String>,
+    /// By the URN of a chart's child.
+    pub courses: HashMap<String, Course>,
+    /// The URNs of the `begin` Stages that the state holds.
+    pub stored_begins: HashSet<String>,
+    /// Why a chart could not be planned, by the name of its `begin`.
+    pub refusals: HashMap<String, Status>,
     pub teardowns: HashMap<ReleaseId, Arc<Teardown>>,
     /// The URNs that this run has read without a state, each with the reason why it needs adopting, if it does.
     pub arrivals: HashMap<String, Option<String>>,

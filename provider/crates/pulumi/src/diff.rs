@@ -84,8 +84,9 @@ impl Fields {
     pub fn answer(mut self, change: &Change, manifest: &Value) -> DiffResponse {
         match change {
             Change::Replace(_) => return self.replace(|path| top_level(path) != "metadata"),
+            // The engine takes an update's old value from the state, which lacks the live one: it would print `a => a`.
             Change::Update { drift } if self.0.is_empty() => {
-                self.0.extend(drift.iter().map(|difference| (path_text(manifest, &difference.pointer), Kind::Update)));
+                self.0.extend(drift.iter().map(|difference| (path_text(manifest, &difference.pointer), Kind::Add)));
             }
             _ => {}
         }

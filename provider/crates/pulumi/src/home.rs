@@ -97,6 +97,17 @@ pub async fn locate(resource: &Resource<'_>, inputs: &Marked, stored: Option<&Ho
         }
         Ok::<_, davit_release::Error>(location)
     };
-    let answered = context.stop.run_until_cancelled(answer.get_or_try_init(ask)).await;
-    answered.ok_or_else(|| failed("cancelled"))?.cloned().map_err(failed)
+    let answered = context.stop.run_until_cancelled(answer.get_or_init(ask)).await;
+    answered.ok_or_else(|| failed("cancelled"))?.clone().map_err(failed)
+}
+
+/// [`locate`] for a refresh, which goes on after a failure. Only the first child of a release fails. The others get
+/// `None`, and stay as they are stored.
+pub async fn locate_for_refresh(resource: &Resource<'_>) -> Result<Option<Location>, Status> {
+    match (locate(resource, &resource.inputs, resource.home.as_ref()).await, resource.release()) {
+        (Err(status), Some(release)) if !resource.context.registry().reported.insert(format!("{release} {status}")) => {
+            Ok(None)
+        }
+        (located, _) => located.map(Some),
+    }
 }

@@ -41,8 +41,10 @@ const MAX_DEPTH: usize = 200;
 /// A property that davit cannot use.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    #[error("{place} is an asset or archive; pass a path or the file's text instead")]
+    #[error("{place} is an asset or archive that davit does not take there; pass a path or the file's text instead")]
     Asset { place: String },
+    #[error("{place} is an asset whose file cannot be read as text: {problem}")]
+    UnreadableAsset { place: String, problem: String },
     #[error("{place} is a kind of Pulumi value that davit does not support")]
     Unsupported { place: String },
     #[error("{place} is not a finite number")]
@@ -149,8 +151,24 @@ impl Decoder {
                 Some(id) if text_field(object, "id") != Some("") => self.value(id, pointer, depth + 1),
                 _ => Ok(self.unknown(pointer)),
             },
+            (ASSET, _) if pointer.starts_with("/values") || pointer.starts_with("/sensitiveValues") => {
+                self.asset(object, pointer)
+            }
             (ASSET | ARCHIVE, _) => Err(Error::Asset { place: self.place(pointer) }),
             _ => Err(Error::Unsupported { place: self.place(pointer) }),
+        }
+    }
+
+    /// An asset among a chart's values is its text, as with `--set-file`. In `valuesFiles` it is its path.
+    fn asset(&self, asset: &Struct, pointer: &str) -> Result<Value, Error> {
+        let field = |key| text_field(asset, key).filter(|text| !text.is_empty());
+        match (field("path"), field("uri"), pointer.starts_with("/valuesFiles/")) {
+            (Some(path), _, true) => Ok(path.into()),
+            (Some(path), _, false) => std::fs::read_to_string(path)
+                .map(Into::into)
+                .map_err(|error| Error::UnreadableAsset { place: self.place(pointer), problem: error.to_string() }),
+            (None, None, false) => Ok(field("text").unwrap_or_default().into()),
+            _ => Err(Error::Asset { place: self.place(pointer) }),
         }
     }
 

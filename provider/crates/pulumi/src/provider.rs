@@ -17,12 +17,18 @@ use crate::property::{decode, encode};
 use crate::proto::resource_provider_server::ResourceProvider;
 use crate::proto::*;
 use crate::resource::{Failure, Resource, Role, take_home};
-use crate::{children, destroys, home, single, stages, targets};
+use crate::{children, destroys, home, moves, replacements, single, stages, targets};
 
 type Answer<T> = Result<Response<T>, Status>;
 
 /// Only GetSchema reads it, so other runs do not even load it from the binary.
 const SCHEMA: &str = include_str!("../../../../schema/schema.json");
+
+/// CheckConfig is the only call that a provider with such a configuration gets.
+const UNKNOWN_CONFIGURATION: &str = "this provider's configuration is not known yet, so Pulumi does not ask davit to expand \
+    its Charts. The preview fails, or lists none of their objects and shows the existing ones as deleted. An update \
+    knows the configuration, and deletes nothing for this reason. For a true preview, first update what the \
+    configuration comes from, with `--target`";
 
 pub struct Provider(pub Arc<Context>);
 
@@ -41,9 +47,14 @@ impl Provider {
         timeout: f64,
         ignored: &[String],
     ) -> Result<Struct, Status> {
+        let is_create = old_inputs.is_none() && resource.outputs.value.get("owner").is_none();
+        let is_replacement = is_create && replacements::admit_create(resource)?;
+        if is_create {
+            moves::admit_create(resource)?;
+        }
         let written = match resource.role() {
             Role::Stage => stages::write(resource, is_preview).await,
-            Role::Child => children::write(resource, is_preview, ignored).await,
+            Role::Child => children::write(resource, is_preview, is_replacement, ignored).await,
             Role::Standalone => {
                 let mut old_inputs = old_inputs.map(|inputs| decode(Some(inputs))).transpose().map_err(failed)?;
                 old_inputs.as_mut().and_then(take_home);
@@ -100,16 +111,19 @@ impl ResourceProvider for Provider {
     }
 
     async fn check_config(&self, request: Request<CheckRequest>) -> Answer<CheckResponse> {
-        let news = request.into_inner().news;
+        let CheckRequest { urn, news, .. } = request.into_inner();
         configuration(news.as_ref())?;
         let mut config = decode(news.as_ref()).map_err(failed)?;
+        if config.within("").has(davit_marks::Marks::UNKNOWN) {
+            self.0.report(&urn).warning(UNKNOWN_CONFIGURATION);
+        }
         // A program without a generated SDK does not mark these itself.
         for key in ["token", "clientKey", "exec", "registries", "kubeconfig"] {
             if config.value[key].as_str().is_some_and(|text| key != "kubeconfig" || text.contains(['\n', '{'])) {
                 config.mark(format!("/{key}"), davit_marks::Marks::SECRET);
             }
         }
-        Ok(Response::new(CheckResponse { inputs: Some(encode(&config)), failures: Vec::new() }))
+        self.answer(Ok(CheckResponse { inputs: Some(encode(&config)), failures: Vec::new() })).await
     }
 
     /// Never a replacement: which cluster this is shows in the records that it holds, not in how it is reached.
@@ -145,9 +159,14 @@ impl ResourceProvider for Provider {
     async fn check(&self, request: Request<CheckRequest>) -> Answer<CheckResponse> {
         let request = request.get_ref();
         let resource = Resource::new(&self.0, &request.urn, request.news.as_ref(), None)?;
+        if let (Role::Stage, Some(refusal)) = (resource.role(), self.0.registry().refusals.get(resource.name)) {
+            return Err(refusal.clone());
+        }
         destroys::note_check(&resource);
         let mut old_inputs = decode(request.olds.as_ref()).map_err(failed)?;
-        let home = home::current(&resource, take_home(&mut old_inputs)).await;
+        let stored = take_home(&mut old_inputs);
+        let home = home::current(&resource, stored.clone()).await;
+        moves::note_check(&resource, &old_inputs, stored.as_ref(), home.as_ref());
         let inputs = match resource.role() {
             Role::Stage => resource.inputs,
             Role::Child => children::check(resource, old_inputs),
@@ -171,7 +190,7 @@ impl ResourceProvider for Provider {
             Role::Child => children::diff(&resource, &old_inputs, &request.ignore_changes).await,
             Role::Standalone => single::diff(&resource, &old_inputs, &request.ignore_changes).await,
         };
-        self.answer(diff).await
+        self.answer(diff.inspect(|diff| replacements::note_diff(&resource, diff))).await
     }
 
     async fn create(&self, request: Request<CreateRequest>) -> Answer<CreateResponse> {
@@ -186,12 +205,12 @@ impl ResourceProvider for Provider {
         let request = request.get_ref();
         let resource = Resource::new(&self.0, &request.urn, request.inputs.as_ref(), request.properties.as_ref())?;
         let location = match resource.role() {
-            Role::Standalone if !single::is_managed(&resource) => Location::Missing,
-            _ => home::locate(&resource, &resource.inputs, resource.home.as_ref()).await?,
+            Role::Standalone if !single::is_managed(&resource) => Some(Location::Missing),
+            _ => home::locate_for_refresh(&resource).await?,
         };
-        let home = if let Location::Here(home) = &location { Some(home.clone()) } else { resource.home.clone() };
+        let home = if let Some(Location::Here(home)) = &location { Some(home.clone()) } else { resource.home.clone() };
         let refreshed = match resource.role() {
-            _ if location == Location::Gone => Ok(Some((resource.inputs, resource.outputs))),
+            _ if matches!(location, None | Some(Location::Gone)) => Ok(Some((resource.inputs, resource.outputs))),
             Role::Stage => Ok(Some((resource.inputs, resource.outputs))),
             Role::Child => children::read(&resource).await,
             Role::Standalone => single::read(&resource, &request.id).await,
@@ -218,6 +237,7 @@ impl ResourceProvider for Provider {
         let resource = Resource::new(&self.0, &request.urn, request.old_inputs.as_ref(), request.properties.as_ref())?;
         destroys::note_delete(&resource)?;
         targets::admit_delete(&resource)?;
+        replacements::admit_delete(&resource)?;
         if !home::admit_delete(&resource).await? {
             return self.answer(Ok(())).await;
         }

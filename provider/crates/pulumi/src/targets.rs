@@ -5,6 +5,7 @@
 
 use tonic::Status;
 
+use crate::command_line::engine_arguments;
 use crate::failure::failed;
 use crate::resource::{Resource, Role};
 
@@ -35,18 +36,6 @@ fn targets_only_children(arguments: &[String]) -> bool {
     let mut targets = after_flag.chain(joined).filter(|target| !target.is_empty()).peekable();
     let is_child = |urn: &str| urn.contains("davit:index:Chart$") && !urn.contains('*') && !urn.ends_with(":begin");
     targets.peek().is_some() && targets.all(is_child)
-}
-
-/// The arguments of the process that started this one. There are none where the system does not show them.
-fn engine_arguments() -> &'static [String] {
-    static ARGUMENTS: std::sync::LazyLock<Vec<String>> = std::sync::LazyLock::new(|| {
-        #[cfg(target_os = "linux")]
-        if let Ok(line) = std::fs::read(format!("/proc/{}/cmdline", std::os::unix::process::parent_id())) {
-            return String::from_utf8_lossy(&line).split('\0').map(Into::into).collect();
-        }
-        Vec::new()
-    });
-    &ARGUMENTS
 }
 
 #[cfg(test)]

@@ -2,9 +2,10 @@
 
 pub mod expand;
 pub mod home;
+pub mod list;
 pub mod observe;
 pub mod pins;
 pub mod removal;
 pub mod replacement;
 pub mod standalone;
-pub mod summary;
+pub mod status;

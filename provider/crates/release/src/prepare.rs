@@ -98,6 +98,10 @@ async fn build_plan(
         }
     };
     let mut draft = Draft { revision: render.revision, action, is_shape_unknown: render.is_shape_unknown };
+    if spec.engine == Engine::Pulumi {
+        // A child's name is its identity in the state.
+        draft.revision.keep_public_keys(&history.revisions());
+    }
     if let Some(deployed) = history.deployed().filter(|_| spec.engine == Engine::Pulumi) {
         draft.revision.expect_transforms(deployed);
     }

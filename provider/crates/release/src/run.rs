@@ -4,9 +4,10 @@ mod begin;
 mod done;
 mod failure;
 mod gates;
-mod hooks;
+pub mod hooks;
 mod objects;
 mod prune;
+mod replace;
 mod rollback;
 mod schedule;
 pub mod teardown;
@@ -84,6 +85,8 @@ struct ObjectState {
     ignored: Vec<FieldPath>,
     /// What happens to it, where the engine has made that differ from the plan.
     change: Option<Change>,
+    /// The replacement that the engine has asked for, which outranks any other change.
+    requested: Option<Change>,
     /// The terms of that change.
     terms: Option<Arc<Terms>>,
     /// Whether this run has written it.

@@ -29,6 +29,12 @@ impl Stored {
         &self.head.record
     }
 
+    /// The revision that is live, or that a run is making so. After a rollback none of the stored attempt is live.
+    pub fn current_revision(&self) -> Option<&Revision> {
+        let revisions = self.revisions();
+        if self.record().status == Status::Deployed { revisions.last() } else { revisions.first() }.copied()
+    }
+
     /// The stored revisions, the later one first.
     pub fn revisions(&self) -> Vec<&Revision> {
         [&self.attempt, &self.deployed].into_iter().flatten().map(Arc::as_ref).collect()

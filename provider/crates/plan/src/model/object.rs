@@ -19,6 +19,9 @@ pub struct Object {
     /// The texts to mask in the fields that are marked as coming from the values.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub masked: Vec<String>,
+    /// Whether the name and the namespace were hidden when the object first appeared, if its marks now say otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_hidden: Option<[bool; 2]>,
 }
 
 // The masked texts are secret, and the manifest hides only whole fields.
@@ -38,7 +41,15 @@ impl Object {
             }
         }
         let key = Key::of(&manifest.value);
-        Ok(Self { group: Group::of(&key), key, manifest, source: source.into(), wave: 0, masked: Vec::new() })
+        Ok(Self {
+            group: Group::of(&key),
+            key,
+            manifest,
+            source: source.into(),
+            wave: 0,
+            masked: Vec::new(),
+            first_hidden: None,
+        })
     }
 
     pub fn api_version(&self) -> &str {
@@ -58,11 +69,46 @@ impl Object {
     /// The key, with a digest in place of a name or namespace that derives from a secret.
     pub fn public_key(&self, digest_key: &str) -> Key {
         let mut key = self.key.clone();
-        for (pointer, part) in [("/metadata/name", &mut key.name), ("/metadata/namespace", &mut key.namespace)] {
-            if self.manifest.marks.get(pointer).is_some_and(|marks| marks.has(Marks::SECRET | Marks::FROM_VALUES)) {
+        for (is_hidden, part) in self.hidden_parts().into_iter().zip([&mut key.name, &mut key.namespace]) {
+            if is_hidden {
                 *part = format!("secret-{}", &crate::model::digest::keyed(digest_key, part)[..8]);
             }
         }
         key
+    }
+
+    /// Keeps the public key of `earlier`, which is the same object, whichever values have become secret since.
+    pub fn keep_public_key(&mut self, earlier: &Self) {
+        self.first_hidden = None;
+        self.first_hidden = Some(earlier.hidden_parts()).filter(|hidden| *hidden != self.hidden_parts());
+    }
+
+    fn hidden_parts(&self) -> [bool; 2] {
+        let is_marked =
+            |pointer| self.manifest.marks.get(pointer).is_some_and(|it| it.has(Marks::SECRET | Marks::FROM_VALUES));
+        self.first_hidden.unwrap_or_else(|| ["/metadata/name", "/metadata/namespace"].map(is_marked))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_public_key_stays_as_it_first_was() {
+        let object = |marks| {
+            let mut manifest = Marked::from(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "shop"}}));
+            manifest.mark("/metadata/name", marks);
+            Object::new(manifest, "test").unwrap()
+        };
+        for (first, later, is_shown) in [(Marks::NONE, Marks::SECRET, true), (Marks::SECRET, Marks::NONE, false)] {
+            let (mut second, mut third) = (object(later), object(later));
+            second.keep_public_key(&object(first));
+            third.keep_public_key(&second);
+            assert_eq!(third.public_key("key"), object(first).public_key("key"));
+            assert_eq!(third.public_key("key").name == "shop", is_shown);
+        }
     }
 }

@@ -139,6 +139,18 @@ impl Revision {
         self.transformed = unchanged.map(|object| (object.key.clone(), deployed.as_sent(object).clone())).collect();
     }
 
+    /// Has each object and hook keep the public key that it has in `earlier`, of which the later revision comes first.
+    pub fn keep_public_keys(&mut self, earlier: &[&Self]) {
+        let objects =
+            earlier.iter().rev().flat_map(|it| it.kept.iter().map(|kept| &kept.object).chain(it.objects_and_hooks()));
+        let earlier: BTreeMap<_, _> = objects.map(|object| (&object.key, object)).collect();
+        for object in self.objects.iter_mut().chain(self.hooks.iter_mut().map(|hook| &mut hook.object)) {
+            if let Some(earlier) = earlier.get(&object.key) {
+                object.keep_public_key(earlier);
+            }
+        }
+    }
+
     /// The ordinary objects that have left the chart and stay.
     pub fn kept_objects(&self) -> impl Iterator<Item = &Object> {
         self.kept.iter().filter(|kept| kept.slots.is_none()).map(|kept| &kept.object)

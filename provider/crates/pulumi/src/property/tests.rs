@@ -75,8 +75,18 @@ fn outputs_and_references_give_their_values() {
 }
 
 #[test]
+fn an_asset_is_its_text_in_the_values_and_its_path_in_the_values_files() {
+    let asset = |key: &str, text: &str| json!({SIGNATURE_KEY: ASSET, key: text});
+    let (file, missing) = (asset("path", "build.rs"), asset("path", "missing"));
+    let given = json!({"values": {"file": file, "text": asset("text", "hello")}, "valuesFiles": [file]});
+    let expected = json!({"file": include_str!("../../build.rs"), "text": "hello"});
+    assert_eq!(read(given).unwrap().value, json!({"values": expected, "valuesFiles": ["build.rs"]}));
+    assert!(matches!(read(json!({"values": {"file": missing}})), Err(Error::UnreadableAsset { .. })));
+}
+
+#[test]
 fn errors_name_the_place_but_no_key_of_a_secret() {
-    let asset = json!({SIGNATURE_KEY: ASSET, "path": "values.yaml"});
+    let asset = json!({SIGNATURE_KEY: ASSET, "uri": "https://example.com/values.yaml"});
     assert_eq!(read(json!({"valuesFiles": [asset]})), Err(Error::Asset { place: "valuesFiles.0".into() }));
     let hidden = json!({"values": secret(json!({"hunter2": {SIGNATURE_KEY: "other"}}))});
     assert_eq!(read(hidden), Err(Error::Unsupported { place: "a value in values".into() }));

@@ -138,7 +138,7 @@ impl Observer {
 }
 
 /// No run repairs an object that is only kept, so it is compared with nothing.
-fn last_apply(record: &Record, key: &Key) -> LastApply {
+pub(crate) fn last_apply(record: &Record, key: &Key) -> LastApply {
     LastApply::of(record.inventory.get(key).filter(|entry| entry.kept.is_none()))
 }
 

@@ -67,7 +67,7 @@ impl EventRunner<'_> {
             }
             record.progress.id.clone()
         };
-        let stamp = digest::keyed(&session.digest_key, &(attempt, event, &object.manifest.value));
+        let stamp = stamp(&session.digest_key, &attempt, *event, object);
         let live = read::read(&session.cluster, object).await?;
         if object.key.is_crd() && live.as_ref().is_some_and(|live| self.rival(object, live).is_some()) {
             report.warning("it is left alone, as it belongs to something else");
@@ -235,6 +235,11 @@ impl EventRunner<'_> {
         let deleted = cluster.delete(&object.reference(), Some(uid(&live)), Propagation::Background).await;
         deleted.during(|| format!("delete the hook {}", object.key.title()))
     }
+}
+
+/// The digest that tells a hook's object of this attempt and event from any other of its name.
+pub fn stamp(digest_key: &str, attempt: &str, event: Event, hook: &Object) -> String {
+    digest::keyed(digest_key, &(attempt, event, &hook.manifest.value))
 }
 
 fn overlay(base: &mut Value, top: &Value) {

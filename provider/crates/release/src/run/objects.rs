@@ -70,6 +70,7 @@ impl Run {
         let in_plan = &plan.objects[index].change;
         let is_settled = !in_plan.writes() || (state.ignored.is_empty() && state.transformed.is_none());
         let change = match &state.change {
+            _ if let Some(requested) = &state.requested => requested.clone(),
             _ if is_as_expected && is_settled => in_plan.clone(),
             // What the engine was told, and has shown, is what happens.
             Some(change) => change.clone(),
@@ -114,7 +115,7 @@ impl Run {
         planned.await.map_err(|error| self.plan.scrubber.error(own_scrubber(state).error(error)))
     }
 
-    fn ignored(&self, object: &Object, state: &ObjectState) -> Vec<FieldPath> {
+    pub(super) fn ignored(&self, object: &Object, state: &ObjectState) -> Vec<FieldPath> {
         [self.plan.spec.ignored_fields(&object.key), state.ignored.clone()].concat()
     }
 

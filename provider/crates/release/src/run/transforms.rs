@@ -66,5 +66,7 @@ fn transformed(planned: &Object, mut manifest: Marked) -> Result<Option<Object>>
     if manifest.value == planned.manifest.value {
         return Ok(None);
     }
-    Ok(Some(Object { wave: planned.wave, ..Object::new(manifest, &planned.source)? }))
+    let object = Object::new(manifest, &planned.source)?;
+    let first_hidden = planned.first_hidden.filter(|_| object.key == planned.key);
+    Ok(Some(Object { wave: planned.wave, first_hidden, ..object }))
 }

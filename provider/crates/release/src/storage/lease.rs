@@ -33,6 +33,9 @@ pub struct Lease {
 }
 
 impl Lease {
+    /// How long a Lease lasts without being renewed.
+    pub const DURATION: Duration = DURATION;
+
     /// Takes the Lease, waiting out a dead holder and refusing to wait for a live one. Cancels `lost` if it is lost.
     pub(crate) async fn acquire(
         cluster: &Cluster,
@@ -89,11 +92,16 @@ impl Lease {
 
     /// Who holds the release's Lease, if anyone does.
     pub(crate) async fn holder(cluster: &Cluster, release: &ReleaseId) -> Result<Option<String>> {
+        Ok(Self::look(cluster, release).await?.map(|(holder, _)| holder))
+    }
+
+    /// Who holds the release's Lease and when it was last renewed, by the holder's clock.
+    pub(crate) async fn look(cluster: &Cluster, release: &ReleaseId) -> Result<Option<(String, String)>> {
         let lease = match cluster.get(&reference(release)).await {
             Err(error) if error.is_forbidden() => None,
             read => read.during(|| format!("read the lock of release {release}"))?,
         };
-        Ok(lease.map(|lease| text(&lease, "/spec/holderIdentity").to_owned()))
+        Ok(lease.map(|lease| (text(&lease, "/spec/holderIdentity").into(), text(&lease, "/spec/renewTime").into())))
     }
 
     /// Has the cluster collect the Lease once the Secret `owner` is gone, should this run not live to release it.

@@ -45,12 +45,29 @@ pub async fn read_head(cluster: &Cluster, release: &ReleaseId) -> Result<Option<
 
 pub async fn read_stored(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Stored>> {
     let Some(head) = read_head(cluster, release).await? else { return Ok(None) };
+    read_revisions(cluster, release, head).await.map(Some)
+}
+
+/// The releases that have a record, in one namespace or in all.
+pub async fn list_releases(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<ReleaseId>> {
+    let selector = format!("{RELEASE_LABEL},!{CONTENT_LABEL}");
+    let secrets = cluster.list("v1", "Secret", namespace, Some(&selector)).await.during(|| "list releases".into())?;
+    let release = |secret: &Value| {
+        let name = secret["metadata"]["labels"][RELEASE_LABEL].as_str()?.into();
+        let release = ReleaseId { namespace: text(secret, "/metadata/namespace").into(), name };
+        (text(secret, "/metadata/name") == head_name(&release)).then_some(release)
+    };
+    Ok(secrets.iter().filter_map(release).collect())
+}
+
+/// Reads the revisions that `head` points to.
+pub async fn read_revisions(cluster: &Cluster, release: &ReleaseId, head: Head) -> Result<Stored> {
     let read = async |content: &Option<RevisionRef>| match content {
         Some(content) => read_revision(cluster, release, content).await.map(Some),
         None => Ok(None),
     };
     let (deployed, attempt) = tokio::try_join!(read(&head.record.deployed), read(&head.record.attempt))?;
-    Ok(Some(Stored { head, deployed, attempt }))
+    Ok(Stored { head, deployed, attempt })
 }
 
 async fn read_revision(cluster: &Cluster, release: &ReleaseId, content: &RevisionRef) -> Result<Arc<Revision>> {

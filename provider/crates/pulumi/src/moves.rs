@@ -1,0 +1,60 @@
+//! Explains the previews of a Chart that has changed its provider or its name, which the engine shows as destructive.
+
+use davit_marks::Marked;
+use davit_release::{Cluster, Home, ListedRelease, PreparedPlan, Report};
+use tonic::Status;
+
+use crate::context::{Context, Step};
+use crate::failure::failed;
+use crate::resource::Resource;
+
+/// Notes a `begin` that the state holds for this cluster. If a Create follows, the Chart has a new provider.
+pub fn note_check(stage: &Resource<'_>, old_inputs: &Marked, stored: Option<&Home>, current: Option<&Home>) {
+    let is_same =
+        old_inputs.value["release"] == stage.inputs.value["release"] && (stored.is_none() || stored == current);
+    if is_same && matches!(stage.step(), Some((_, Step::Begin))) {
+        stage.context.registry().stored_begins.insert(stage.urn.into());
+    }
+}
+
+/// Fails for the Create of a `begin` whose Chart has a new provider, unless `adopt` is set.
+pub fn admit_create(stage: &Resource<'_>) -> Result<(), Status> {
+    let is_stored = stage.context.registry().stored_begins.contains(stage.urn);
+    let Some((install, _)) = stage.step().filter(|_| is_stored) else { return Ok(()) };
+    let (plan, cause) = (&install.run.plan, "this Chart has moved to another provider resource");
+    if plan.admit(None).is_err() && plan.snapshot.record().is_some() {
+        return Err(failed(format_args!(
+            "{cause}, so Pulumi replaces its children and drops the owner token of release {}. Set `adopt` for one \
+             run, and every object stays in place",
+            plan.release
+        )));
+    }
+    if plan.snapshot.record().is_some() {
+        stage.report.warning(format!(
+            "{cause}, so Pulumi shows each child as replaced. The move itself deletes no object and restarts no pod"
+        ));
+    }
+    Ok(())
+}
+
+/// Warns if a new release that is named after its Chart may be an existing one whose Chart was renamed.
+///
+/// Engines before 3.217 pass no aliases to Construct, so a rename looks like one Chart going and another coming.
+pub async fn warn_of_rename(context: &Context, cluster: &Cluster, plan: &PreparedPlan, report: &Report) {
+    if plan.snapshot.record().is_some() {
+        return;
+    }
+    // The warning is only a hint, so a failure to list must not fail the preview.
+    let listed = ListedRelease::all(cluster, Some(&plan.release.namespace)).await.unwrap_or_default();
+    let is_declared = |other: &ListedRelease| context.registry().releases.contains_key(&other.id());
+    let alike = listed.iter().filter(|other| other.chart == plan.revision.chart_name && !is_declared(other));
+    let names: Vec<_> = alike.map(|other| other.name.as_str()).collect();
+    if !names.is_empty() {
+        report.warning(format!(
+            "this installs a new release {}, beside {} of the same chart. If you have only renamed the Chart, an update \
+             would uninstall the old release, even with an alias. To keep it, set `name` to its name, and `adopt` for one run",
+            plan.release,
+            names.join(", ")
+        ));
+    }
+}

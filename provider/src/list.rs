@@ -1,0 +1,57 @@
+//! `davit list`.
+
+use std::error::Error;
+use std::io::Write;
+
+use davit_release::ListedRelease;
+
+use crate::Format;
+use crate::release::Place;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    place: Place,
+    /// List the releases of every namespace.
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// `json` prints an array with one object for each release.
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Format,
+}
+
+pub async fn run(arguments: Args) -> Result<(), Box<dyn Error>> {
+    let (cluster, namespace) = arguments.place.find().await?;
+    let releases = ListedRelease::all(&cluster, (!arguments.all_namespaces).then_some(&namespace)).await?;
+    for problem in releases.iter().filter_map(|release| release.problem.as_ref()) {
+        crate::tell(&format!("warning: {problem}"));
+    }
+    let text = match arguments.output {
+        Format::Json => serde_json::to_string(&releases)?,
+        Format::Text => table(&releases),
+    };
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+fn table(releases: &[ListedRelease]) -> String {
+    let head = ["NAME", "NAMESPACE", "REVISION", "STATUS", "CHART", "APP VERSION", "UPDATED"].map(String::from);
+    let row = |release: &ListedRelease| {
+        [
+            release.name.clone(),
+            release.namespace.clone(),
+            release.revision.map_or("-".into(), |number| number.to_string()),
+            release.status.into(),
+            [&*release.chart, &release.chart_version].join("-"),
+            release.app_version.clone(),
+            release.updated.clone().unwrap_or_default(),
+        ]
+    };
+    let rows: Vec<_> = [head].into_iter().chain(releases.iter().map(row)).collect();
+    let widths: [usize; 7] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
+    let line = |row: &[String; 7]| {
+        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        cells.join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
