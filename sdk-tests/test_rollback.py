@@ -1,6 +1,6 @@
-"""`rollbackOnFailure`."""
+"""`rollbackOnFailure` and `atomic`."""
 
-from harness.charts import annotated, config_map, hook, job
+from harness.charts import annotated, claim, config_map, hook, job, manifest, secret
 
 
 def test_a_failed_upgrade_is_rolled_back_and_stays_pending(tool, chart, kube):
@@ -22,3 +22,37 @@ def test_a_failed_upgrade_is_rolled_back_and_stays_pending(tool, chart, kube):
 
     assert kube.get("configmap/settings")["data"] == {"state": "mended"}
     assert kube.find("configmap/added")
+
+
+def failing_if_bad(state):
+    """A Service, which is applied after claims and Secrets."""
+    gate = manifest("v1", "Service", "gate", spec={"type": "ExternalName", "externalName": state})
+    return annotated(gate, {"davit.dev/fail-on": "jsonpath={.spec.externalName}=bad"})
+
+
+def test_a_failed_atomic_install_leaves_only_data_and_its_passwords(tool, chart, kube):
+    early = hook("pre-install", config_map("early", password="{{ randAlpha 16 }}"))
+    app = chart(claim("data"), secret("login", user="admin"), failing_if_bad("{{ .Values.state }}"), early)
+
+    tool.try_up(app, {"state": "bad"}, atomic=True).failed("The install was undone", "data")
+
+    assert not kube.find("secret/login")
+    kept, password = kube.uids("persistentvolumeclaim/data"), kube.get("configmap/early")["data"]
+
+    tool.try_up().failed("The install was undone")
+    tool.up(app, {"state": "good"}, atomic=True)
+
+    assert kube.secret("login") == {"user": "admin"}
+    assert kube.uids("persistentvolumeclaim/data") == kept
+    assert kube.get("configmap/early")["data"] == password
+    assert tool.settled()
+
+
+def test_atomic_deletes_nothing_of_an_install_that_has_adopted(terraform, chart, kube):
+    kube.create(config_map("theirs"))
+    app = chart(config_map("theirs"), failing_if_bad("bad"))
+
+    terraform.try_up(app, atomic=True, adopt=True).failed("not undone")
+    terraform.try_up(app, atomic=True).failed()
+
+    assert kube.find("configmap/theirs")

@@ -138,3 +138,36 @@ def test_a_job_gets_its_time_to_live_only_after_its_outcome_is_known(terraform, 
 
     assert kube.get("job/seed")["spec"]["ttlSecondsAfterFinished"] == 600
     assert terraform.settled()
+
+
+def test_an_object_is_imported_without_a_write_and_managed_from_then_on(terraform, kube):
+    kube.create(config_map("settings", mode="fast"))
+    kube.create(secret("login", password="hunter2"))
+    before = kube.get("configmap/settings")["metadata"]
+    imports = """
+        import {
+          to = davit_object.it
+          id = "v1:ConfigMap:${local.namespace}/settings"
+        }
+        import {
+          to = davit_object.login
+          id = "v1:Secret:${local.namespace}/login"
+        }
+    """
+    terraform.program(ONE_OBJECT + imports, manifest=config_map("settings", mode="fast"))
+    terraform.run(*terraform.command("plan", "-generate-config-out=generated.tf")).succeeded()
+    terraform.up()
+
+    assert kube.get("configmap/settings")["metadata"] == before
+    assert "aHVudGVyMg" not in terraform.state() + (terraform.folder / "generated.tf").read_text()
+    assert terraform.settled()
+
+    terraform.program(ONE_OBJECT, manifest=config_map("settings", size="2"))
+    terraform.up()
+
+    assert kube.get("configmap/settings")["data"] == {"size": "2"}
+    assert kube.secret("login") == {"password": "hunter2"}
+
+    terraform.destroy()
+    assert not kube.find("configmap/settings")
+    assert not kube.find("secret/login")

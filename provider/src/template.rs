@@ -35,6 +35,9 @@ pub struct Args {
     /// Also print the files in crds/
     #[arg(long)]
     include_crds: bool,
+    /// Do not check the values against the chart's values.schema.json
+    #[arg(long)]
+    skip_schema_validation: bool,
     /// Leave out all hooks
     #[arg(long)]
     no_hooks: bool,
@@ -124,6 +127,8 @@ fn print(args: Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
         values: &args.values.layers()?,
         capabilities: &capabilities,
         own_crds_are_served: false,
+        skips_schema: args.skip_schema_validation,
+        adds_subchart_notes: false,
         now,
         clock: now,
         generated: &Generated::default(),

@@ -11,7 +11,7 @@ use serde_json::Value;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ChartInputs {
     /// The chart: a folder, a `.tgz` file, a URL, an `oci://` or `git+https://` reference, `repo/name` from Helm's own
-    /// configuration, or a name in `repository`.
+    /// configuration, or a name in `repository`. A path may also hold plain manifests or a kustomization.
     pub chart: String,
     /// The chart's version, or a range such as `^1.2`. Defaults to the latest that is no prerelease.
     pub version: Option<String>,
@@ -76,6 +76,18 @@ pub struct ChartInputs {
     pub kube_version: Option<String>,
     /// APIs that the chart sees besides the cluster's, as `group/version` or `group/version/Kind`.
     pub api_versions: Option<Vec<String>>,
+    /// As `rollbackOnFailure`, and also deletes what a failed first install has made, unless it holds data.
+    pub atomic: Option<bool>,
+    /// Labels for the namespace that `createNamespace` creates. One that exists is not changed.
+    pub namespace_labels: Option<BTreeMap<String, String>>,
+    /// Does not check the values against the `values.schema.json` of the chart and its subcharts.
+    pub skip_schema_validation: Option<bool>,
+    /// Adds the subcharts' `NOTES.txt` to `notes`.
+    pub render_subchart_notes: Option<bool>,
+    /// What `helm history` shows for each revision made from now on. Changing it starts none.
+    pub description: Option<String>,
+    /// How many of Helm's records the next revision leaves, or 0 for all. Defaults to 10.
+    pub max_history: Option<u32>,
 }
 
 /// How to reach a chart's repository or registry. Without it, the logins that Helm and Docker have stored apply.

@@ -28,6 +28,10 @@ const INSTALL_ONLY: &[&str] = &[
     "regenerate",
     "trigger",
     "rollbackOnFailure",
+    "atomic",
+    "namespaceLabels",
+    "description",
+    "maxHistory",
 ];
 
 /// The provider's configuration, a resource or a data source.
@@ -218,10 +222,13 @@ fn cluster() -> Attribute {
 
 fn source_digests() -> Attribute {
     let files = computed("valuesFiles", Type::String, "The digest of the files in `values_files`, if there are any.");
+    let secrets =
+        computed("secrets", Type::String, "The digest of plain manifests with their Secrets, if they have any.");
     let digests = vec![
         computed("chart", Type::String, "The digest of the chart's files."),
         // The files may hold a password, which the digest would let a reader of the plan guess.
         Attribute { sensitive: true, ..files },
+        Attribute { sensitive: true, ..secrets },
     ];
     computed("sourceDigests", Type::Object(digests), "What was rendered. A saved plan fails if it has changed since.")
 }

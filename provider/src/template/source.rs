@@ -11,7 +11,7 @@ use davit_source::{Auth, Request};
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// A folder, an archive, a URL, an oci:// or git+ reference, repo/name, or a name in --repo
+    /// A folder, an archive, a URL, an oci:// or git+ reference, repo/name, a name in --repo, plain manifests, or a kustomization
     chart: String,
     /// The chart's version, or a range
     #[arg(long)]

@@ -9,6 +9,8 @@
 //!     values: &[],
 //!     capabilities: &Capabilities::default(),
 //!     own_crds_are_served: true,
+//!     skips_schema: false,
+//!     adds_subchart_notes: false,
 //!     now: jiff::Timestamp::now(),
 //!     clock: jiff::Timestamp::now(),
 //!     generated: &Generated::default(),
@@ -22,13 +24,14 @@
 //!
 //! The crate never touches the network: the cluster, the clock and generated values come with the [`Request`].
 //!
-//! Its folders are `load`, `values`, `output` and `render`. Each imports only those before it.
+//! Its layers are `load`, `values`, `output`, `plain` and `render`. Each imports only those before it.
 
 mod error;
 mod findings;
 mod glob;
 mod load;
 mod output;
+mod plain;
 mod render;
 mod split;
 mod values;
@@ -43,6 +46,7 @@ pub use output::manifest::{Manifest, parse_manifest};
 pub use output::order::kind_rank;
 pub use output::print::{Printed, Selection};
 pub use output::rendered::Rendered;
+pub use plain::Layout;
 pub use render::capabilities::Capabilities;
 pub use render::request::{Lookup, Release, Request};
 pub use values::layers::ValuesLayer;

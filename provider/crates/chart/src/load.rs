@@ -3,7 +3,7 @@
 mod archive;
 pub(crate) mod chart;
 pub(crate) mod files;
-mod folder;
+pub(crate) mod folder;
 mod ignore;
 pub(crate) mod metadata;
 mod vendored;

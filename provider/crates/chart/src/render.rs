@@ -2,6 +2,7 @@
 
 pub(crate) mod capabilities;
 mod context;
+mod notes;
 pub(crate) mod request;
 mod schema;
 
@@ -45,11 +46,17 @@ impl Chart {
         self.check_installable(request.release, &kube_version, &mut findings)?;
 
         let given = layers::merge(request.values, &mut findings)?;
+        if self.is_plain && !given.is_empty() {
+            let problem = "values were given, but these are plain manifests and no chart, so nothing would use them";
+            return Err(Error::in_file(&self.origin, problem));
+        }
         let root = dependencies::resolve(self, &given, &mut findings)?;
         let all_values = coalesce(&root, &given, Nulls::Delete, &mut findings)?;
         let large_numbers = documents::LargeNumbers::in_values(&all_values);
         let scopes = context::scopes(&root, all_values, request.release);
-        schema::check(&scopes, &mut findings)?;
+        if !request.skips_schema {
+            schema::check(&scopes, &mut findings)?;
+        }
 
         let crds: Vec<_> = scopes.iter().flat_map(Scope::crd_files).collect();
         let mut own_apis = if request.own_crds_are_served { manifest::served_apis(&crds)? } else { BTreeSet::new() };
@@ -58,16 +65,16 @@ impl Chart {
         context::set_capabilities(&scopes, &capabilities::object(kube_version, apis));
 
         let mut engine = Engine::new();
-        let mut outputs = execute(&mut engine, &scopes, request, &mut findings).map_err(|cause| {
+        let outputs =
+            if self.is_plain { Ok(self.verbatim()) } else { execute(&mut engine, &scopes, request, &mut findings) };
+        let mut outputs = outputs.map_err(|cause| {
             let apis = capabilities::take_absent_apis();
             if apis.is_empty() { cause } else { Error::WithoutApis { cause: Box::new(cause), apis } }
         })?;
         let generated = engine.generated().finish();
 
         let secrets: BTreeSet<_> = outputs.iter().flat_map(Output::secrets).collect();
-        let notes_source = format!("{}/templates/NOTES.txt", self.name());
-        let notes = outputs.iter().find(|output| output.source == notes_source);
-        let notes = notes.map_or_else(|| serde_json::Value::from("").into(), Output::to_marked);
+        let notes = notes::gather(&outputs, self.name(), request.adds_subchart_notes);
         outputs.retain(|output| !output.source.ends_with("NOTES.txt"));
         outputs.sort_unstable_by(|a, b| a.source.cmp(&b.source));
         let documents = documents::classify(&mut outputs, &large_numbers, &mut findings)?;
@@ -85,6 +92,16 @@ impl Chart {
             documents,
             carried_marks: Vec::new(),
         })
+    }
+
+    fn verbatim(&self) -> Vec<Output> {
+        let output = |file: &File| Output {
+            source: format!("{}/{}", self.name(), file.name),
+            subchart: Vec::new(),
+            text: file.data().to_vec(),
+            spans: Vec::new(),
+        };
+        self.templates.iter().map(output).collect()
     }
 
     fn check_installable(

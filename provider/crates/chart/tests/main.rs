@@ -3,6 +3,8 @@
 mod loading;
 mod manifests;
 mod marks;
+mod options;
+mod plain;
 mod values;
 
 use std::path::Path;
@@ -47,6 +49,8 @@ fn with_request<T>(run: impl FnOnce(Request) -> T) -> T {
         values: &[],
         capabilities: &Capabilities::default(),
         own_crds_are_served: false,
+        skips_schema: false,
+        adds_subchart_notes: false,
         now,
         clock: now,
         generated: &Generated::default(),

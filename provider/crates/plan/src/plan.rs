@@ -15,4 +15,5 @@ pub mod removals;
 pub mod scaling;
 pub mod stale_pods;
 pub mod steps;
+pub mod undo;
 pub mod warnings;

@@ -1,6 +1,7 @@
 //! From a chart's inputs to a plan that can be run: observe, render, plan, dry run.
 
 pub mod dry_run;
+mod namespace_labels;
 pub mod observe;
 pub mod prepared;
 mod unready;
@@ -125,6 +126,9 @@ async fn build_plan(
     let prepared = PreparedPlan { plan, spec, snapshot, scrubber, unknowns, rendering, outside, vacated };
     if let Some(cluster) = observed.filter(|_| prepared.action == Action::Keep && !prepared.writes()) {
         unready::warn_of_unready(cluster, &prepared, report).await;
+    }
+    if let Some(cluster) = observed {
+        namespace_labels::warn_of_missing(cluster, &prepared, report).await;
     }
     Ok(prepared)
 }

@@ -13,6 +13,7 @@ mod http;
 mod index;
 mod local;
 mod logins;
+mod manifests;
 mod plugins;
 mod program;
 mod provenance;

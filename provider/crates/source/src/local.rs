@@ -7,7 +7,7 @@ use davit_chart::{Chart, Dependency};
 use crate::cache::Package;
 use crate::http::MAX_ARCHIVE_BYTES;
 use crate::request::given;
-use crate::{Error, Request, fetch, versions};
+use crate::{Error, Request, fetch, manifests, versions};
 
 const MAX_LINK_DEPTH: usize = 32;
 const MAX_LINKED_CHARTS: usize = 1000;
@@ -37,7 +37,10 @@ impl Local {
         Some(match &request.keyring {
             // What is signed is the archive, so nothing is added to it.
             Some(keyring) => verified(path, keyring).map(Self::new),
-            None => Self::with_dependencies(path, &mut Walk::default()),
+            None => match manifests::read(path) {
+                Some(plain) => plain.map(Self::new),
+                None => Self::with_dependencies(path, &mut Walk::default()),
+            },
         })
     }
 
@@ -45,7 +48,10 @@ impl Local {
     pub fn in_checkout(path: &Path, root: &Path, keyring: Option<&Path>) -> Result<Self, Error> {
         match keyring {
             Some(keyring) => verified(path, keyring).map(Self::new),
-            None => Self::with_dependencies(path, &mut Walk { root: Some(root.into()), ..Walk::default() }),
+            None => match manifests::read_in_checkout(path, root) {
+                Some(plain) => plain.map(Self::new),
+                None => Self::with_dependencies(path, &mut Walk { root: Some(root.into()), ..Walk::default() }),
+            },
         }
     }
 

@@ -200,7 +200,7 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
     let (plan, outputs) = (&run.plan, run.execute(&call.report).await);
     let outputs = outputs.map_err(|error| match prior {
         None if run.has_begun() => Failure(format!(
-            "{error}\nWhat was applied stays, and the next apply resumes it. To remove it instead: davit uninstall {} --namespace {}",
+            "{error}\nThe next apply resumes what is left of the install. To remove it instead: davit uninstall {} --namespace {}",
             plan.release.name, plan.release.namespace
         )),
         _ => error.into(),

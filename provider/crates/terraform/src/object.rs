@@ -107,6 +107,27 @@ pub async fn read(call: &Call<'_>, mut state: Block) -> Result<Option<Block>, Fa
     Ok(Some(state))
 }
 
+/// Writes nothing to the cluster. The manifest is what the object's authors wrote, without a Secret's data.
+pub async fn import(call: &Call<'_>, given: &str) -> Result<Block, Failure> {
+    let identity = StandaloneObject::identity(given).ok_or_else(|| {
+        Failure(format!("the id {given:?} is not of the form APIVERSION:KIND:NAMESPACE/NAME or APIVERSION:KIND:NAME"))
+    })?;
+    let found = StandaloneObject::find(call.cluster().await?, identity, &digest::token()?).await?;
+    let (single, live) = found.ok_or_else(|| Failure(format!("the object {given} does not exist")))?;
+    let is_secret = single.key().is("", "Secret");
+    let mut state = Block::empty(davit_schema::terraform::object());
+    for (name, value) in [
+        ("id", json!(id(&single))),
+        ("manifest", single.object.manifest.value.clone()),
+        ("receipt", json!(json!(single.receipt()).to_string())),
+        ("status", json!(live.get("status").filter(|_| !is_secret).map(Value::to_string))),
+        ("drift", json!([])),
+    ] {
+        state.set(name, &value.into())?;
+    }
+    Ok(state)
+}
+
 pub async fn destroy(call: &Call<'_>, state: &Block) -> Result<(), Failure> {
     Ok(open(call, state, Some(state)).await?.delete(call.stop(), &call.report).await?)
 }

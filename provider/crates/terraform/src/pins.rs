@@ -23,8 +23,11 @@ pub async fn plan_source(
 ) -> Result<(), Failure> {
     let chart = chart_digest(spec, plan.map(|plan| &**plan), &call.report).await.ok().flatten();
     let files = values_files_digest(spec).await.ok().filter(|_| !spec.is_unknown(Input::ValuesFiles));
-    let mut digests = Marked::from(json!({"chart": chart, "values_files": files}));
-    for (place, is_known) in [("/chart", chart.is_some()), ("/values_files", files.is_some())] {
+    let (chart, secrets) = chart.map(|digest| (digest.public, digest.secret)).unzip();
+    let mut digests = Marked::from(json!({"chart": chart, "secrets": secrets, "values_files": files}));
+    for (place, is_known) in
+        [("/chart", chart.is_some()), ("/secrets", chart.is_some()), ("/values_files", files.is_some())]
+    {
         if !is_known {
             digests.mark(place, Marks::UNKNOWN);
         }
@@ -72,8 +75,11 @@ pub async fn settle(
     plan: &CheckedPlan,
 ) -> Result<(), Failure> {
     let manifests = hook_manifests(plan).into_iter().map(|(key, hook)| (key, hook.manifest.into()));
+    let chart = chart_digest(&plan.spec, Some(plan), &call.report).await?;
+    let (chart, secrets) = chart.map(|digest| (digest.public, digest.secret)).unzip();
     let digests = json!({
-        "chart": chart_digest(&plan.spec, Some(plan), &call.report).await?,
+        "chart": chart,
+        "secrets": secrets,
         "values_files": values_files_digest(&plan.spec).await?,
     });
     let actual =

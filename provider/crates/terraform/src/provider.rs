@@ -62,7 +62,7 @@ fn check_write_only(request: &ValidateResourceConfigRequest) -> Result<(), Failu
 fn only_for_charts(type_name: &str) -> Result<(), Failure> {
     match Type::named(type_name)? {
         Type::Chart => Ok(()),
-        Type::Object => Err(Failure("declare the davit_object with `adopt = true` instead".into())),
+        Type::Object => Err(Failure("import the davit_object, or declare it with `adopt = true`".into())),
     }
 }
 
@@ -291,10 +291,14 @@ impl Service for Provider {
         request: Request<ImportResourceStateRequest>,
     ) -> Answer<ImportResourceStateResponse> {
         let ImportResourceStateRequest { type_name, id } = request.into_inner();
-        let state = only_for_charts(&type_name).and_then(|()| arrival::import(&id));
+        let call = Call::new(&self.0);
+        let state = match Type::named(&type_name) {
+            Ok(Type::Object) => call.interruptible(object::import(&call, &id)).await,
+            kind => kind.and_then(|_| arrival::import(&id)),
+        };
         let imported =
             state.map(|state| vec![ImportedResource { type_name, state: encoded(Some(state)), private: Vec::new() }]);
-        let (imported_resources, diagnostics) = settle(Call::new(&self.0), "import", imported);
+        let (imported_resources, diagnostics) = settle(call, "import", imported);
         Ok(Response::new(ImportResourceStateResponse { imported_resources, diagnostics }))
     }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::files::{Budget, File, MAX_CHART_BYTES};
+use super::files::{Budget, File, MAX_CHART_BYTES, is_manifest_name};
 use super::metadata::{Dependency, Lock, Metadata};
 use super::{archive, folder};
 use crate::Error;
@@ -27,6 +27,9 @@ pub struct Chart {
     pub(crate) subcharts: Vec<Chart>,
     /// Whether it was read from an archive, its own or a parent's.
     pub(crate) is_packaged: bool,
+    /// Whether `templates` are plain manifests, which are used as they are.
+    pub(crate) is_plain: bool,
+    pub(crate) digest_without_secrets: Option<String>,
 }
 
 impl std::fmt::Debug for Chart {
@@ -103,11 +106,7 @@ impl Chart {
 
     /// The chart's own manifests in `crds/`.
     pub(crate) fn crd_files(&self) -> impl Iterator<Item = &File> {
-        let is_manifest =
-            |(_, end): (&str, &str)| ["yaml", "yml", "json"].iter().any(|known| end.eq_ignore_ascii_case(known));
-        self.files
-            .iter()
-            .filter(move |file| file.name.starts_with("crds/") && file.name.rsplit_once('.').is_some_and(is_manifest))
+        self.files.iter().filter(|file| file.name.starts_with("crds/") && is_manifest_name(&file.name))
     }
 
     /// How messages name one of the chart's files.
@@ -150,6 +149,8 @@ impl Chart {
             files: Vec::new(),
             subcharts: Vec::new(),
             is_packaged,
+            is_plain: false,
+            digest_without_secrets: None,
         };
 
         let mut nested = BTreeMap::<String, Vec<File>>::new();

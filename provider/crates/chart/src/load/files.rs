@@ -72,6 +72,11 @@ pub(crate) fn check_size(origin: &str, name: &str, size: u64, total: &mut u64) -
         let problem = format!("{name} is larger than the limit of {} MiB for one file", MAX_FILE_BYTES >> 20);
         return Err(Error::in_file(origin, problem));
     }
+    add_size(origin, size, total)
+}
+
+/// The same without a limit on one file.
+pub(crate) fn add_size(origin: &str, size: u64, total: &mut u64) -> Result<(), Error> {
     *total += size;
     if *total > MAX_CHART_BYTES { Err(too_large(origin)) } else { Ok(()) }
 }
@@ -82,4 +87,9 @@ fn too_large(origin: &str) -> Error {
 
 pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+pub(crate) fn is_manifest_name(name: &str) -> bool {
+    let end = name.rsplit_once('.').map_or("", |(_, end)| end);
+    ["yaml", "yml", "json"].iter().any(|known| end.eq_ignore_ascii_case(known))
 }

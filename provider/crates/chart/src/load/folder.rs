@@ -1,10 +1,10 @@
-//! Reads an unpacked chart into memory.
+//! Reads an unpacked chart, or a folder of manifests, into memory.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::files::{File, check_size};
+use super::files::{File, add_size, base_name, check_size, is_manifest_name};
 use super::ignore::Ignore;
 use crate::Error;
 
@@ -18,12 +18,28 @@ pub(crate) fn read(root: &Path) -> Result<Vec<File>, Error> {
     if !root.join("Chart.yaml").exists() {
         return Err(Error::in_file(root.display(), "Chart.yaml is missing"));
     }
+    walk(root, false)
+}
+
+/// The same for the manifests alone, without hidden files and folders.
+pub(crate) fn read_manifests(root: &Path) -> Result<Vec<File>, Error> {
+    walk(root, true)
+}
+
+fn walk(root: &Path, is_plain: bool) -> Result<Vec<File>, Error> {
     let ignore_file = root.join(".helmignore");
     let rules =
         if ignore_file.is_file() { fs::read(&ignore_file).map_err(Error::io(&ignore_file))? } else { Vec::new() };
     let ignore = Ignore::parse(&ignore_file.to_string_lossy(), &String::from_utf8_lossy(&rules))?;
-    let mut walk =
-        Walk { origin: root.display().to_string(), ignore, files: Vec::new(), bytes: 0, entries: 0, open: Vec::new() };
+    let mut walk = Walk {
+        origin: root.display().to_string(),
+        ignore,
+        is_plain,
+        files: Vec::new(),
+        bytes: 0,
+        entries: 0,
+        open: Vec::new(),
+    };
     walk.folder(root, "")?;
     Ok(walk.files)
 }
@@ -31,6 +47,7 @@ pub(crate) fn read(root: &Path) -> Result<Vec<File>, Error> {
 struct Walk {
     origin: String,
     ignore: Ignore,
+    is_plain: bool,
     files: Vec<File>,
     bytes: u64,
     entries: usize,
@@ -62,7 +79,10 @@ impl Walk {
 
     fn entry(&mut self, path: &Path, name: String) -> Result<(), Error> {
         let metadata = fs::metadata(path);
-        if self.ignore.ignores(&name, metadata.as_ref().is_ok_and(fs::Metadata::is_dir)) {
+        let (is_folder, base) = (metadata.as_ref().is_ok_and(fs::Metadata::is_dir), base_name(&name));
+        // A link that leads nowhere may be a folder of manifests, so it is an error and is not passed over.
+        let is_other_file = metadata.is_ok() && !is_folder && !is_manifest_name(base) && base != "Kustomization";
+        if self.ignore.ignores(&name, is_folder) || (self.is_plain && (base.starts_with('.') || is_other_file)) {
             return Ok(());
         }
         let metadata = metadata.map_err(Error::io(path))?;
@@ -72,7 +92,11 @@ impl Walk {
         if !metadata.is_file() {
             return Err(Error::in_file(path.display(), "is not a regular file"));
         }
-        check_size(&self.origin, &name, metadata.len(), &mut self.bytes)?;
+        match self.is_plain {
+            // An operator's whole bundle is often one file.
+            true => add_size(&self.origin, metadata.len(), &mut self.bytes)?,
+            false => check_size(&self.origin, &name, metadata.len(), &mut self.bytes)?,
+        }
         let data = Arc::new(fs::read(path).map_err(Error::io(path))?);
         self.files.push(File::new(name, &data, 0..data.len()));
         Ok(())

@@ -5,7 +5,7 @@ mod large_numbers;
 
 use std::ops::Range;
 
-use davit_marks::{Marked, Marks};
+use davit_marks::Marks;
 use davit_template::Span;
 
 use self::head::Head;
@@ -64,13 +64,6 @@ impl Output {
         let hidden = self.spans.iter().filter(|span| span.marks.has(Marks::HIDDEN));
         let texts = hidden.map(|span| String::from_utf8_lossy(&self.text[span.start..span.end]).trim().to_owned());
         texts.filter(|text| !text.is_empty())
-    }
-
-    /// The whole text as one string.
-    pub fn to_marked(&self) -> Marked {
-        let mut text = Marked::from(serde_json::Value::from(String::from_utf8_lossy(&self.text)));
-        text.mark("", self.marks_in(0..self.text.len()));
-        text
     }
 
     /// An error at `offset`, quoting the line unless its document is a Secret or holds anything hidden.

@@ -146,7 +146,7 @@ pub(crate) fn served_apis(crds: &[CrdFile]) -> Result<BTreeSet<String>, Error> {
 }
 
 /// The objects in a document: none if it is empty, and the items if it is a list.
-fn flatten(document: Marked) -> Vec<Marked> {
+pub(crate) fn flatten(document: Marked) -> Vec<Marked> {
     let value = &document.value;
     let item_kind = value["kind"].as_str().and_then(|kind| kind.strip_suffix("List"));
     let count = match (item_kind, value.get("items")) {
@@ -168,7 +168,7 @@ fn flatten(document: Marked) -> Vec<Marked> {
 }
 
 /// What keeps `object` from being sent to a cluster.
-fn lack(object: &Json) -> Option<&'static str> {
+pub(crate) fn lack(object: &Json) -> Option<&'static str> {
     let has = |pointer| object.pointer(pointer).and_then(Json::as_str).is_some_and(|text| !text.is_empty());
     if !has("/apiVersion") {
         Some("an object has no apiVersion")

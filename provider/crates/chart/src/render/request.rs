@@ -28,6 +28,10 @@ pub struct Request<'a> {
     pub capabilities: &'a Capabilities,
     /// Adds the kinds in the enabled charts' `crds/` to `.Capabilities.APIVersions`.
     pub own_crds_are_served: bool,
+    /// Does not check the values against any `values.schema.json`.
+    pub skips_schema: bool,
+    /// Puts the subcharts' notes after the chart's own.
+    pub adds_subchart_notes: bool,
     /// What `now` gives.
     pub now: jiff::Timestamp,
     /// The real time, for certificates.

@@ -5,7 +5,7 @@
 
 use davit_marks::Marked;
 use davit_release::{Key, StandaloneObject};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tonic::Status;
 
 use super::{explained, inputs, outputs, receipt};
@@ -57,19 +57,8 @@ fn identity(token: &str, id: &str) -> Result<Value, Status> {
         let prefix = if implied.is_some() { "" } else { "APIVERSION:KIND:" };
         failed(format_args!("the id {id:?} is not of the form {prefix}NAMESPACE/NAME or {prefix}NAME"))
     };
-    let (api_version, kind, path) = match (implied, &id.splitn(3, ':').collect::<Vec<_>>()[..]) {
-        (Some((api_version, kind)), _) => (api_version, kind, id),
-        (None, &[api_version, kind, path]) => (api_version, kind, path),
-        (None, _) => return Err(invalid()),
-    };
-    let parts: Vec<_> = path.split('/').collect();
-    let metadata = match parts[..] {
-        _ if parts.iter().chain([&api_version, &kind]).any(|part| part.is_empty()) => return Err(invalid()),
-        [name] => json!({"name": name}),
-        [namespace, name] => json!({"namespace": namespace, "name": name}),
-        _ => return Err(invalid()),
-    };
-    Ok(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}))
+    let whole = implied.map_or_else(|| id.into(), |(api_version, kind)| format!("{api_version}:{kind}:{id}"));
+    StandaloneObject::identity(&whole).ok_or_else(invalid)
 }
 
 #[cfg(test)]

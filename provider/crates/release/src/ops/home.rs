@@ -108,7 +108,10 @@ pub async fn holds_release(cluster: &Cluster, release: &ReleaseId, owner: &str) 
 /// Whether the cluster has the object, and it bears the token of its receipt.
 pub async fn holds_object(object: &StandaloneObject) -> Result<bool> {
     let (_, live) = object.look().await?;
-    Ok(live.is_some_and(|live| text(&live["metadata"]["annotations"][OWNER], "") == object.receipt().owner))
+    let receipt = object.receipt();
+    Ok(live.is_some_and(|live| {
+        text(&live["metadata"]["annotations"][OWNER], "") == receipt.owner || receipt.imports(&live)
+    }))
 }
 
 #[cfg(test)]

@@ -34,18 +34,33 @@ pub fn hook_manifests(plan: &PreparedPlan) -> BTreeMap<String, ShownHook> {
     shown
 }
 
+pub struct ChartDigest {
+    pub public: String,
+    /// For plain manifests that hold a Secret, whose data only this digest covers.
+    pub secret: Option<String>,
+}
+
+impl ChartDigest {
+    fn of(chart: &davit_chart::Chart) -> Self {
+        match chart.digest_without_secrets() {
+            Some(public) => Self { public: public.into(), secret: Some(chart.digest()) },
+            None => Self { public: chart.digest(), secret: None },
+        }
+    }
+}
+
 /// The digest of the chart's files, or `None` while the inputs do not say which chart it is.
 ///
 /// The chart is fetched only if there is no `plan` that has rendered it.
-pub async fn chart_digest(spec: &Spec, plan: Option<&PreparedPlan>, report: &Report) -> Result<Option<String>> {
+pub async fn chart_digest(spec: &Spec, plan: Option<&PreparedPlan>, report: &Report) -> Result<Option<ChartDigest>> {
     match plan.and_then(|plan| plan.rendering.as_ref()) {
-        Some(rendering) => Ok(Some(rendering.chart.digest())),
+        Some(rendering) => Ok(Some(ChartDigest::of(&rendering.chart))),
         None if spec.is_chart_known() => {
             // The values files may be written later in the run, and have a digest of their own.
             let mut spec = spec.clone();
             spec.inputs.values_files = None;
             let source = Source::load(&spec, report).await.map_err(|error| spec.scrubber.error(error))?;
-            Ok(Some(source.chart.digest()))
+            Ok(Some(ChartDigest::of(&source.chart)))
         }
         None => Ok(None),
     }

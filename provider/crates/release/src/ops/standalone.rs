@@ -30,7 +30,7 @@ use crate::storage::session::unless_stopped;
 use davit_plan::model::action::Change;
 use davit_plan::model::drift::Baseline;
 use davit_plan::model::error::{Error, Result};
-use davit_plan::model::key::{Key, annotation};
+use davit_plan::model::key::{Key, annotation, uid};
 use davit_plan::model::kinds::Group;
 use davit_plan::model::normalize::normalize;
 use davit_plan::model::object::Object;
@@ -76,6 +76,11 @@ impl Receipt {
 
     pub fn is_imported(&self) -> bool {
         self.imported.is_some()
+    }
+
+    /// Whether `live` is the imported object, and nobody has taken it over since.
+    pub fn imports(&self, live: &Value) -> bool {
+        self.imported.as_deref() == Some(uid(live)) && annotation(live, OWNER).is_none()
     }
 
     fn last_apply(&self) -> LastApply {

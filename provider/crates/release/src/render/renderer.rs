@@ -153,12 +153,16 @@ impl Renderer<'_> {
         let (source, lookup, given) = (self.source.clone(), lookups.clone(), context.clone());
         let post_renderer = self.spec.inputs.post_renderer.clone().unwrap_or_default();
         let own_crds_are_served = self.spec.inputs.skip_crds != Some(true);
+        let skips_schema = self.spec.inputs.skip_schema_validation == Some(true);
+        let adds_subchart_notes = self.spec.inputs.render_subchart_notes == Some(true);
         let result = blocking(move || {
             let rendered = source.chart.render(&Request {
                 release: &release,
                 values: &source.values,
                 capabilities: &given.capabilities,
                 own_crds_are_served,
+                skips_schema,
+                adds_subchart_notes,
                 now,
                 clock: Timestamp::now(),
                 generated: &given.generated,
@@ -181,6 +185,8 @@ impl Renderer<'_> {
             values: rendered.user_values.value.clone(),
             manifest: rendered.helm_manifest(),
             hooks: manifests.iter().filter_map(helm::hook_entry).collect(),
+            description: self.spec.inputs.description.clone(),
+            max_history: self.spec.inputs.max_history,
         };
         let scopes = Scopes::new(self.cluster, self.record, &manifests);
         let mut gathered = gather(manifests, scopes, self.spec, &self.release.namespace).await?;

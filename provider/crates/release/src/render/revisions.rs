@@ -19,8 +19,15 @@ use davit_plan::model::revision::Revision;
 use davit_plan::model::spec::Spec;
 
 /// Inputs without which no render says anything about the objects.
-const SHAPING_INPUTS: [Input; 6] =
-    [Input::PostRenderer, Input::ValuesFiles, Input::KubeVersion, Input::ApiVersions, Input::SkipCrds, Input::Order];
+const SHAPING_INPUTS: [Input; 7] = [
+    Input::PostRenderer,
+    Input::ValuesFiles,
+    Input::KubeVersion,
+    Input::ApiVersions,
+    Input::SkipCrds,
+    Input::Order,
+    Input::RenderSubchartNotes,
+];
 
 /// What a preview shows when it cannot render: all that is there now, as possibly changing.
 pub fn unknown_render(history: &ReleaseHistory) -> Render {

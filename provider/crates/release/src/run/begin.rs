@@ -126,6 +126,9 @@ impl Run {
                 }
                 None if may_create => {
                     let mut namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+                    if let Some(labels) = &plan.spec.inputs.namespace_labels {
+                        namespace["metadata"]["labels"] = json!(labels);
+                    }
                     if is_in_chart {
                         namespace["metadata"]["annotations"] = json!({CREATED: "true"});
                     }

@@ -74,7 +74,8 @@ pub async fn note(
     }
     let is_noted = match rendering {
         Some(rendering) => {
-            append(history, cluster, release, owner, describe(release, revision, rendering), report).await?
+            let (payload, kept) = (describe(release, revision, rendering), rendering.max_history.unwrap_or(HISTORY));
+            append(history, cluster, release, owner, payload, kept, report).await?
         }
         None => false,
     };
@@ -158,6 +159,7 @@ async fn append(
     release: &ReleaseId,
     owner: &str,
     payload: Value,
+    kept: u32,
     report: &Report,
 ) -> Result<bool> {
     let number = number_of(&payload);
@@ -170,10 +172,8 @@ async fn append(
             rewrite(cluster, &other.secret, earlier, "superseded").await?;
         }
     }
-    if number > HISTORY {
-        let recent: Vec<_> = (number - HISTORY + 1..=number).map(|number| number.to_string()).collect();
-        delete_secrets(cluster, release, &format!("{},version notin ({})", selector(release), recent.join(",")))
-            .await?;
+    if kept > 0 && number > kept {
+        delete_secrets(cluster, release, &format!("{},version<{}", selector(release), number - kept + 1)).await?;
     }
     Ok(fits)
 }
@@ -223,6 +223,9 @@ pub struct Rendering {
     pub values: Value,
     pub manifest: String,
     pub hooks: Vec<Value>,
+    pub description: Option<String>,
+    /// How many records to keep, where zero is all.
+    pub max_history: Option<u32>,
 }
 
 pub fn hook_entry(manifest: &Manifest) -> Option<Value> {
@@ -243,7 +246,8 @@ pub fn hook_entry(manifest: &Manifest) -> Option<Value> {
 fn describe(release: &ReleaseId, revision: &Revision, rendering: &Rendering) -> Value {
     let mut hooks = rendering.hooks.clone();
     hooks.iter_mut().for_each(|hook| hook["manifest"] = as_sent(text(hook, "/manifest"), revision).into());
-    let description = if revision.is_install { "Install complete" } else { "Upgrade complete" };
+    let usual = if revision.is_install { "Install complete" } else { "Upgrade complete" };
+    let description = rendering.description.as_deref().filter(|text| !text.is_empty()).unwrap_or(usual);
     json!({
         "name": release.name,
         "namespace": release.namespace,

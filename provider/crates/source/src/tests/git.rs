@@ -111,3 +111,16 @@ async fn a_login_reaches_the_server_and_no_message() {
     }
     assert!(server.requests().iter().any(|request| request.contains(BASIC)));
 }
+
+#[tokio::test]
+async fn plain_manifests_come_from_git_but_a_kustomization_does_not() {
+    let folder = tempfile::tempdir().unwrap();
+    let (repository, url) = (folder.path(), format!("git+file://{}", folder.path().display()));
+    write(&repository.join("k8s/a.yaml"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
+    write(&repository.join("overlay/kustomization.yaml"), "resources: []");
+    commit(repository, "1.0.0", "");
+
+    assert_eq!(load(&named(format!("{url}//k8s"))).await.unwrap().name(), "manifests");
+    let refusal = load(&named(format!("{url}//overlay"))).await.unwrap_err().to_string();
+    assert!(refusal.contains("in a local one"), "{refusal}");
+}

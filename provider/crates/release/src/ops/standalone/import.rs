@@ -24,6 +24,19 @@ use davit_plan::plan::change::LastApply;
 const ATTEMPTS: usize = 5;
 
 impl StandaloneObject {
+    /// A manifest that only names the object with the id `APIVERSION:KIND:NAMESPACE/NAME` or `APIVERSION:KIND:NAME`.
+    pub fn identity(id: &str) -> Option<Value> {
+        let [api_version, kind, path] = id.splitn(3, ':').collect::<Vec<_>>()[..] else { return None };
+        let parts: Vec<_> = path.split('/').collect();
+        let metadata = match parts[..] {
+            _ if parts.iter().chain([&api_version, &kind]).any(|part| part.is_empty()) => return None,
+            [name] => json!({"name": name}),
+            [namespace, name] => json!({"namespace": namespace, "name": name}),
+            _ => return None,
+        };
+        Some(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}))
+    }
+
     /// Reads the object that `identity` names. Returns it with the manifest that its authors wrote, and as it is.
     ///
     /// The manifest of a Secret lacks its data, since an engine prints imported inputs as code, secret or not.
