@@ -64,6 +64,8 @@ pub struct ChartInputs {
     /// Fields that are set when an object is created and left alone afterwards. Keys are selectors such as
     /// `Kind/name`; values are paths such as `spec.replicas` or `webhooks[*].failurePolicy`.
     pub ignore_fields: Option<BTreeMap<String, Vec<String>>>,
+    /// Fields to read from the live objects once they are ready, by the name that they get in `exported`.
+    pub exports: Option<BTreeMap<String, ExportRule>>,
     /// Takes over a release or objects that Helm or another owner holds.
     pub adopt: Option<bool>,
     /// Restores the last good revision after a failed upgrade. The run still fails.
@@ -154,6 +156,42 @@ pub struct WaitRule {
     pub post_hooks: Option<PostHooks>,
 }
 
+/// One field of one live object.
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ExportRule {
+    /// A selector that matches exactly one object, such as `Secret/db`.
+    pub object: String,
+    /// The field, such as `data.password` or `spec.ports[0].nodePort`. A Secret's data is decoded.
+    pub path: String,
+    /// Give it to read an object that the chart does not hold, such as one that its operator creates.
+    pub api_version: Option<String>,
+}
+
+/// What a run does to a release, for a policy to test. Objects are named as the keys of `resources`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ChartChanges {
+    /// The objects that are new in the release.
+    pub created: Vec<String>,
+    /// The objects whose manifests change, in place or for a Job by running again.
+    pub updated: Vec<String>,
+    /// The objects that are deleted and made anew.
+    pub replaced: Vec<String>,
+    /// The objects that are deleted.
+    pub deleted: Vec<String>,
+    /// The objects that leave the chart and are kept.
+    pub kept: Vec<String>,
+    /// The objects that have been changed or deleted in the cluster, and are put back.
+    pub repaired: Vec<String>,
+    /// The workloads whose pods are replaced for a change in the chart.
+    pub restarted: Vec<String>,
+    /// The hooks that run, each as `event: object`.
+    pub hooks: Vec<String>,
+    /// The fields whose generated values are renewed.
+    pub renewed: Vec<String>,
+}
+
 /// What a chart reports once it is ready.
 #[derive(Clone, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -164,6 +202,10 @@ pub struct ChartOutputs {
     /// The addresses of each Service and Ingress, keyed like `resources`: those of its load balancer, or else its
     /// cluster addresses.
     pub addresses: BTreeMap<String, Vec<String>>,
+    /// The fields that `exports` names, as text. One that is no string is JSON.
+    pub exported: BTreeMap<String, String>,
+    /// What the run changes. In Terraform, what the last change did.
+    pub changes: ChartChanges,
     /// The chart's rendered `NOTES.txt`.
     pub notes: String,
     /// The release's revision, counted from 1.

@@ -10,6 +10,6 @@ mod provider;
 pub mod pulumi;
 pub mod terraform;
 
-pub use chart::{ChartInputs, ChartOutputs, ObjectIdentity, PostHooks, SourceAuth, WaitRule};
+pub use chart::{ChartChanges, ChartInputs, ChartOutputs, ExportRule, ObjectIdentity, PostHooks, SourceAuth, WaitRule};
 pub use object::ObjectInputs;
 pub use provider::{ExecConfig, ProviderConfig, RegistryConfig};

@@ -27,6 +27,7 @@ const INSTALL_ONLY: &[&str] = &[
     "adopt",
     "regenerate",
     "trigger",
+    "exports",
     "rollbackOnFailure",
     "atomic",
     "namespaceLabels",
@@ -208,12 +209,32 @@ fn chart_inputs(description: &str) -> Schema {
     for name in schema.attributes.iter_mut().filter(|attribute| attribute.name == "name") {
         *name = Attribute::new("name", Type::String, Presence::Required, "The release's name.");
     }
+    for values in schema.attributes.iter_mut().filter(|attribute| attribute.name == "values") {
+        values.description += " In Terraform also a list of YAML texts, merged in order.";
+    }
+    let name = Attribute::new("name", Type::String, Presence::Required, "The value's path, as for Helm's `--set`.");
+    let value = |kind, presence| Attribute::new("value", kind, presence, "What to set it to.");
+    let kind = Attribute::new("type", Type::String, Presence::Optional, "`auto` (the default), `string` or `literal`.");
+    let list = |field, entry: &[Attribute], description| {
+        Attribute::new(field, Type::List(Box::new(Type::Object(entry.into()))), Presence::Optional, description)
+    };
+    let single = [name.clone(), value(Type::String, Presence::Optional), kind];
+    schema.attributes.extend([
+        list("set", &single, "Single values, set after `values` as in `helm_release`."),
+        list("setList", &[name, value(list_of_strings(), Presence::Required)], "Lists, set after `set`."),
+        Attribute { sensitive: true, ..list("setSensitive", &single, "Secret values, set after `set_list`.") },
+    ]);
     schema
 }
 
 fn chart_outputs() -> impl Iterator<Item = Attribute> {
     let outputs = Schema::of::<ChartOutputs>().attributes.into_iter();
-    outputs.map(|output| Attribute { presence: Presence::Computed, ..output })
+    outputs.map(|mut output| {
+        if let Type::Object(nested) = &mut output.kind {
+            nested.iter_mut().for_each(|attribute| attribute.presence = Presence::Computed);
+        }
+        Attribute { presence: Presence::Computed, sensitive: output.name == "exported", ..output }
+    })
 }
 
 fn cluster() -> Attribute {

@@ -84,6 +84,7 @@ impl Chart {
             user_values: Value::Map(given).to_marked().map_err(|fault| Error::Request(fault.to_string()))?,
             generated,
             unknown_decided_structure: findings.unknown_decided_structure || engine.unknown_decided_structure(),
+            only_emptiness_decided: !findings.unknown_decided_structure && engine.only_emptiness_decided(),
             absent_apis: capabilities::take_absent_apis(),
             secrets: secrets.into_iter().collect(),
             warnings: findings.warnings.into_iter().collect(),

@@ -3,12 +3,15 @@
 pub mod abridge;
 pub mod action;
 pub mod appended;
+pub mod assignments;
 pub mod defaults;
 pub mod digest;
 pub mod draft;
 pub mod drift;
 pub mod dropped;
 pub mod error;
+pub mod exports;
+pub mod foreign;
 pub mod helm;
 pub mod history;
 pub mod hook;

@@ -16,4 +16,5 @@ pub mod scaling;
 pub mod stale_pods;
 pub mod steps;
 pub mod undo;
+pub mod summary;
 pub mod warnings;

@@ -8,6 +8,7 @@ mod suite {
     mod properties;
     mod pruning;
     mod replacing;
+    mod summaries;
     mod upgrading;
     pub mod world;
 }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use crate::layout::{Layout, stage};
 use crate::{guards, moves, replacements};
-use davit_marks::{Marked, Marks};
+use davit_marks::{Marked, Marks, child};
 use davit_release::{Action, Pruning, Purpose, ReleaseId, Report, Run, Spec, prepare, text};
 use davit_release::{Engine, PreparedPlan};
 use davit_schema::ChartOutputs;
 use davit_schema::pulumi::CHART_TOKEN;
-use serde_json::json;
+use serde_json::{Value, json};
 use tonic::Status;
 
 use crate::context::{Context, Install};
@@ -143,31 +143,53 @@ async fn final_outputs(install: &Install, report: &Report) -> Result<Marked, Sta
         // `--target` has skipped `done`.
         None => plan.outputs(),
     };
-    Ok(marked_outputs(&outputs, plan.revision.notes.within("")))
+    Ok(marked_outputs(plan, &outputs, plan.revision.notes.within("")))
 }
 
 /// An engine that has checked no child, as in `refresh --run-program`, leaves the release as it is deployed.
 fn untouched_outputs(context: &Context, plan: &PreparedPlan) -> Option<Marked> {
     let (outputs, notes) = plan.deployed_outputs().filter(|_| !context.registry().is_updating(&plan.release))?;
-    Some(marked_outputs(&outputs, notes))
+    Some(marked_outputs(plan, &outputs, notes))
 }
 
 fn preview_outputs(plan: &PreparedPlan, retransformed: Option<ChartOutputs>) -> Marked {
     let is_changing = plan.writes() || retransformed.is_some();
-    let mut outputs = marked_outputs(&retransformed.unwrap_or_else(|| plan.outputs()), plan.revision.notes.within(""));
+    let mut outputs =
+        marked_outputs(plan, &retransformed.unwrap_or_else(|| plan.outputs()), plan.revision.notes.within(""));
     if is_changing {
-        outputs.mark("/addresses", Marks::UNKNOWN);
+        for (id, is_steady) in plan.steady_addresses() {
+            // Indexing for a write adds the key of a Service that does not exist yet.
+            let addresses = &mut outputs.value["addresses"][&id];
+            if !is_steady || addresses.get(0).is_none() {
+                outputs.mark(child("/addresses", &id), Marks::UNKNOWN);
+            }
+        }
+    }
+    for export in &plan.exports {
+        let is_repaired = !plan.changes.repaired.is_empty();
+        if outputs.value["exported"].get(&export.name).is_none() || !plan.is_steady(export) || is_repaired {
+            outputs.value["exported"][&export.name] = Value::Null;
+            outputs.mark(child("/exported", &export.name), Marks::UNKNOWN);
+        }
+    }
+    if plan.are_changes_open() {
+        outputs.mark("/changes", Marks::UNKNOWN);
     }
     if plan.is_shape_unknown {
-        ["/resources", "/notes", "/chartVersion", "/appVersion"]
+        ["/resources", "/addresses", "/exported", "/notes", "/chartVersion", "/appVersion"]
             .into_iter()
             .for_each(|output| outputs.mark(output, Marks::UNKNOWN));
     }
     outputs
 }
 
-fn marked_outputs(outputs: &ChartOutputs, notes: Marks) -> Marked {
+fn marked_outputs(plan: &PreparedPlan, outputs: &ChartOutputs, notes: Marks) -> Marked {
     let mut outputs = Marked::from(json!(outputs));
     outputs.mark("/notes", notes);
+    for export in &plan.exports {
+        if export.is_secret || plan.scrubber.finds_in(&outputs.value["exported"][&export.name]) {
+            outputs.mark(child("/exported", &export.name), Marks::SECRET);
+        }
+    }
     outputs
 }

@@ -140,7 +140,7 @@ impl Context {
         let (engine, urn) = (self.engine.clone(), urn.to_owned());
         Report::new(move |level, text| match level {
             Level::Status => engine.status(&urn, text),
-            Level::Info => engine.info(&urn, text),
+            Level::Info | Level::Summary => engine.info(&urn, text),
             Level::Warning => engine.warning(&urn, text),
         })
     }

@@ -16,6 +16,7 @@ pub use crate::live::connector::Connector;
 pub use crate::ops::expand::{Expansion, expand};
 pub use crate::ops::home::{Home, Location, holds_object, holds_release, locate};
 pub use crate::ops::list::ListedRelease;
+pub use crate::ops::moving_in::read_helm_release;
 pub use crate::ops::observe::{DriftStatus, Observation, Observer, is_any_live};
 pub use crate::ops::pins::{ShownHook, chart_digest, hook_manifests, values_files_digest};
 pub use crate::ops::removal::remove_object;

@@ -6,6 +6,7 @@ pub mod body;
 pub mod connector;
 pub mod dependents;
 pub mod during;
+pub mod exports;
 pub mod glance;
 pub mod read;
 pub mod remove;

@@ -3,6 +3,7 @@
 pub mod expand;
 pub mod home;
 pub mod list;
+pub mod moving_in;
 pub mod observe;
 pub mod pins;
 pub mod removal;

@@ -14,6 +14,7 @@ use davit_plan::model::action::{Action, Purpose};
 use davit_plan::model::digest;
 use davit_plan::model::draft::Draft;
 use davit_plan::model::error::Result;
+use davit_plan::model::exports::resolve;
 use davit_plan::model::history::ReleaseHistory;
 use davit_plan::model::key::{Key, ReleaseId};
 use davit_plan::model::masking::Masker;
@@ -23,6 +24,7 @@ use davit_plan::model::snapshot::Snapshot;
 use davit_plan::model::spec::{Engine, Spec};
 use davit_plan::plan::release::plan;
 
+use crate::live::exports::read_exports;
 use crate::prepare::observe::observe_objects;
 use crate::prepare::prepared::PreparedPlan;
 use crate::render::renderer::Renderer;
@@ -106,7 +108,7 @@ async fn build_plan(
     if let Some(deployed) = history.deployed().filter(|_| spec.engine == Engine::Pulumi) {
         draft.revision.expect_transforms(deployed);
     }
-    let scrubber = scrubber(&[history.revisions(), vec![&draft.revision]].concat(), &spec.values);
+    let scrubber = scrubber(&[history.revisions(), vec![&draft.revision]].concat(), &spec.marked_values());
     render.warnings.iter().for_each(|warning| report.warning(scrubber.text(warning)));
 
     let mut snapshot = Snapshot::new(release, digest_key, history);
@@ -122,8 +124,24 @@ async fn build_plan(
         Ok((plan(&spec, &snapshot, draft)?, outside))
     };
     let (plan, outside) = planned.await.map_err(|error| scrubber.error(error))?;
-    let (rendering, vacated) = (render.rendering, vacated.objects);
-    let prepared = PreparedPlan { plan, spec, snapshot, scrubber, unknowns, rendering, outside, vacated };
+    let mut exports = Vec::new();
+    if let Some(rules) = spec.inputs.exports.as_ref().filter(|_| !plan.is_shape_unknown) {
+        exports = resolve(rules, &plan.revision, &plan.release.namespace).map_err(|error| scrubber.error(error))?;
+    }
+    let exported = match observed {
+        Some(cluster) => read_exports(cluster, &exports).await.map_err(|error| scrubber.error(error))?.0,
+        None => Default::default(),
+    };
+    let prepared = PreparedPlan {
+        unknowns,
+        rendering: render.rendering,
+        renewed: render.renewed,
+        outside,
+        vacated: vacated.objects,
+        exports,
+        exported,
+        ..PreparedPlan::new(plan, spec, snapshot, scrubber)
+    };
     if let Some(cluster) = observed.filter(|_| prepared.action == Action::Keep && !prepared.writes()) {
         unready::warn_of_unready(cluster, &prepared, report).await;
     }

@@ -50,6 +50,10 @@ pub struct Engine {
     steps: Cell<usize>,
     pub(crate) budget: crate::memory::Budget,
     unknown_decided_structure: Cell<bool>,
+    /// Whether any render has done more with an unknown than branch on whether it is empty.
+    needs_content: Cell<bool>,
+    /// Whether the current render has computed a truth or a number from the content of an unknown.
+    has_inspected: Cell<bool>,
     /// Whether the current render has taken a branch on the strength of a stand-in.
     guessed_branch: Cell<bool>,
 }
@@ -79,6 +83,7 @@ impl Engine {
             return Err(Error { kind: ErrorKind::Execution, message, trace: Vec::new() });
         };
         self.guessed_branch.set(false);
+        self.has_inspected.set(false);
         Frame::new(self, host, &name, file, tree).run(data).map(erase_no_value).map_err(|error| *error)
     }
 
@@ -93,13 +98,30 @@ impl Engine {
         self.unknown_decided_structure.get()
     }
 
+    /// Whether all that unknowns have decided was decided by their being empty or not.
+    pub fn only_emptiness_decided(&self) -> bool {
+        !self.needs_content.get()
+    }
+
     pub(crate) fn note_unknown_structure(&self) {
         self.unknown_decided_structure.set(true);
+        self.needs_content.set(true);
     }
 
     pub(crate) fn note_guessed_branch(&self) {
         self.note_unknown_structure();
         self.guessed_branch.set(true);
+    }
+
+    /// A condition was unknown. Unless something has looked into an unknown, it only asked whether one is empty.
+    pub(crate) fn note_guessed_truth(&self) {
+        self.unknown_decided_structure.set(true);
+        self.guessed_branch.set(true);
+        self.needs_content.set(self.needs_content.get() || self.has_inspected.get());
+    }
+
+    pub(crate) fn note_inspection(&self) {
+        self.has_inspected.set(true);
     }
 
     pub(crate) fn has_guessed_branch(&self) -> bool {

@@ -265,7 +265,7 @@ impl<'a> Frame<'a> {
             at = arm.pipeline.at;
             let Some(value) = self.action(&arm.pipeline, dot)? else { continue };
             if is_truth_unknown(&value) {
-                self.engine.note_guessed_branch();
+                self.engine.note_guessed_truth();
             }
             if value.is_true() {
                 return self.nested(at, |frame| frame.list(&arm.body, if sets_dot { Some(&value) } else { dot }));

@@ -61,6 +61,9 @@ impl Applied {
 
 #[derive(Default)]
 struct Said {
+    /// The release or object that the call is about.
+    subject: String,
+    summary: Option<String>,
     warnings: BTreeSet<String>,
     notes: Vec<String>,
 }
@@ -82,11 +85,17 @@ impl<'a> Call<'a> {
             let mut said = lock(&kept);
             match level {
                 Level::Status => {}
+                Level::Summary => said.summary = Some(text.into()),
                 Level::Info => said.notes.push(text.into()),
                 Level::Warning => drop(said.warnings.insert(text.into())),
             }
         });
         Self { context, report, said, is_without_cluster: AtomicBool::new(false) }
+    }
+
+    /// Names the call's resource in the titles of its warnings.
+    pub fn set_subject(&self, subject: impl std::fmt::Display) {
+        lock(&self.said).subject = format!(" for {subject}");
     }
 
     pub fn stop(&self) -> &'a CancellationToken {
@@ -142,13 +151,18 @@ impl<'a> Call<'a> {
 
     /// The diagnostics of the call. `action` completes "Cannot ...".
     pub fn finish(self, action: &str, failure: Option<Failure>) -> Vec<Diagnostic> {
-        let Said { warnings, notes } = std::mem::take(&mut *lock(&self.said));
+        let Said { subject, summary, warnings, notes } = std::mem::take(&mut *lock(&self.said));
         // The CLI shows only the first of the warnings that share a summary. So each kind is one diagnostic, and
-        // names its action, lest those of a plan hide those of its apply.
-        let lists = [("Warnings from davit", Vec::from_iter(warnings)), ("Notes from davit", notes)];
+        // names its resource and its action, lest those of another resource or of the plan hide it.
+        let summary = Vec::from_iter(summary.filter(|_| action == "plan"));
+        let lists = [
+            ("Summary from davit", summary),
+            ("Warnings from davit", Vec::from_iter(warnings)),
+            ("Notes from davit", notes),
+        ];
         let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
         let warnings = lists.map(|(summary, lines)| {
-            diagnostics::warning(format!("{summary} ({action})"), preformatted(&respell(&lines.join("\n"))))
+            diagnostics::warning(format!("{summary}{subject} ({action})"), preformatted(&respell(&lines.join("\n"))))
         });
         warnings
             .chain(failure.map(|Failure(message)| {

@@ -1,5 +1,7 @@
 //! `davit_chart`: one resource for a whole release.
 
+use std::collections::BTreeMap;
+
 use crate::replacing::Replaced;
 use davit_marks::{Marked, Marks, child};
 use davit_release::{
@@ -7,19 +9,21 @@ use davit_release::{
     is_any_live, prepare, text,
 };
 use davit_release::{DestroyPlan, Engine, check_replacement};
-use davit_schema::ChartOutputs;
+use davit_schema::{ChartOutputs, ExportRule};
 use serde_json::{Value, json};
 
-use crate::arrival::is_imported;
+use crate::arrival::{self, is_imported};
 use crate::block::Block;
 use crate::call::{Call, Failure, Planned};
+use crate::private::Private;
 use crate::recent::Change;
-use crate::{masking, pins};
+use crate::{masking, outputs, pins};
 
 /// What an apply that has work to do may change.
-const RESULTS: [&str; 10] = [
+const RESULTS: [&str; 11] = [
     "addresses",
     "app_version",
+    "changes",
     "chart_version",
     "hook_manifests",
     "hooks",
@@ -55,10 +59,12 @@ pub async fn plan(
     proposed: Block,
     config: &Block,
     old: Option<&Replaced>,
+    Private { drifted, .. }: &Private,
 ) -> Result<Planned, Failure> {
     let is_replacing = old.is_some();
     let (spec, mut state) = (adopting(spec(call, config, prior)?, prior), proposed);
     state.set("sensitive_values_wo", &Marked::default())?;
+    call.set_subject(subject(&spec));
     let differs = |name: &&str| prior.is_some_and(|prior| state.get(name).ok() != prior.get(name).ok());
     let replaced: Vec<_> = ["name", "namespace"].into_iter().filter(differs).collect();
     let owner = prior.map(|prior| string(prior, "owner")).transpose()?;
@@ -86,20 +92,30 @@ pub async fn plan(
             state.set_unknown("namespace");
         }
     }
-    if plan.as_ref().is_none_or(|plan| plan.has_work(owner.as_deref())) {
+    // Drift that is mended by hand after a plan was saved must not make the second plan an empty one.
+    let has_work = |plan: &CheckedPlan| plan.has_work(owner.as_deref()) || !drifted.is_empty();
+    outputs::plan_exported(&mut state, prior, plan.as_ref(), drifted)?;
+    if plan.as_ref().is_none_or(has_work) || state.is_unknown("exported") {
         RESULTS.into_iter().for_each(|name| state.set_unknown(name));
         // A plan that could not look at the source keeps the stored digests, so that its apply runs no other.
         if !would_fail && replaced.is_empty() {
             pins::plan_source(call, &mut state, &spec, plan.as_ref()).await?;
         }
     }
-    if let Some(plan) = plan.filter(|plan| plan.has_work(owner.as_deref())) {
+    if let Some(plan) = plan.filter(|plan| has_work(plan) || state.is_unknown("exported")) {
         let mut forecast = plan.forecast();
+        forecast.resources = forecast.resources.map(|shown| arrival::aligned(prior, &plan, shown)).transpose()?;
         if prior.is_none() && plan.is_live() {
             let doubt = Some("the release that stands under this name is taken over or destroyed first".into());
             forecast = Forecast { doubt, ..Forecast::default() };
         } else if is_replacing {
             forecast.replacements = None;
+        }
+        if let Some(prior) = prior.filter(|_| forecast.resources.is_some()) {
+            outputs::plan_addresses(&mut state, prior, &plan, drifted)?;
+        }
+        if forecast.replacements.is_some() && !plan.are_changes_open() {
+            state.set("changes", &outputs::changes(&plan, drifted).into())?;
         }
         promise(call, &mut state, &plan, forecast)?;
         pins::plan_hooks(call, &mut state, prior, &plan)?;
@@ -110,6 +126,10 @@ pub async fn plan(
         }
     }
     Ok(Planned { state, replaced })
+}
+
+fn subject(spec: &Spec) -> String {
+    [&spec.inputs.namespace, &spec.inputs.name].into_iter().flatten().cloned().collect::<Vec<_>>().join("/")
 }
 
 async fn preview(
@@ -190,6 +210,7 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
             call.interruptible(planning).await?
         }
     };
+    call.set_subject(&plan.release);
     pins::settle(call, &mut state, prior, &plan).await?;
     let owner = owner.map_or_else(digest::token, Ok)?;
     let mut run = Run::new(plan, cluster, Pruning::Ours, call.stop());
@@ -208,6 +229,9 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
 
     let own = [
         ("resources", pins::filled(&state.get("resources")?, &json!(plan.shown_objects()))),
+        ("addresses", pins::filled(&state.get("addresses")?, &json!(outputs.addresses))),
+        ("exported", pins::filled(&state.get("exported")?, &json!(outputs.exported))),
+        ("changes", json!(outputs.changes)),
         ("status", json!("deployed")),
         ("id", json!(plan.release.to_string())),
         ("namespace", json!(plan.release.namespace)),
@@ -225,7 +249,7 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
 }
 
 /// `None` if nothing is left of the release.
-pub async fn read(call: &Call<'_>, mut state: Block) -> Result<Option<Block>, Failure> {
+pub async fn read(call: &Call<'_>, mut state: Block, private: &mut Private) -> Result<Option<Block>, Failure> {
     let (cluster, release) = (call.cluster().await?, release(&state)?);
     let mut observer = Observer::read(cluster, &release).await?;
     if observer.is_unscreened()
@@ -235,7 +259,12 @@ pub async fn read(call: &Call<'_>, mut state: Block) -> Result<Option<Block>, Fa
     }
     let (found, owner) = (observer.look_at_all().await?, string(&state, "owner")?);
     if is_imported(&state) && found.as_ref().is_none_or(|found| found.owner != owner) {
-        return Ok(observer.is_recorded(&release).await?.then_some(state));
+        let is_helms = arrival::read_helms(call, &mut state, &release, private).await?;
+        if let Some(found) = &found {
+            state.set("resources", &json!(found.resources).into())?;
+            arrival::name_chart(&mut state, &found.chart_name, &found.outputs.chart_version)?;
+        }
+        return Ok((is_helms || found.is_some()).then_some(state));
     }
     let Some(found) = found else {
         // With objects but no record the resource stays, so that the plan can refuse to start afresh.
@@ -248,9 +277,23 @@ pub async fn read(call: &Call<'_>, mut state: Block) -> Result<Option<Block>, Fa
         call.report.warning(format!("release {release} has been taken over by another resource"));
         return Ok(Some(state));
     }
+    private.drifted = found.drifted;
+    if let Some(rules) = spec_exports(&state)? {
+        let (mut exported, read) = (state.get("exported")?.value, observer.exported(&rules, &release.namespace).await?);
+        // A field that is missing keeps its last value, for the sake of the resources that were made from it.
+        read.into_iter().for_each(|(name, value)| exported[name] = value.into());
+        state.set("exported", &exported.into())?;
+    }
     let own = [("resources", json!(found.resources)), ("status", json!(found.status))];
     own.into_iter().chain(attributes(found.outputs)).try_for_each(|(name, value)| state.set(name, &value.into()))?;
     Ok(Some(state))
+}
+
+fn spec_exports(state: &Block) -> Result<Option<BTreeMap<String, ExportRule>>, Failure> {
+    if state.get("exports")?.value.is_null() {
+        return Ok(None);
+    }
+    Ok(serde_json::from_value(state.inputs()?.value["exports"].take())?)
 }
 
 /// Names the data that the destroy deletes, and what it keeps.

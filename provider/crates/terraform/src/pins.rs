@@ -7,6 +7,7 @@ use davit_release::Input;
 use davit_release::{Action, CheckedPlan, Spec, chart_digest, hook_manifests, values_files_digest};
 use serde_json::{Map, Value, json};
 
+use crate::arrival;
 use crate::block::Block;
 use crate::call::{Call, Failure};
 
@@ -91,7 +92,11 @@ pub async fn settle(
     state.set("replacements", &replacements.into())?;
     // A repair sends only what the deployed revision holds, so it needs no check.
     if plan.action != Action::Keep {
-        let others = [("revision", json!(plan.revision.number)), ("resources", json!(plan.shown_objects()))];
+        let mut shown = plan.shown_objects().into_iter().map(|(key, json)| (key, Some(json))).collect();
+        if !state.get("resources")?.at("").has(Marks::UNKNOWN) {
+            shown = arrival::aligned(prior, plan, shown)?;
+        }
+        let others = [("revision", json!(plan.revision.number)), ("resources", json!(shown))];
         for (name, actual) in actual.iter().chain(&others) {
             if filled(&state.get(name)?, actual) != *actual {
                 return Err(differs(plan, name));

@@ -13,6 +13,7 @@ use crate::block::{Block, null};
 use crate::call::{Applied, Call, Context, Failure, Planned};
 use crate::diagnostics::attribute_path;
 use crate::kind::Type;
+use crate::private::Private;
 use crate::proto::provider_server::Provider as Service;
 use crate::proto::*;
 use crate::schema::to_proto;
@@ -80,7 +81,7 @@ fn upgrade(request: &UpgradeResourceStateRequest) -> Result<Option<Block>, Failu
     Ok(state)
 }
 
-async fn read(call: &Call<'_>, request: &ReadResourceRequest) -> Result<Option<Block>, Failure> {
+async fn read(call: &Call<'_>, request: &ReadResourceRequest, private: &mut Private) -> Result<Option<Block>, Failure> {
     let kind = Type::named(&request.type_name)?;
     let mut state = match kind.decode(&request.current_state)? {
         Some(state) if call.connector().is_some() => state,
@@ -93,7 +94,7 @@ async fn read(call: &Call<'_>, request: &ReadResourceRequest) -> Result<Option<B
         Location::Gone => return Ok(Some(state)),
     }
     match kind {
-        Type::Chart => chart::read(call, state).await,
+        Type::Chart => chart::read(call, state, private).await,
         Type::Object => object::read(call, state).await,
     }
 }
@@ -134,7 +135,10 @@ async fn plan(call: &Call<'_>, request: &PlanResourceChangeRequest) -> Result<Pl
     let (config, declared) = (required(kind.schema(), &request.config)?, proposed.clone());
     let old = Replaced::from_private(&request.prior_private).filter(|_| prior.is_none());
     let Planned { mut state, replaced } = match kind {
-        Type::Chart => chart::plan(call, prior.as_ref(), proposed, &config, old.as_ref()).await?,
+        Type::Chart => {
+            chart::plan(call, prior.as_ref(), proposed, &config, old.as_ref(), &Private::decode(&request.prior_private))
+                .await?
+        }
         Type::Object => object::plan(call, prior.as_ref(), proposed, old.as_ref()).await?,
     };
     home::plan(kind, &mut state, location.as_ref())?;
@@ -251,9 +255,10 @@ impl Service for Provider {
 
     async fn read_resource(&self, request: Request<ReadResourceRequest>) -> Answer<ReadResourceResponse> {
         let call = Call::new(&self.0);
-        let result = call.interruptible(read(&call, request.get_ref())).await.map(encoded);
+        let mut private = Private { drifted: Vec::new(), ..Private::decode(&request.get_ref().private) };
+        let result = call.interruptible(read(&call, request.get_ref(), &mut private)).await.map(encoded);
         let (state, diagnostics) = settle(call, "refresh", result);
-        let ReadResourceRequest { current_state, private, .. } = request.into_inner();
+        let (current_state, private) = (request.into_inner().current_state, private.encode());
         Ok(Response::new(ReadResourceResponse { new_state: state.or(current_state), diagnostics, private }))
     }
 
@@ -310,11 +315,12 @@ impl Service for Provider {
         let source = request.source_state.unwrap_or_default().json;
         let state = only_for_charts(&request.target_type_name)
             .and_then(|()| arrival::move_from(&request.source_type_name, &source));
-        let (state, diagnostics) = settle(Call::new(&self.0), "move", state.map(Some));
+        let (moved, diagnostics) = settle(Call::new(&self.0), "move", state.map(Some));
+        let (state, private) = moved.unzip();
         Ok(Response::new(MoveResourceStateResponse {
             target_state: encoded(state),
             diagnostics,
-            target_private: Vec::new(),
+            target_private: private.unwrap_or_default().encode(),
         }))
     }
 

@@ -17,6 +17,8 @@ pub struct Rendered {
     pub generated: Generated,
     /// Once the unknowns are known, there may be other objects and fields.
     pub unknown_decided_structure: bool,
+    /// If so, whether all that mattered of them was whether they are empty.
+    pub only_emptiness_decided: bool,
     /// The arguments for which `APIVersions.Has` answered false.
     pub absent_apis: Vec<String>,
     /// The text of every hidden span in the output, for scrubbing logs.

@@ -24,6 +24,14 @@ pub enum ValuesLayer {
     Marks { texts: BTreeSet<String>, marks: Marks },
 }
 
+impl ValuesLayer {
+    /// The values that this layer gives when it is the only one.
+    pub fn alone(&self) -> Result<Marked, Error> {
+        let values = Value::Map(merge(std::slice::from_ref(self), &mut Findings::default())?);
+        values.to_marked().map_err(|fault| Error::Request(fault.to_string()))
+    }
+}
+
 pub(crate) fn merge(layers: &[ValuesLayer], findings: &mut Findings) -> Result<Map, Error> {
     let merged = Map::new();
     for layer in layers {

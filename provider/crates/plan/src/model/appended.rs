@@ -4,26 +4,13 @@
 
 use serde_json::Value;
 
-use crate::model::drift::{Baseline, Difference, differences};
+use crate::model::drift::{Baseline, Difference, differences, extra_entries, is_by_controller};
 use crate::model::named_path::{NamedPath, is_within};
 
 #[derive(Clone)]
 pub struct Appended {
     list: NamedPath,
     entries: Vec<Value>,
-}
-
-/// The entries of the live list besides those that were `written`, if it still has all of those in their order.
-pub fn extra_entries(written: &Value, live: Option<&Value>) -> Option<Vec<Value>> {
-    let mut written = written.as_array()?.iter().peekable();
-    let is_extra = |entry: &&Value| written.next_if(|next| is_within(next, entry)).is_none();
-    let extra: Vec<_> = live?.as_array()?.iter().filter(is_extra).cloned().collect();
-    (written.peek().is_none() && !extra.is_empty()).then_some(extra)
-}
-
-pub fn is_by_controller(difference: &Difference) -> bool {
-    let managers = &difference.managers;
-    !managers.iter().any(|it| it.is_person()) && managers.iter().any(|it| !it.is_installer())
 }
 
 /// What controllers have added to the lists of the manifest that was last `sent`. `baseline` is of that apply, and

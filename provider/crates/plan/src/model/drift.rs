@@ -10,10 +10,10 @@ use davit_readiness::fields::is_blank;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::model::appended::{extra_entries, is_by_controller};
 use crate::model::digest;
 use crate::model::key::Key;
 use crate::model::managers::{self, Manager};
+use crate::model::named_path::is_within;
 use crate::model::replicas::{self, Count, Scaling};
 use crate::model::selector::FieldPath;
 
@@ -122,8 +122,21 @@ pub fn drift(
     found
 }
 
+/// The entries of the live list besides those that were `written`, if it still has all of those in their order.
+pub fn extra_entries(written: &Value, live: Option<&Value>) -> Option<Vec<Value>> {
+    let mut written = written.as_array()?.iter().peekable();
+    let is_extra = |entry: &&Value| written.next_if(|next| is_within(next, entry)).is_none();
+    let extra: Vec<_> = live?.as_array()?.iter().filter(is_extra).cloned().collect();
+    (written.peek().is_none() && !extra.is_empty()).then_some(extra)
+}
+
+pub fn is_by_controller(difference: &Difference) -> bool {
+    let managers = &difference.managers;
+    !managers.iter().any(|it| it.is_person()) && managers.iter().any(|it| !it.is_installer())
+}
+
 /// Whether a controller has added entries to a list, and left the manifest's as they are.
-pub fn only_appends(manifest: &Value, difference: &Difference) -> bool {
+fn only_appends(manifest: &Value, difference: &Difference) -> bool {
     let has_extra = |written| extra_entries(written, difference.live.as_ref()).is_some();
     is_by_controller(difference) && manifest.pointer(&difference.pointer).is_some_and(has_extra)
 }

@@ -12,6 +12,8 @@ pub enum Level {
     /// What is being awaited. The next status replaces it.
     Status,
     Info,
+    /// What a plan does, in a few lines.
+    Summary,
     Warning,
 }
 
@@ -39,6 +41,10 @@ impl Report {
 
     pub fn info(&self, text: impl AsRef<str>) {
         self.say(Level::Info, text.as_ref());
+    }
+
+    pub fn summary(&self, text: impl AsRef<str>) {
+        self.say(Level::Summary, text.as_ref());
     }
 
     pub fn warning(&self, text: impl AsRef<str>) {

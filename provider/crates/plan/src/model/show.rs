@@ -12,7 +12,7 @@ use crate::model::object::Object;
 use crate::model::placeholder::{DRIFTED, PLACEHOLDER, dated};
 use crate::model::revision::Revision;
 
-const LONGEST_TEXT: usize = 64 * 1024;
+pub const LONGEST_TEXT: usize = 64 * 1024;
 
 impl Revision {
     /// `seen` is the manifest of `object`, or that with live values in it.

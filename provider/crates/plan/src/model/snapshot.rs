@@ -48,6 +48,8 @@ pub struct Snapshot {
     pub history: ReleaseHistory,
     /// What Helm has put in the cluster under this release's name since davit last ran.
     pub inherited: BTreeMap<Key, Entry>,
+    /// The objects as Helm last deployed them, if it has done so since davit last ran.
+    pub helms: HashMap<Key, Value>,
     /// Those of the release's objects that exist, whether the chart still holds them or not.
     pub live: HashMap<Key, Live>,
     /// The autoscalers of each namespace in which they have been listed.
@@ -91,8 +93,8 @@ impl Dependents {
 impl Snapshot {
     /// A snapshot in which no object has been read yet.
     pub fn new(release: ReleaseId, digest_key: String, history: ReleaseHistory) -> Self {
-        let (inherited, live, scalers, pods, dependents) = Default::default();
-        Self { release, digest_key, history, inherited, live, scalers, pods, dependents }
+        let (inherited, helms, live, scalers, pods, dependents) = Default::default();
+        Self { release, digest_key, history, inherited, helms, live, scalers, pods, dependents }
     }
 
     pub fn record(&self) -> Option<&Record> {

@@ -10,12 +10,13 @@ use davit_schema::{ChartInputs, RegistryConfig};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::model::assignments::{self, Assignment};
 use crate::model::error::{ErrorKind, Result};
-use crate::model::key::{Key, ReleaseId};
+use crate::model::key::{Key, ReleaseId, items};
 use crate::model::placeholder::find_placeholder;
 use crate::model::report::Scrubber;
 use crate::model::rules::{AwaitInputs, Rules};
-use crate::model::selector::{FieldPath, Selector, fields_for};
+use crate::model::selector::{FieldPath, Selector, fields_for, path_text};
 use crate::model::sensitive::mark_by_name;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -39,6 +40,9 @@ pub struct Spec {
     pub inputs: ChartInputs,
     /// The inputs that hold values, in the order in which they are merged.
     pub values: Vec<Marked>,
+    /// Terraform's `values` where that is a list of YAML texts.
+    pub texts: Vec<String>,
+    pub assignments: Vec<Assignment>,
     /// The inputs that the engine does not know yet, apart from single values.
     pub unknown: BTreeSet<Input>,
     pub rules: Rules,
@@ -71,12 +75,25 @@ impl Spec {
         for credential in ["/auth/password", "/auth/token", "/auth/clientKey"] {
             given.mark(credential, Marks::SECRET);
         }
+        // The engine hides all of this input, but only its values are secrets, and not their names.
+        let sensitive = format!("/{}", assignments::SENSITIVE);
+        given.marks.entry(sensitive.clone()).and_modify(|marks| *marks = marks.without(Marks::SECRET));
+        for index in 0..items(&given.value, &sensitive).len() {
+            given.mark(format!("{sensitive}/{index}/value"), Marks::SECRET);
+        }
         let scrubber = Scrubber::new([], [&given]);
         Self::read(given, engine, scrubber.clone()).map_err(|problem| scrubber.error(ErrorKind::Input.error(problem)))
     }
 
     fn read(mut given: Marked, engine: Engine, scrubber: Scrubber) -> Result<Self, String> {
         let mut unknown = BTreeSet::new();
+        let (mut texts, mut assignments) = (Vec::new(), Vec::new());
+        if engine == Engine::Terraform {
+            match take_texts(&mut given)?.zip(assignments::take(&mut given)?) {
+                Some(known) => (texts, assignments) = known,
+                None => drop(unknown.insert(Input::Values)),
+            }
+        }
         let values = Input::VALUES.into_iter().map(|input| take_values(&mut given, input, &mut unknown));
         let values = values.collect::<Result<_, _>>()?;
         let names: Vec<String> = given.value.as_object().into_iter().flat_map(|all| all.keys().cloned()).collect();
@@ -111,6 +128,8 @@ impl Spec {
             rules: Rules::parse(&AwaitInputs::of(&inputs))?,
             inputs,
             values,
+            texts,
+            assignments,
             unknown,
             ignored,
             scrubber,
@@ -153,11 +172,31 @@ impl Spec {
 
     /// Whether any input or value is not yet known.
     pub fn has_unknowns(&self) -> bool {
-        !self.unknown.is_empty() || self.values.iter().any(|values| values.within("").has(Marks::UNKNOWN))
+        !self.unknown_names().is_empty()
+    }
+
+    /// The inputs and the values that are not known yet, for a message.
+    pub fn unknown_names(&self) -> Vec<String> {
+        let inputs = self
+            .unknown
+            .iter()
+            .map(|input| if *input == Input::Other { "an input".into() } else { format!("`{input}`") });
+        let values = Input::VALUES.iter().zip(&self.values).flat_map(|(input, values)| {
+            values.outermost(Marks::UNKNOWN).map(move |place| format!("`{input}.{}`", path_text(&values.value, place)))
+        });
+        let assigned =
+            self.assignments.iter().filter(|it| it.is_unknown()).map(|it| format!("the value of {}", it.name));
+        inputs.chain(values).chain(assigned).collect()
+    }
+
+    /// Every input that may hold secrets.
+    pub fn marked_values(&self) -> Vec<Marked> {
+        self.values.iter().chain(self.assignments.iter().map(|assignment| &assignment.values)).cloned().collect()
     }
 
     pub fn has_sensitive_values(&self) -> bool {
         self.values.iter().skip(1).any(|values| values.value != json!({}))
+            || self.assignments.iter().any(|it| it.is_sensitive)
     }
 
     pub fn timeout(&self) -> Duration {
@@ -208,6 +247,21 @@ pub fn refuse_placeholder(input: &str, value: &Value) -> Result<()> {
     Err(ErrorKind::Input.error(format_args!("{input}: {problem}. Pass the real value, or reword a text of your own")))
 }
 
+/// Takes `values` out of `given` if it is a list of YAML texts. `None` if one of those is not known yet.
+fn take_texts(given: &mut Marked) -> Result<Option<Vec<String>>, String> {
+    if !given.value["values"].is_array() {
+        return Ok(Some(Vec::new()));
+    }
+    let list = given.remove("values").unwrap_or_default();
+    let text = |(index, item): (usize, &Value)| match item {
+        Value::String(text) => Ok(text.clone()),
+        Value::Null => Ok(String::new()),
+        _ => Err(format!("values[{index}]: it must be YAML text, as from file() or yamlencode()")),
+    };
+    let is_known = !list.within("").has(Marks::UNKNOWN);
+    is_known.then(|| items(&list.value, "").iter().enumerate().map(text).collect()).transpose()
+}
+
 fn take_values(given: &mut Marked, input: Input, unknown: &mut BTreeSet<Input>) -> Result<Marked, String> {
     let none = || Marked::from(json!({}));
     match given.remove(&input.to_string()) {
@@ -217,7 +271,7 @@ fn take_values(given: &mut Marked, input: Input, unknown: &mut BTreeSet<Input>) 
         }
         Some(values) if values.value.is_object() => Ok(values),
         Some(values) if !values.value.is_null() => {
-            Err(format!("{input}: it must be a nested object, not a list or YAML text"))
+            Err(format!("{input}: it must be a nested object, or in Terraform's `values` a list of YAML texts"))
         }
         _ => Ok(none()),
     }

@@ -131,8 +131,7 @@ impl<'a> ObjectPlanner<'a> {
         let is_standing =
             !snapshot.history.is_uninstalled && snapshot.record().is_some_and(|it| it.status != Status::Deleting);
         let mut ignored = self.spec.ignored_fields(key);
-        ignored
-            .extend(self.grown_size(object).map(|_| FieldPath(davit_marks::segments(SIZE).map(Into::into).collect())));
+        ignored.extend(self.grown_size(object).map(|_| FieldPath(davit_marks::segments(SIZE).collect())));
         let earlier = [&self.attempted, &self.deployed].into_iter().filter_map(|objects| objects.get(key));
         Subject {
             object,

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use davit_cluster::Cluster;
 use davit_marks::{Marked, Marks};
-use davit_schema::ChartOutputs;
+use davit_schema::{ChartOutputs, ExportRule};
 use serde_json::Value;
 
+use crate::live::exports::read_exports;
 use crate::live::read::read_all;
 use crate::live::read::{self};
 use crate::prepare::prepared::outputs;
@@ -15,6 +16,7 @@ use crate::storage::store::read_stored;
 use davit_plan::model::digest;
 use davit_plan::model::drift::{self, Difference};
 use davit_plan::model::error::Result;
+use davit_plan::model::exports::resolve;
 use davit_plan::model::history::Stored;
 use davit_plan::model::key::{Key, ReleaseId};
 use davit_plan::model::masking::Masker;
@@ -41,8 +43,11 @@ pub enum DriftStatus {
 pub struct Observation {
     pub owner: String,
     pub status: &'static str,
+    pub chart_name: String,
     /// The objects that exist, as JSON with their drift in it.
     pub resources: BTreeMap<String, String>,
+    /// The keys of those that have drifted, and of those that are missing.
+    pub drifted: Vec<String>,
     /// Those of the deployed revision, with placeholders for secrets.
     pub outputs: ChartOutputs,
 }
@@ -97,32 +102,47 @@ impl Observer {
             }
         }
         let live = read_all(&self.cluster, versions.values().map(|(_, object)| *object).collect()).await?;
-        let mut resources = BTreeMap::new();
+        let (mut resources, mut drifted) = (BTreeMap::new(), Vec::new());
         for (key, (revision, object)) in versions {
             let (last, ignored) = (last_apply(record, key), record.settings.ignored_fields(key));
-            let shown = match drift_status(
-                &self.cluster,
-                object,
-                live.get(key),
-                &last,
-                &record.digest_key,
-                &ignored,
-                &revisions,
-            )
-            .await
-            {
+            let id = object.public_key(&record.digest_key).to_string();
+            let status =
+                drift_status(&self.cluster, object, live.get(key), &last, &record.digest_key, &ignored, &revisions)
+                    .await;
+            let is_kept = record.inventory.get(key).is_none_or(|entry| entry.kept.is_some());
+            drifted.extend((!matches!(status, DriftStatus::Unchanged) && !is_kept).then(|| id.clone()));
+            let shown = match status {
                 DriftStatus::Gone => continue,
                 DriftStatus::Unchanged => revision.show(object, &object.manifest),
                 DriftStatus::Drifted { seen, .. } => revision.show(object, &seen),
             };
-            resources.insert(object.public_key(&record.digest_key).to_string(), shown);
+            resources.insert(id, shown);
         }
         let outputs = |revision: &&Revision| ChartOutputs {
             notes: revision.shown_notes(),
             ..outputs(revision, &record.digest_key, |key| live.get(key))
         };
         let outputs = revisions.last().map(outputs).unwrap_or_default();
-        Ok(Some(Observation { owner: record.owner.clone(), status: record.status.name(), resources, outputs }))
+        let chart_name = revisions.last().map(|revision| revision.chart_name.clone()).unwrap_or_default();
+        Ok(Some(Observation {
+            chart_name,
+            owner: record.owner.clone(),
+            status: record.status.name(),
+            resources,
+            drifted,
+            outputs,
+        }))
+    }
+
+    /// Those of the exported fields that can be read now.
+    pub async fn exported(
+        &self,
+        rules: &BTreeMap<String, ExportRule>,
+        namespace: &str,
+    ) -> Result<BTreeMap<String, String>> {
+        let deployed = self.stored.as_ref().and_then(|stored| stored.deployed.as_deref());
+        let exports = deployed.and_then(|deployed| resolve(rules, deployed, namespace).ok()).unwrap_or_default();
+        Ok(read_exports(&self.cluster, &exports).await?.0)
     }
 
     /// Compares `object`, as an engine remembers having applied it, with the cluster.

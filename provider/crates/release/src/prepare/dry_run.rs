@@ -13,6 +13,7 @@ use davit_plan::model::object::Object;
 use davit_plan::model::report::Report;
 use davit_plan::plan::change::{ChangeRules, Subject, Terms};
 use davit_plan::plan::release::awaits_transform;
+use davit_plan::plan::summary::Summary;
 use davit_plan::plan::warnings::warnings;
 use futures::{StreamExt, stream};
 
@@ -39,7 +40,10 @@ impl PreparedPlan {
     ///
     /// A preview that has no cluster, or does not know which objects there are, has nothing to try.
     pub async fn dry_run(mut self, cluster: Option<&Cluster>, report: &Report) -> Result<CheckedPlan> {
-        let Some(cluster) = cluster.filter(|_| !self.is_shape_unknown) else { return Ok(CheckedPlan(self)) };
+        let Some(cluster) = cluster.filter(|_| !self.is_shape_unknown) else {
+            self.summarize(report);
+            return Ok(CheckedPlan(self));
+        };
         let (cluster, report) = (cluster.with_patience(self.spec.timeout()), self.scrubber.report(report));
         let cluster = crate::storage::session::reporting_retries(&cluster, &report);
         let changes = self.try_changes(&cluster, &report).await.map_err(|error| self.scrubber.error(error))?;
@@ -49,8 +53,17 @@ impl PreparedPlan {
                 Change::Foreign
             });
         }
+        self.summarize(&report);
         warnings(&self.plan, &self.snapshot).iter().for_each(|warning| report.warning(warning));
         Ok(CheckedPlan(self))
+    }
+
+    fn summarize(&mut self, report: &Report) {
+        if self.writes() && !self.is_shape_unknown {
+            let summary = Summary::of(&self.plan, &self.snapshot, self.renewed.clone(), &self.scrubber);
+            self.scrubber.report(report).summary(summary.to_string());
+            self.changes = summary.changes();
+        }
     }
 
     /// Only a rollback goes on although some of its changes are refused.

@@ -6,6 +6,7 @@ use davit_cluster::Cluster;
 use davit_plan::model::action::Action;
 use davit_plan::model::draft::Draft;
 use davit_plan::model::error::Result;
+use davit_plan::model::foreign::as_edited;
 use davit_plan::model::history::{ReleaseHistory, Stored};
 use davit_plan::model::key::{Key, ReleaseId};
 use davit_plan::model::record::Entry;
@@ -24,8 +25,10 @@ pub async fn observe_objects(cluster: &Cluster, snapshot: &mut Snapshot, draft: 
     if snapshot.history.has_helm_moved() {
         for release in helm::releases(&snapshot.history.helm)? {
             let objects = helm::objects_in(Some(cluster), snapshot.record(), &snapshot.release, &release).await?;
+            snapshot.helms.clear();
             for (object, is_hook) in objects {
                 snapshot.inherited.entry(object.key.clone()).or_insert_with(|| Entry::new(&object, is_hook));
+                snapshot.helms.extend((!is_hook).then_some((object.key, object.manifest.value)));
             }
         }
     }
@@ -39,6 +42,10 @@ pub async fn observe_objects(cluster: &Cluster, snapshot: &mut Snapshot, draft: 
 
     let dependents =
         read_dependents(cluster, deletable.into_keys().filter(|key| live.contains_key(key)).collect()).await?;
+    let helms = std::mem::take(&mut snapshot.helms).into_iter();
+    snapshot.helms =
+        helms.filter_map(|(key, manifest)| Some((key.clone(), as_edited(manifest, live.get(&key)?)))).collect();
+
     // By namespace, whether any workload is at zero.
     let mut namespaces: HashMap<&str, bool> = HashMap::new();
     // A run that was stopped may have replaced a StatefulSet and left its pods.

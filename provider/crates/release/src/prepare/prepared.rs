@@ -7,6 +7,7 @@ use davit_chart::Event;
 use davit_marks::Marks;
 use davit_plan::model::action::Action;
 use davit_plan::model::error::Result;
+use davit_plan::model::exports::Export;
 use davit_plan::model::key::{Key, items, text};
 use davit_plan::model::object::Object;
 use davit_plan::model::record::Record;
@@ -18,7 +19,7 @@ use davit_plan::model::spec::Spec;
 use davit_plan::plan::admission::admit;
 use davit_plan::plan::release::ObjectPlanner;
 use davit_plan::plan::steps::{Phase, Plan};
-use davit_schema::{ChartOutputs, ObjectIdentity, PostHooks};
+use davit_schema::{ChartChanges, ChartOutputs, ObjectIdentity, PostHooks};
 use serde_json::Value;
 
 use crate::render::unknowns::PlanUnknowns;
@@ -36,6 +37,13 @@ pub struct PreparedPlan {
     pub(crate) outside: Vec<Outside>,
     /// Objects that exist, and that the plan takes to be gone by the time it runs.
     pub(crate) vacated: HashSet<Key>,
+    /// The fields whose generated values are renewed.
+    pub(crate) renewed: Vec<String>,
+    pub exports: Vec<Export>,
+    /// Those of the exported fields that could be read when the plan was made.
+    pub(crate) exported: BTreeMap<String, String>,
+    /// Made by the dry run, which finds the replacements.
+    pub changes: ChartChanges,
 }
 
 impl Deref for PreparedPlan {
@@ -47,6 +55,24 @@ impl Deref for PreparedPlan {
 }
 
 impl PreparedPlan {
+    pub(crate) fn new(plan: Plan, spec: Spec, snapshot: Snapshot, scrubber: Scrubber) -> Self {
+        let (unknowns, rendering, outside, vacated, renewed, exports, exported, changes) = Default::default();
+        Self {
+            plan,
+            spec,
+            snapshot,
+            scrubber,
+            unknowns,
+            rendering,
+            outside,
+            vacated,
+            renewed,
+            exports,
+            exported,
+            changes,
+        }
+    }
+
     pub(crate) fn record(&self) -> Option<&Record> {
         self.snapshot.record()
     }
@@ -133,7 +159,46 @@ impl PreparedPlan {
     }
 
     pub(crate) fn outputs_of(&self, revision: &Revision) -> ChartOutputs {
-        outputs(revision, self.digest_key(), |key| self.snapshot.live(key))
+        let outputs = outputs(revision, self.digest_key(), |key| self.snapshot.live(key));
+        ChartOutputs { exported: self.exported.clone(), changes: self.changes.clone(), ..outputs }
+    }
+
+    /// The keys in `addresses`, each with whether the run leaves that address as it is.
+    pub fn steady_addresses(&self) -> BTreeMap<String, bool> {
+        let deployed = self.snapshot.history.deployed().into_iter().flat_map(Revision::sent_objects);
+        let deployed: BTreeMap<_, _> =
+            deployed.filter(|it| has_addresses(&it.key)).map(|it| (&it.key, &it.manifest.value)).collect();
+        let is_steady = |object: &Object, id: &String| {
+            let is_same = |old: &&Value| {
+                ["/spec", "/metadata/annotations"].iter().all(|it| old.pointer(it) == object.manifest.value.pointer(it))
+            };
+            deployed.get(&object.key).is_some_and(is_same)
+                && self.snapshot.live(&object.key).is_some()
+                && !object.manifest.within("").has(Marks::UNKNOWN | Marks::VOLATILE)
+                && !self.changes.replaced.contains(id)
+        };
+        let addressed = self.revision.sent_objects().filter(|object| has_addresses(&object.key));
+        let identified = addressed.map(|object| (object, object.public_key(self.digest_key()).to_string()));
+        identified.map(|(object, id)| (id.clone(), is_steady(object, &id))).collect()
+    }
+
+    /// Whether the run leaves the object of `export` as it is, but for the repair of drift.
+    pub fn is_steady(&self, export: &Export) -> bool {
+        let ChartChanges { created, updated, replaced, .. } = &self.changes;
+        match self.revision.sent_objects().find(|object| object.key == export.key) {
+            Some(object) => {
+                let id = object.public_key(self.digest_key()).to_string();
+                ![created, updated, replaced].iter().any(|ids| ids.contains(&id))
+                    && !self.unknowns.objects.contains(&object.key)
+            }
+            // A hook or an operator may make it anew in any revision.
+            None => self.action == Action::Keep,
+        }
+    }
+
+    /// Whether something that is not known yet may add to `changes`, or take from it.
+    pub fn are_changes_open(&self) -> bool {
+        self.is_shape_unknown || self.spec.has_unknowns() || self.unknowns.reason.is_some()
     }
 
     /// The outputs of the deployed revision, if there is one, and the marks of its notes.
@@ -164,6 +229,7 @@ pub(crate) fn outputs<'a>(
         revision: revision.number,
         chart_version: revision.chart_version.clone(),
         app_version: revision.app_version.clone(),
+        ..ChartOutputs::default()
     }
 }
 

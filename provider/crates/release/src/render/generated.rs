@@ -70,7 +70,7 @@ impl<'a> Handover<'a> {
         self.compare(revision, |succession| succession.pins(digest_key))
     }
 
-    pub fn notices(&self, revision: &Revision, held: &[Pin], digest_key: &str) -> Vec<String> {
+    pub fn notices(&self, revision: &Revision, held: &[Pin], digest_key: &str) -> notices::Notices {
         let is_regenerated = revision.regenerate != self.earlier.regenerate;
         self.compare(revision, |succession| succession.notices(is_regenerated, held, digest_key))
     }

@@ -69,6 +69,10 @@ pub struct Render {
     pub warnings: Vec<String>,
     /// Whether something unknown decided which objects or fields there are.
     pub is_shape_unknown: bool,
+    /// If so, whether all that mattered was whether the unknown is empty.
+    pub only_emptiness_decided: bool,
+    /// The fields whose live generated values are renewed.
+    pub renewed: Vec<String>,
     pub undefined_kinds: Vec<String>,
     pub absent_apis: Vec<String>,
 }
@@ -236,6 +240,8 @@ impl Renderer<'_> {
             rendering: Some(rendering),
             warnings: [rendered.warnings, gathered.warnings].concat(),
             is_shape_unknown: rendered.unknown_decided_structure || has_unknown_name,
+            only_emptiness_decided: rendered.only_emptiness_decided && !has_unknown_name,
+            renewed: Vec::new(),
             undefined_kinds: gathered.undefined_kinds,
             absent_apis: rendered.absent_apis,
         })

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use crate::render::lookups::{Query, still_standing};
 use crate::render::renderer::{Outcome, Render, RenderContext, Renderer};
-use crate::render::takeover;
+use crate::render::{emptiness, takeover};
 use davit_plan::model::action::{Action, Purpose};
 use davit_plan::model::error::Result;
 use davit_plan::model::history::ReleaseHistory;
@@ -38,6 +38,8 @@ pub fn unknown_render(history: &ReleaseHistory) -> Render {
         rendering: None,
         warnings: Vec::new(),
         is_shape_unknown: true,
+        only_emptiness_decided: false,
+        renewed: Vec::new(),
         undefined_kinds: Vec::new(),
         absent_apis: Vec::new(),
     };
@@ -123,10 +125,13 @@ pub async fn choose_revision(
             draft.warnings.push(format!(
                 "the chart does not render with what is known so far, and is tried again on apply: {error}"
             ));
-            draft.is_shape_unknown = true;
+            (draft.is_shape_unknown, draft.only_emptiness_decided) = (true, false);
             draft
         }
     };
+    if draft.is_shape_unknown && draft.only_emptiness_decided {
+        draft.is_shape_unknown = emptiness::narrow(renderer, &mut draft.revision).await.is_none();
+    }
     draft.is_shape_unknown |= is_shape_unknown(spec);
     if draft.is_shape_unknown {
         keep_what_may_stay(history, &mut draft.revision);
@@ -144,7 +149,9 @@ async fn hand_over(
 ) -> Result<Render> {
     let Some(donor) = history.donor(renderer.spec) else {
         if let Some(live) = history.revisions().last().filter(|_| !renderer.spec.is_unknown(Input::Regenerate)) {
-            draft.warnings.extend(Handover::nothing_of(live).notices(&draft.revision, &[], renderer.digest_key));
+            let notices = Handover::nothing_of(live).notices(&draft.revision, &[], renderer.digest_key);
+            draft.warnings.extend(notices.lines);
+            draft.renewed = notices.renewed;
         }
         return Ok(draft);
     };
@@ -159,7 +166,9 @@ async fn hand_over(
         context.pins = [draft.revision.pins, held.clone()].concat();
         draft = renderer.render(&context).await.draft?;
     }
-    draft.warnings.extend(handover.notices(&draft.revision, &held, renderer.digest_key));
+    let notices = handover.notices(&draft.revision, &held, renderer.digest_key);
+    draft.warnings.extend(notices.lines);
+    draft.renewed = notices.renewed;
     draft.revision.generated = handover.with_idle(&draft.revision);
     Ok(draft)
 }

@@ -8,6 +8,7 @@ use davit_marks::{Marked, Marks};
 use davit_source::{Auth, RegistryLogin, Request};
 use serde_json::Value;
 
+use davit_plan::model::assignments::Assignment;
 use davit_plan::model::error::{Error, ErrorKind, Result};
 use davit_plan::model::masking::Masker;
 use davit_plan::model::report::Report;
@@ -35,9 +36,15 @@ impl Source {
             .map_err(|error| if error.is_unavailable() { ErrorKind::Source } else { ErrorKind::Input }.error(error))?;
         let (chart, is_masked) = (Arc::new(chart), spec.engine == Engine::Terraform);
         let (mut values, mut plain) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
         for name in spec.inputs.values_files.iter().flatten() {
             let unreadable = |error| ErrorKind::Source.error(format_args!("valuesFiles: cannot read {name}: {error}"));
-            let bytes = tokio::fs::read(name).await.map_err(unreadable)?;
+            files.push((name.clone(), tokio::fs::read(name).await.map_err(unreadable)?));
+        }
+        files.extend(
+            spec.texts.iter().enumerate().map(|(index, text)| (format!("values[{index}]"), text.clone().into())),
+        );
+        for (name, bytes) in files {
             let documents = if is_masked { values_documents(&bytes) } else { Vec::new() };
             values.push(ValuesLayer::File { bytes, name: name.clone() });
             for document in documents {
@@ -48,8 +55,11 @@ impl Source {
                 plain.push(document);
             }
         }
-        values.extend(spec.values.iter().cloned().map(ValuesLayer::Typed));
+        let mut typed = spec.values.iter().cloned().map(ValuesLayer::Typed);
+        values
+            .extend(typed.next().into_iter().chain(spec.assignments.iter().flat_map(Assignment::layers)).chain(typed));
         plain.extend(spec.values.first().cloned());
+        plain.extend(spec.assignments.iter().filter(|it| !it.is_sensitive).map(|it| it.values.clone()));
         let names = [&spec.inputs.name, &spec.inputs.namespace].into_iter().flatten().cloned().collect();
         let masker = is_masked.then(|| Masker::new(&plain, Some(chart.clone()), names));
         if let Some(texts) = masker.as_ref().map(Masker::holders).filter(|texts| !texts.is_empty()) {

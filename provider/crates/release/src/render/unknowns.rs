@@ -53,7 +53,9 @@ fn keys(revision: &Revision) -> HashSet<&Key> {
 async fn reason(renderer: &Renderer<'_>, draft: &Render) -> Option<String> {
     let revision = &draft.revision;
     if draft.is_shape_unknown {
-        return Some("something that is not known yet decides which objects there are".into());
+        let names = renderer.spec.unknown_names();
+        let subject = if names.is_empty() { "something".into() } else { names.join(", ") };
+        return Some(format!("what is not known yet decides which objects there are: {subject}"));
     }
     if let Some(kind) = draft.undefined_kinds.first() {
         return Some(format!("the cluster does not define the kind {kind} yet"));
@@ -85,7 +87,10 @@ async fn reason(renderer: &Renderer<'_>, draft: &Render) -> Option<String> {
     loop {
         later.capabilities.api_versions.append(&mut apis);
         match renderer.render(&later).await.draft {
-            Ok(other) if other.revision.digest == revision.digest && !other.is_shape_unknown => {
+            Ok(other)
+                if other.revision.digest == revision.digest
+                    && (!other.is_shape_unknown || other.only_emptiness_decided) =>
+            {
                 let is_new = |api: &String| is_add_on(api) && !later.capabilities.api_versions.contains(api);
                 apis = other.absent_apis.into_iter().filter(is_new).collect();
             }

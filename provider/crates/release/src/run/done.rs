@@ -9,6 +9,7 @@ use davit_schema::ChartOutputs;
 use super::Run;
 use crate::live::address::Versioned;
 use crate::live::during::During;
+use crate::live::exports::await_exports;
 use crate::live::read::read_all;
 use crate::live::watch::Watched;
 use crate::prepare::prepared::{has_addresses, outputs};
@@ -30,7 +31,10 @@ impl Run {
         let retransformed = self.retransformed();
         let has_news = retransformed.is_some() || plan.removals.iter().any(Removal::deletes) || self.has_new_guards();
         if plan.action == Action::Keep && !self.is_open() && (!has_news || self.has_begun()) {
-            return self.failure().map_or_else(|| Ok(plan.outputs()), |failure| Err(failure.clone()));
+            return match self.failure() {
+                Some(failure) => Err(failure.clone()),
+                None => Ok(ChartOutputs { exported: self.step(self.exported()).await?, ..plan.outputs() }),
+            };
         }
         self.step(async {
             let session = self.session(&report).await?;
@@ -41,6 +45,9 @@ impl Run {
             self.settle_jobs(session).await?;
             if plan.action != Action::Keep {
                 self.await_outside(&report).await?;
+            }
+            let exported = self.exported().await?;
+            if plan.action != Action::Keep {
                 self.prune(session, &report).await?;
                 self.verify(session, &report).await?;
                 self.commit(session, retransformed.as_ref(), &report).await?;
@@ -59,9 +66,14 @@ impl Run {
             if !self.keeps_lease {
                 session.close().await;
             }
-            Ok(outputs(revision, plan.digest_key(), |key| live.get(key)))
+            let outputs = outputs(revision, plan.digest_key(), |key| live.get(key));
+            Ok(ChartOutputs { exported, changes: plan.changes.clone(), ..outputs })
         })
         .await
+    }
+
+    async fn exported(&self) -> Result<BTreeMap<String, String>> {
+        await_exports(&self.cluster, &self.plan.exports, self.plan.spec.timeout()).await
     }
 
     /// An engine can skip steps, and then the cluster does not hold this revision.

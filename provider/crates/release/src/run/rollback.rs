@@ -130,8 +130,6 @@ impl Run {
         if failed.action == Action::Install {
             spare_older_objects(&mut plan, &failed.snapshot);
         }
-        let (unknowns, rendering, outside, vacated) = Default::default();
-        let prepared = PreparedPlan { plan, spec, snapshot, scrubber, unknowns, rendering, outside, vacated };
-        prepared.dry_run(Some(&self.cluster), &Report::silent()).await
+        PreparedPlan::new(plan, spec, snapshot, scrubber).dry_run(Some(&self.cluster), &Report::silent()).await
     }
 }

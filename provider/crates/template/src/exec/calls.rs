@@ -95,6 +95,9 @@ impl<'a> Frame<'a> {
             let inputs: Vec<Value> = call.args.iter().chain([receiver]).cloned().collect();
             self.failed_call(at, function.name, fault, &inputs)
         });
+        if result.as_ref().is_ok_and(Value::is_unknown) && !keeps_emptiness(function.name, call.args) {
+            self.engine.note_inspection();
+        }
         self.arguments.truncate(first);
         result
     }
@@ -124,6 +127,20 @@ impl<'a> Frame<'a> {
                 self.error(at, format!("error calling {name}: {message}"))
             }
         }
+    }
+}
+
+/// Whether the truth of what a function makes of an unknown depends on no more than whether that is empty.
+fn keeps_emptiness(function: &str, arguments: &[Value]) -> bool {
+    const FUNCTIONS: &str = "all and any b64enc cat coalesce default empty first include indent last lower nindent not \
+        or print printf quote required sha1sum sha256sum squote ternary toString trim trimAll trimPrefix trimSuffix \
+        trunc upper urlquery";
+    let is_empty_text = |argument: &Value| argument.as_str().is_some_and(|text| text.is_empty());
+    match function {
+        "eq" | "ne" => arguments.len() == 2 && arguments.iter().any(is_empty_text),
+        // These only pass on an unknown that a known map holds under a known key.
+        "get" | "index" | "dig" => !arguments.iter().any(Value::is_unknown),
+        _ => FUNCTIONS.split(' ').any(|known| known == function),
     }
 }
 

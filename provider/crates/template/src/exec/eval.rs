@@ -111,7 +111,10 @@ impl<'a> Frame<'a> {
         };
         let message = match (field, receiver) {
             (Some(field), _) if !has_arguments => return Ok(field.with_marks(receiver.own_marks())),
-            (None, _) if receiver.is_unknown() => return Ok(Value::unknown().with_marks(receiver.own_marks())),
+            (None, _) if receiver.is_unknown() => {
+                self.engine.note_inspection();
+                return Ok(Value::unknown().with_marks(receiver.own_marks()));
+            }
             (Some(_), _) | (_, Value::Map(_)) => format!("{} is not a method but has arguments", self.quote(name)),
             (_, Value::Nil) => format!("nil pointer evaluating interface {{}}.{}", self.quote(name)),
             _ => format!("can't evaluate field {} in type {}", self.quote(name), receiver.type_name()),
@@ -156,7 +159,7 @@ impl<'a> Frame<'a> {
             return value;
         }
         if matches!(value, Value::List(_) | Value::Map(_)) {
-            self.engine.note_guessed_branch();
+            self.engine.note_guessed_truth();
             return value;
         }
         value.with_marks(Marks::UNKNOWN)

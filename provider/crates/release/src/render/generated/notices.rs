@@ -10,9 +10,15 @@ use jiff::Timestamp;
 use super::Succession;
 use super::fields::{Field, only_restarts};
 
+pub struct Notices {
+    pub lines: Vec<String>,
+    /// The fields that are renewed.
+    pub renewed: Vec<String>,
+}
+
 impl Succession<'_> {
     /// `held` are the pins that this revision adds.
-    pub(super) fn notices(&self, is_regenerated: bool, held: &[Pin], digest_key: &str) -> Vec<String> {
+    pub(super) fn notices(&self, is_regenerated: bool, held: &[Pin], digest_key: &str) -> Notices {
         let title = |field: &Field<'_>| format!("{} of {}", field.pointer, field.object.public_key(digest_key).title());
         let (mut renewed, mut kept) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         let held: BTreeSet<_> = held.iter().map(|pin| (&pin.key, pin.pointer.as_str())).collect();
@@ -28,6 +34,7 @@ impl Succession<'_> {
                 reason.into_iter().for_each(|reason| renewed.entry(reason).or_default().push(title(field)));
             }
         }
+        let fields = renewed.values().flatten().cloned().collect();
         let renewed = renewed
             .into_iter()
             .map(|(reason, fields)| format!("these live values are renewed, because {reason}: {}", fields.join(", ")));
@@ -38,7 +45,7 @@ impl Succession<'_> {
                 kept.join(", ")
             )
         });
-        renewed.chain(kept).collect()
+        Notices { lines: renewed.chain(kept).collect(), renewed: fields }
     }
 
     fn is_asked_anew(&self, key: &str) -> bool {

@@ -1,0 +1,216 @@
+//! What a plan does, as data for a policy and as a few lines for a reviewer.
+
+mod edits;
+mod text;
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+
+use davit_marks::Marks;
+use davit_schema::ChartChanges;
+use serde_json::Value;
+
+use self::edits::{Edit, edits};
+use crate::model::action::{Action, Change};
+use crate::model::drift::{differences, overlay};
+use crate::model::key::{Key, text};
+use crate::model::masking::Masker;
+use crate::model::object::Object;
+use crate::model::placeholder::{DRIFTED, PLACEHOLDER};
+use crate::model::report::Scrubber;
+use crate::model::revision::Revision;
+use crate::model::selector::path_text;
+use crate::model::snapshot::Snapshot;
+use crate::model::{digest, foreign};
+use crate::plan::steps::{Fate, ObjectChange, Plan};
+
+/// All keys are the public ones, and all texts are masked.
+#[derive(Clone, Default)]
+pub struct Summary {
+    headline: String,
+    /// Lines about data that is lost.
+    losses: Vec<String>,
+    created: Vec<Key>,
+    updated: Vec<Key>,
+    /// With the reason.
+    replaced: Vec<(Key, String)>,
+    deleted: Vec<Key>,
+    kept: Vec<Key>,
+    /// With what has drifted.
+    repaired: Vec<(Key, String)>,
+    restarted: Vec<Key>,
+    /// StatefulSets of which only stuck pods are replaced. That can change from one moment to the next.
+    unstuck: Vec<Key>,
+    /// With the event.
+    hooks: Vec<(String, Key)>,
+    renewed: Vec<String>,
+    /// The objects to which each edit is made.
+    edits: BTreeMap<Edit, Vec<Key>>,
+}
+
+/// An object as it was last applied, by davit or by another.
+struct Before<'a> {
+    real: Cow<'a, Value>,
+    /// `None` if it was not davit.
+    rendered: Option<(&'a Revision, &'a Object)>,
+}
+
+impl Summary {
+    pub fn of(plan: &Plan, snapshot: &Snapshot, renewed: Vec<String>, scrubber: &Scrubber) -> Self {
+        let mut summary = Self { headline: headline(plan, snapshot), renewed, ..Self::default() };
+        let mut stored: HashMap<&Key, Vec<(&Revision, &Object)>> = HashMap::new();
+        for revision in snapshot.history.revisions() {
+            revision.sent_objects().for_each(|object| stored.entry(&object.key).or_default().push((revision, object)));
+        }
+        for (object, planned) in plan.revision.sent_objects().zip(&plan.objects).filter(|(_, it)| it.change.writes()) {
+            let before = before(object, planned, plan, snapshot, stored.get(&object.key).map_or(&[], Vec::as_slice));
+            summary.add(plan, object.public_key(&snapshot.digest_key), (object, planned), before, scrubber);
+        }
+        for removal in plan.removals.iter().filter(|removal| removal.before.is_some()) {
+            let key = removal.public_key.clone();
+            match &removal.fate {
+                Fate::Delete { claims } if key.holds_data() || !claims.is_empty() => {
+                    summary.losses.push(format!("delete {} with its data", key.title()));
+                    summary.deleted.push(key);
+                }
+                // The finished Job of an earlier hook is nothing to review.
+                Fate::Delete { .. } if !(removal.is_hook && key.runs()) => summary.deleted.push(key),
+                Fate::Keep { is_news: true, .. } => summary.kept.push(key),
+                _ => {}
+            }
+        }
+        let hooks = plan
+            .due_hooks()
+            .map(|(event, step)| (event.to_string(), plan.hook_object(step).public_key(&snapshot.digest_key)));
+        summary.hooks = hooks.collect();
+        summary
+    }
+
+    fn add(
+        &mut self,
+        plan: &Plan,
+        key: Key,
+        (object, planned): (&Object, &ObjectChange),
+        before: Option<Before>,
+        scrubber: &Scrubber,
+    ) {
+        let Some(before) = before else { return self.created.push(key) };
+        let manifest = &object.manifest;
+        let is_edited = *before.real != manifest.value || manifest.within("").has(Marks::UNKNOWN);
+        match &planned.change {
+            Change::Replace(replacement) if !key.runs() => {
+                self.losses.extend(key.holds_data().then(|| format!("replace {} and lose its data", key.title())));
+                self.replaced.push((key.clone(), replacement.reason.clone()));
+            }
+            _ if is_edited => self.updated.push(key.clone()),
+            Change::Create => self.repaired.push((key.clone(), "it is missing".into())),
+            Change::Replace(replacement) => self.repaired.push((key.clone(), replacement.reason.clone())),
+            Change::Update { drift } if !drift.is_empty() => {
+                let shown = plan.revision.masked(object, manifest).value;
+                let paths = drift
+                    .iter()
+                    .filter(|it| shown.pointer(&it.pointer).is_some())
+                    .map(|it| path_text(&shown, &it.pointer));
+                self.repaired.push((key.clone(), paths.collect::<Vec<_>>().join(", ")));
+            }
+            _ => {}
+        }
+        let is_rolled = key.group == "apps"
+            && key.kind != "ReplicaSet"
+            && manifest.value["spec"]["updateStrategy"]["type"] != "OnDelete"
+            && manifest.value["spec"]["replicas"] != 0
+            && (before.real["spec"]["template"] != manifest.value["spec"]["template"]
+                || before.real["spec"]["selector"] != manifest.value["spec"]["selector"]
+                || manifest.within("/spec/template").has(Marks::UNKNOWN));
+        let mut stale = planned.terms.stale_pods.iter().filter(|pod| !pod.is_held).peekable();
+        if is_rolled || (stale.peek().is_some() && planned.change.replacement().is_some()) {
+            self.restarted.push(key.clone());
+        } else if stale.peek().is_some() {
+            self.unstuck.push(key.clone());
+        }
+        if !is_edited {
+            return;
+        }
+        let after = plan.revision.masked(object, manifest).replaced(Marks::UNKNOWN, |_, _| edits::UNKNOWN.into());
+        let mut shown = match before.rendered {
+            Some((revision, old)) => revision.masked(old, &old.manifest).value,
+            None => foreign::masked(&before.real, &Masker::new(&[], None, Vec::new()), scrubber),
+        };
+        // What is secret now may have been just as secret before, and have stood in the clear.
+        for place in manifest.outermost(Marks::HIDDEN) {
+            shown.pointer_mut(place).into_iter().for_each(|old| *old = PLACEHOLDER.into());
+        }
+        let real = manifest.replaced(Marks::UNKNOWN, |_, _| edits::UNKNOWN.into());
+        foreign::align([&real, &before.real], &after, &mut shown, DRIFTED);
+        for edit in edits(&shown, &after) {
+            let objects = self.edits.entry(edit).or_default();
+            objects.extend((objects.last() != Some(&key)).then(|| key.clone()));
+        }
+    }
+
+    pub fn changes(&self) -> ChartChanges {
+        let ids = |keys: &[Key]| keys.iter().map(Key::to_string).collect();
+        let explained = |keys: &[(Key, String)]| keys.iter().map(|(key, _)| key.to_string()).collect();
+        ChartChanges {
+            created: ids(&self.created),
+            updated: ids(&self.updated),
+            replaced: explained(&self.replaced),
+            deleted: ids(&self.deleted),
+            kept: ids(&self.kept),
+            repaired: explained(&self.repaired),
+            restarted: ids(&self.restarted),
+            hooks: self.hooks.iter().map(|(event, key)| format!("{event}: {key}")).collect(),
+            renewed: self.renewed.clone(),
+        }
+    }
+}
+
+/// `stored` holds the object in each of davit's revisions that has it, the latest first.
+fn before<'a>(
+    object: &'a Object,
+    planned: &ObjectChange,
+    plan: &Plan,
+    snapshot: &'a Snapshot,
+    stored: &[(&'a Revision, &'a Object)],
+) -> Option<Before<'a>> {
+    if let Some(helms) = snapshot.helms.get(&object.key) {
+        return Some(Before { real: Cow::Borrowed(helms), rendered: None });
+    }
+    let sent = snapshot.entry(&object.key).map(|entry| entry.digest.as_str()).filter(|digest| !digest.is_empty());
+    let was_sent = |(_, old): &&(&Revision, &Object)| {
+        stored.len() == 1 || Some(&*digest::keyed(&snapshot.digest_key, &old.manifest.value)) == sent
+    };
+    if let Some((revision, old)) = stored.iter().find(was_sent).or(stored.last()).filter(|_| sent.is_some()) {
+        return Some(Before { real: Cow::Borrowed(&old.manifest.value), rendered: Some((revision, old)) });
+    }
+    // No record says what was applied, so only the fields that the chart sets can be compared.
+    let (live, manifest) = (planned.before.as_ref()?, &object.manifest);
+    let mut found = differences(&manifest.value, live);
+    let is_omitted = |it: &Value| crate::model::named_path::is_within(it, &Value::Null);
+    found.retain(|it| it.live.is_some() || !manifest.value.pointer(&it.pointer).is_some_and(is_omitted));
+    let is_same = plan.revision.is_takeover && !object.key.is_crd();
+    let real = if is_same { Cow::Borrowed(&manifest.value) } else { Cow::Owned(overlay(manifest, &found).value) };
+    Some(Before { real, rendered: None })
+}
+
+fn headline(plan: &Plan, snapshot: &Snapshot) -> String {
+    let Revision { number, chart_name, chart_version, .. } = &plan.revision;
+    let earlier =
+        snapshot.history.deployed().map(|deployed| deployed.chart_version.as_str()).filter(|it| it != chart_version);
+    let chart = format!("{chart_name} {}{chart_version}", earlier.map(|it| format!("{it} -> ")).unwrap_or_default());
+    let is_moving_in = snapshot.history.stored.is_none()
+        && plan
+            .objects
+            .iter()
+            .any(|it| it.before.as_ref().is_some_and(|live| text(live, "/kind") != "CustomResourceDefinition"));
+    let action = match plan.action {
+        _ if plan.revision.is_takeover && plan.action != Action::Keep => "take over",
+        Action::Upgrade if is_moving_in => "take over and upgrade to",
+        Action::Install => "install",
+        Action::Upgrade => "upgrade to",
+        Action::Keep => "stay at",
+        Action::Rollback => "roll back to",
+        Action::Destroy => "destroy",
+    };
+    format!("{}: {action} revision {number} ({})", plan.release, chart.trim())
+}
