@@ -42,7 +42,7 @@ impl Chart {
 
     fn render_here(&self, request: &Request) -> Result<Rendered, Error> {
         let mut findings = Findings::default();
-        let kube_version = KubeVersion::of(&request.capabilities)?;
+        let kube_version = KubeVersion::of(request.capabilities)?;
         self.check_installable(request.release, &kube_version, &mut findings)?;
 
         let given = layers::merge(request.values, &mut findings)?;

@@ -15,6 +15,6 @@ pub mod removals;
 pub mod scaling;
 pub mod stale_pods;
 pub mod steps;
-pub mod undo;
 pub mod summary;
+pub mod undo;
 pub mod warnings;

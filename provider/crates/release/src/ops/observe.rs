@@ -11,7 +11,6 @@ use crate::live::exports::read_exports;
 use crate::live::read::read_all;
 use crate::live::read::{self};
 use crate::prepare::prepared::outputs;
-use crate::storage::helm;
 use crate::storage::store::read_stored;
 use davit_plan::model::digest;
 use davit_plan::model::drift::{self, Difference};
@@ -70,11 +69,6 @@ impl Observer {
 
     pub fn screen(&mut self, masker: &Masker) {
         self.stored.iter_mut().for_each(|stored| masker.screen_stored(stored));
-    }
-
-    /// Whether davit or Helm has a record of the release.
-    pub async fn is_recorded(&self, release: &ReleaseId) -> Result<bool> {
-        Ok(self.stored.is_some() || helm::read(&self.cluster, release).await?.exists())
     }
 
     /// The stored versions of the object at `key`, the later one first.

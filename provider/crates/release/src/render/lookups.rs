@@ -118,6 +118,8 @@ pub struct Lookups {
     pub replayed: BTreeMap<String, Marked>,
     /// Objects that do not exist yet but may by the time of the apply. They read as unknown.
     pub pending: BTreeSet<Query>,
+    /// The objects of the Helm release that is taken over, which no record lists yet.
+    pub inherited: BTreeSet<Key>,
     pub answers: Mutex<BTreeMap<String, Marked>>,
 }
 
@@ -135,9 +137,8 @@ impl Lookups {
     fn is_own(&self, key: &Key) -> bool {
         // Charts often pass their namespace for a cluster-scoped kind.
         let unscoped = Key { namespace: String::new(), ..key.clone() };
-        self.record
-            .as_ref()
-            .is_some_and(|record| record.inventory.contains_key(key) || record.inventory.contains_key(&unscoped))
+        let is_recorded = |key: &Key| self.record.as_ref().is_some_and(|record| record.inventory.contains_key(key));
+        [key, &unscoped].into_iter().any(|key| is_recorded(key) || self.inherited.contains(key))
     }
 
     fn answer(&self, query: &Query) -> Result<Marked, String> {

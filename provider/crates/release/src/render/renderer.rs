@@ -18,7 +18,7 @@ use crate::render::source::Source;
 use crate::storage::helm::{self, Rendering};
 use davit_plan::model::digest;
 use davit_plan::model::error::{ErrorKind, Result};
-use davit_plan::model::key::ReleaseId;
+use davit_plan::model::key::{Key, ReleaseId};
 use davit_plan::model::pin::Pin;
 use davit_plan::model::record::Record;
 use davit_plan::model::revision::Revision;
@@ -39,6 +39,8 @@ pub struct RenderContext {
     pub lookups: BTreeMap<String, Marked>,
     /// Objects whose `lookup` is to read as unknown.
     pub pending: BTreeSet<Query>,
+    /// The objects of the Helm release that is taken over.
+    pub inherited: BTreeSet<Key>,
 }
 
 impl RenderContext {
@@ -56,6 +58,7 @@ impl RenderContext {
             is_takeover: revision.is_takeover,
             lookups: revision.lookups.clone(),
             pending: BTreeSet::new(),
+            inherited: BTreeSet::new(),
         }
     }
 }
@@ -127,6 +130,7 @@ impl Renderer<'_> {
             record: self.record.cloned(),
             replayed: context.lookups.clone(),
             pending: context.pending.clone(),
+            inherited: context.inherited.clone(),
             answers: Default::default(),
         });
         let mut absent_apis = Vec::new();

@@ -98,6 +98,7 @@ pub async fn choose_revision(
         is_takeover: false,
         lookups: BTreeMap::new(),
         pending: BTreeSet::new(),
+        inherited: BTreeSet::new(),
     };
     // What Helm generated is what is in use, whether it installed the release or has upgraded it by hand since.
     let inherits = history.has_helm_moved() && (history.stored.is_none() || donor.is_some());

@@ -1,6 +1,6 @@
 //! The first render of a release that Helm, another installer, or a davit whose record is lost has left running.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use davit_cluster::Cluster;
 use jiff::{SignedDuration, Timestamp};
@@ -43,6 +43,7 @@ pub async fn render(renderer: &Renderer<'_>, history: &ReleaseHistory, next: Ren
         deployed: text(&last, "/info/last_deployed").parse().unwrap_or(next.now),
         recorded: helm::objects_in(renderer.cluster, renderer.record, renderer.release, &last).await?,
     };
+    let next = RenderContext { inherited: predecessor.keys(), ..next };
     if text(&last, "/info/status") == "deployed" && !renderer.spec.has_unknowns() {
         let number = history.helm.last_number();
         let standing = RenderContext { number, is_install: number == 1, ..next.clone() };
@@ -79,6 +80,10 @@ pub async fn render_unrecorded(renderer: &Renderer<'_>, install: Render) -> Resu
 }
 
 impl Predecessor<'_> {
+    fn keys(&self) -> BTreeSet<Key> {
+        self.recorded.iter().filter(|(_, is_hook)| !is_hook).map(|(object, _)| object.key.clone()).collect()
+    }
+
     /// A render that has the predecessor's generated values.
     async fn render_with_its_values(&self, context: RenderContext) -> Result<Render> {
         let render = async |context| self.renderer.render(&context).await.draft;
@@ -108,13 +113,14 @@ impl Predecessor<'_> {
             }
         }
         pins.extend(inherit::cosmetic_pins(&objects, &live, self.renderer.digest_key));
-        let pinned = render(RenderContext { pins: pins.clone(), ..RenderContext::of(&draft.revision) }).await?;
+        let again = |pins| RenderContext { pins, inherited: self.keys(), ..RenderContext::of(&draft.revision) };
+        let pinned = render(again(pins.clone())).await?;
         if !pins.iter().any(Pin::is_restart_trigger) || !changes_configuration(&pinned, &live) {
             return Ok(pinned);
         }
         // Pods have to see the new configuration, and a kept checksum would hide it from them.
         pins.retain(|pin| !pin.is_restart_trigger());
-        render(RenderContext { pins, ..RenderContext::of(&draft.revision) }).await
+        render(again(pins)).await
     }
 }
 
