@@ -47,8 +47,14 @@ def test_values_that_change_while_moving_in_take_effect_and_restart_the_pods(ter
     assert kube.get("deployment/web")["spec"]["template"] != pods
 
 
+LOOKED_UP = """
+{{- $live := lookup "v1" "Secret" .Release.Namespace "token" | dig "data" "token" "" }}
+{apiVersion: v1, kind: Secret, metadata: {name: token}, data: {token: {{ $live | default (randAlpha 9 | b64enc) }}}}
+"""
+
+
 def test_a_moved_block_takes_the_place_of_a_helm_release(terraform, chart, kube):
-    app = application(chart)
+    app = application(chart, LOOKED_UP)
     (plugins,) = (PEERS / "plugins" / HELM_PROVIDER).glob("*/*")
     terraform.override(HELM_PROVIDER, plugins)
     terraform.env["KUBE_CONFIG_PATH"] = terraform.env["KUBECONFIG"]
@@ -71,7 +77,8 @@ def test_a_moved_block_takes_the_place_of_a_helm_release(terraform, chart, kube)
     before, login = snapshot(kube), kube.secret("login")
 
     (terraform.folder / "moved.tf").write_text("moved {\n  from = helm_release.old\n  to = davit_chart.rel\n}\n")
-    terraform.up(app).says("0 added, 1 changed, 0 destroyed")
+    assert terraform.plan(app).changed_fields().get(f"Secret/{kube.namespace}/token") is None
+    terraform.apply_saved().says("0 added, 1 changed, 0 destroyed")
 
     assert snapshot(kube) == before
     assert set(terraform.resources()) == {"davit_chart.rel"}

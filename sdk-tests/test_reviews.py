@@ -18,7 +18,10 @@ def test_a_preview_opens_with_a_summary_that_shows_the_changed_lines_of_a_long_t
     tool.up(app("web:1", "refresh every minute"))
 
     tool.preview(app("web:2", "refresh every hour")).says(
-        "upgrade to revision 2", "Deployment web: image: web:1 -> web:2", "- refresh every minute", "+ refresh every hour"
+        "upgrade to revision 2",
+        "Deployment web: image: web:1 -> web:2",
+        "- refresh every minute",
+        "+ refresh every hour",
     )
 
 
@@ -56,7 +59,10 @@ def test_exports_and_addresses_stay_known_while_their_objects_do(terraform, char
 
 
 def test_an_exported_field_is_secret_in_pulumi_where_the_field_is(pulumi, chart, kube):
-    exports = {"password": {"object": "Secret", "path": "data.password"}, "a": {"object": "ConfigMap", "path": "data.a"}}
+    exports = {
+        "password": {"object": "Secret", "path": "data.password"},
+        "a": {"object": "ConfigMap", "path": "data.a"},
+    }
     pulumi.up(chart(LOGIN, config_map("plain", a="readable")), exports=exports)
 
     resources = json.loads(pulumi.state())["checkpoint"]["latest"]["resources"]
@@ -82,7 +88,9 @@ def test_values_as_the_helm_provider_takes_them(terraform, chart, kube):
 def test_an_import_shows_the_diff_against_the_live_release_and_no_secret(terraform, cli, chart, kube):
     app = chart(SETTINGS, LOGIN)
     Helm(cli, kube, 4)("install", app, "--set", "config.region=north,config.word=marlin")
-    (terraform.folder / "import.tf").write_text(f'import {{\n  to = davit_chart.rel\n  id = "{kube.namespace}/rel"\n}}\n')
+    (terraform.folder / "import.tf").write_text(
+        f'import {{\n  to = davit_chart.rel\n  id = "{kube.namespace}/rel"\n}}\n'
+    )
 
     refused = terraform.try_preview(app, sensitiveValues={"config": {"word": "marlin"}}).failed("adopt")
     assert "marlin" not in refused.output
