@@ -12,7 +12,8 @@
 #   make bench-render CHARTS=folder        rendering, against Helm
 #   make bench-installs CHARTS=folder      installs and empty plans, against helm_release
 #   make bench-masking CHARTS=folder       harmless strings that Terraform masks; needs VALUES=folder
-#   make bench-scale                       releases of up to 2,000 objects
+#   make bench-scale                       releases of up to 10,000 objects, and 2,000 against helm_release
+#   make bench-floor                       `pulumi up` against a provider that does nothing
 #   make bench-latency                     time from a last status change to the reported completion
 
 CARGO ?= cargo
@@ -36,7 +37,7 @@ endif
 RELEASE_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e test-faults test-upgrades record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-masking bench-scale bench-latency format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e test-faults test-upgrades record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-masking bench-scale bench-floor bench-latency format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -141,7 +142,7 @@ CHART_FLAGS = "$(or $(CHARTS),$(error name a folder of charts: make $@ CHARTS=fo
 
 bench:
 	@: $(CHART_FLAGS)
-	$(MAKE) --keep-going bench-render bench-installs bench-scale bench-latency
+	$(MAKE) --keep-going bench-render bench-installs bench-scale bench-floor bench-latency
 
 bench-build: tools
 	$(if $(BINARY),$(CARGO) build --release --locked --package davit)
@@ -150,13 +151,16 @@ bench-render: bench-build
 	$(BENCH) bench/compare.py $(CHART_FLAGS) --runs $(RUNS) --helm "$(TOOLS)/helm" --davit "$(RELEASE_DAVIT)"
 
 bench-installs: bench-build
-	DAVIT_TEST_NODE=sim $(BENCH) bench/installs.py $(CHART_FLAGS) $(if $(NAMES),--names "$(NAMES)")
+	DAVIT_TEST_NODE=sim $(BENCH) bench/installs.py $(CHART_FLAGS) --runs $(RUNS) $(if $(NAMES),--names "$(NAMES)")
 
 bench-masking: bench-build
 	$(BENCH) bench/masking.py $(CHART_FLAGS)
 
 bench-scale: bench-build
-	DAVIT_TEST_NODE=sim $(BENCH) bench/scale.py
+	DAVIT_TEST_NODE=sim $(BENCH) bench/scale.py --runs $(RUNS)
+
+bench-floor: bench-build
+	DAVIT_TEST_NODE=sim $(BENCH) bench/floor.py --runs $(RUNS)
 
 bench-latency: bench-build cluster-tools
 	$(BENCH) bench/latency.py

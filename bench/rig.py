@@ -4,18 +4,24 @@ import contextlib
 import json
 import secrets
 import shutil
+import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness import cluster, hcl
 from harness.cli import PEERS
 from harness.kube import Kube, Object
+from harness.process import Process
 from harness.pulumi_tool import Pulumi
 from harness.terraform_tool import SOURCE, Terraform
 from harness.tool import ARCH, DAVIT, RELEASE, VERSION
 
+SAMPLE_SECONDS = 0.1
+PLUGINS = ("terraform-provider-", "pulumi-resource-")
 PULUMI_PROGRAM = """
 import json, pulumi
 pulumi.ComponentResource("davit:index:Chart", "rel", json.load(open("inputs.json")), remote=True)
@@ -36,10 +42,43 @@ def workplace() -> Iterator[tuple[Path, Kube, dict[str, str]]]:
             kube("delete", "namespace", kube.namespace, "--wait=false")
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    # The peak resident memory of the command's largest provider.
+    mebibytes: float
+
+
+def cost_of(start: Callable[[], Process]) -> Cost:
+    """Runs a command, which must succeed."""
+
+    def finish(command: Process) -> float:
+        command.wait(limit=None).succeeded()
+        return time.perf_counter()
+
+    started, peak = time.perf_counter(), 0
+    with start() as command, ThreadPoolExecutor() as pool:
+        ended = pool.submit(finish, command)
+        while not ended.done():
+            peak = max([peak, *map(peak_kibibytes, command.session())])
+            time.sleep(SAMPLE_SECONDS)
+        return Cost(ended.result() - started, peak / 1024)
+
+
+def peak_kibibytes(pid: int) -> int:
+    """Zero for a process that is no provider, or that has ended."""
+    with contextlib.suppress(OSError, IndexError):
+        if Path(Path(f"/proc/{pid}/cmdline").read_text().split("\0")[0]).name.startswith(PLUGINS):
+            return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
+    return 0
+
+
+def median(costs: Sequence[Cost]) -> Cost:
+    return Cost(statistics.median(it.seconds for it in costs), statistics.median(it.mebibytes for it in costs))
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 class MirroredTerraform(Terraform):

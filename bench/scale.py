@@ -1,110 +1,64 @@
-"""Installs ever larger releases through OpenTofu, to show how time and memory grow with the number of objects."""
+"""Installs ever larger releases through OpenTofu, with davit and with `helm_release`, and compares time and memory."""
 
 import argparse
-import contextlib
-import os
 import sys
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
 
-from rig import seconds, workplace
+from large_chart import GROUP_SIZE, TEMPLATE
+from rig import Cost, HelmRelease, MirroredTerraform, cost_of, median, row, workplace
 
 from harness import cluster
 from harness.charts import Charts
-from harness.process import Process
-from harness.terraform_tool import Terraform
-from harness.tool import DAVIT
 
-SAMPLE_SECONDS = 0.05
 # The cost per object at the largest size may be this many times that at the smallest.
 TOLERANCE = 1.5
-# Ten objects, as a small service has them.
-GROUP_SIZE = 10
-TEMPLATE = """
-{{- range $group := until (int .Values.groups) }}
-{{- $name := printf "app-%d" $group }}
-{{- range until 5 }}
----
-{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ $name }}-{{ . }}}, data: {text: {{ repeat 200 "line " | quote }}}}
-{{- end }}
-{{- range until 2 }}
----
-{apiVersion: v1, kind: Secret, metadata: {name: {{ $name }}-{{ . }}}, stringData: {key: {{ randAlphaNum 32 | quote }}}}
-{{- end }}
----
-{apiVersion: v1, kind: ServiceAccount, metadata: {name: {{ $name }}}}
----
-apiVersion: v1
-kind: Service
-metadata: {name: {{ $name }}}
-spec: {selector: {app: {{ $name }}}, ports: [{port: 80}]}
----
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: {{ $name }}}
-spec:
-  selector: {matchLabels: {app: {{ $name }}}}
-  template:
-    metadata: {labels: {app: {{ $name }}}}
-    spec: {containers: [{name: main, image: "local/busybox:1"}]}
-{{- end }}
-"""
+# The most that davit may take, as shares of what `helm_release` takes.
+TIME_TARGET = 0.1
+MEMORY_TARGET = 1
+TIMEOUT_SECONDS = 1800
 
 
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    mebibytes: float
+def measure(engine: type[MirroredTerraform], objects: int) -> tuple[Cost, Cost]:
+    """The install and an empty plan. Each gets a cluster of its own, as deleting a release keeps one busy for long."""
+    with cluster.given_or_throwaway(), workplace() as (folder, kube, env):
+        tool = engine(folder / "program", kube.namespace, env)
+        tool.declare(Charts(folder)(TEMPLATE), {"groups": objects // GROUP_SIZE}, timeout=TIMEOUT_SECONDS)
+        return cost_of(tool.start_up), cost_of(lambda: tool.start(*tool.command("plan", "-detailed-exitcode")))
 
 
-def cost_of(start: Callable[[], Process]) -> Cost:
-    """The command's time, with the CPU time of its providers and the peak memory of the largest."""
-    started, ticks, peak = time.perf_counter(), {}, 0
-    with start() as command, ThreadPoolExecutor() as pool:
-        run = pool.submit(command.wait)
-        while not run.done():
-            for pid in command.instances_of(DAVIT):
-                with contextlib.suppress(OSError, IndexError):
-                    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-                    ticks[pid] = int(user) + int(system)
-                    peak = max(peak, int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]))
-            time.sleep(SAMPLE_SECONDS)
-        run.result().succeeded()
-    return Cost(time.perf_counter() - started, sum(ticks.values()) / os.sysconf("SC_CLK_TCK"), peak / 1024)
-
-
-def measure(objects: int) -> tuple[Cost, float, float]:
-    """The cost of the install, and the seconds of an empty plan and of the destroy."""
-    with workplace() as (folder, kube, env):
-        tool = Terraform(folder / "program", kube.namespace, env)
-        tool.declare(Charts(folder)(TEMPLATE), {"groups": objects // GROUP_SIZE}, timeout=300)
-        install = cost_of(tool.start_up)
-        plan = seconds(lambda: tool.run(*tool.command("plan", "-detailed-exitcode")).succeeded())
-        return install, plan, seconds(tool.destroy)
+def report(name: str, engine: type[MirroredTerraform], objects: int, runs: int) -> Cost:
+    install, plan = map(median, zip(*(measure(engine, objects) for _ in range(runs)), strict=True))
+    row(name, objects, *(cell for it in (install, plan) for cell in (f"{it.seconds:.1f} s", f"{it.mebibytes:.0f} MiB")))
+    return install
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sizes", type=int, nargs="*", default=[250, 500, 1000, 2000], help="numbers of objects")
-    sizes = sorted(parser.parse_args().sizes)
-    if sizes[0] < GROUP_SIZE:
+    parser.add_argument("sizes", type=int, nargs="*", default=[500, 2000, 10000], help="numbers of objects")
+    parser.add_argument("--compare-at", type=int, default=2000, help="the size for helm_release, or 0 for none")
+    parser.add_argument("--runs", type=int, default=3)
+    arguments = parser.parse_args()
+    sizes = sorted({*arguments.sizes, arguments.compare_at} - {0})
+    if not sizes or sizes[0] < GROUP_SIZE:
         parser.error(f"a size must be at least {GROUP_SIZE}")
-    print("| Objects | Install | davit's CPU | davit's memory | Empty plan | Destroy |\n" + "|---" * 6 + "|")
-    costs = []
-    with cluster.given_or_throwaway():
-        for size in sizes:
-            cost, plan, destroy = measure(size)
-            costs.append((cost.seconds / size, cost.mebibytes / size))
-            cells = f"{cost.seconds:.1f} s | {cost.cpu_seconds:.1f} s | {cost.mebibytes:.0f} MiB"
-            print(f"| {size} | {cells} | {plan:.1f} s | {destroy:.1f} s |", flush=True)
-    if any(large > small * TOLERANCE for small, large in zip(costs[0], costs[-1], strict=True)):
-        print("Time or memory grows faster than the release.", file=sys.stderr)
-        return 1
-    return 0
+
+    row("Tool", "Objects", "Install", "Memory", "Empty plan", "Memory")
+    row(*["---"] * 6)
+    costs = {size: report("davit", MirroredTerraform, size, arguments.runs) for size in sizes}
+    small, large, growth = costs[sizes[0]], costs[sizes[-1]], sizes[-1] / sizes[0] * TOLERANCE
+    missed = []
+    if large.seconds > small.seconds * growth or large.mebibytes > small.mebibytes * growth:
+        missed.append("Time or memory grows faster than the release.")
+    if arguments.compare_at:
+        ours, theirs = (
+            costs[arguments.compare_at],
+            report("helm_release", HelmRelease, arguments.compare_at, arguments.runs),
+        )
+        if ours.seconds > theirs.seconds * TIME_TARGET:
+            missed.append(f"The install takes more than {TIME_TARGET} of helm_release's time.")
+        if ours.mebibytes > theirs.mebibytes * MEMORY_TARGET:
+            missed.append("The install takes more memory than helm_release's.")
+    print(*missed, sep="\n", file=sys.stderr)
+    return int(bool(missed))
 
 
 if __name__ == "__main__":

@@ -38,6 +38,8 @@ def given_or_throwaway() -> Iterator[None]:
         given = os.environ.get(KUBECONFIG_VARIABLE)
         kubeconfig = Path(given).resolve(strict=True) if given else stack.enter_context(throwaway_cluster())
         os.environ[KUBECONFIG_VARIABLE] = str(kubeconfig)
+        if not given:
+            stack.callback(os.environ.pop, KUBECONFIG_VARIABLE)
         yield
 
 

@@ -81,8 +81,8 @@ class Process:
     def output(self) -> str:
         return self._log.read_text(errors="replace")
 
-    def wait(self) -> Run:
-        return Run(self._command, self._child.wait(COMMAND_LIMIT), self.output)
+    def wait(self, limit: float | None = COMMAND_LIMIT) -> Run:
+        return Run(self._command, self._child.wait(limit), self.output)
 
     def wait_until[T](self, condition: Callable[[], T | None], what: str) -> T:
         """Like `eventually`, but fails at once if the command ends first."""
@@ -106,21 +106,21 @@ class Process:
 
     def kill_all(self) -> None:
         """`kill -9` of the command and all that it started, as when a pipeline's machine goes away."""
-        for pid in self._session():
+        for pid in self.session():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
     def instances_of(self, program: Path) -> list[int]:
         """The live processes of `program` that the command started."""
         instances = []
-        for pid in self._session():
+        for pid in self.session():
             with contextlib.suppress(OSError):
                 if Path(f"/proc/{pid}/exe").readlink() == program:
                     instances.append(pid)
         return instances
 
-    def _session(self) -> list[int]:
-        # Engines give each plugin a process group of its own, but it stays in their session.
+    def session(self) -> list[int]:
+        """The command and all that it started. A plugin has a process group of its own, but stays in the session."""
         members = []
         for pid in (int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit()):
             with contextlib.suppress(OSError):
