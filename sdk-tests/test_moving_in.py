@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.charts import config_map, hook, manifest, service
+from harness.charts import config_map, deployment, hook, manifest, service
 from harness.cli import PEERS
 from harness.helm import Helm
 from harness.running_app import SLIMMER, application, assert_slimmer, snapshot
@@ -48,13 +48,19 @@ def test_values_that_change_while_moving_in_take_effect_and_restart_the_pods(ter
 
 
 LOOKED_UP = """
+{{- define "token" }}
 {{- $live := lookup "v1" "Secret" .Release.Namespace "token" | dig "data" "token" "" }}
 {apiVersion: v1, kind: Secret, metadata: {name: token}, data: {token: {{ $live | default (randAlpha 9 | b64enc) }}}}
+{{- end }}
+{{- include "token" . }}
 """
 
 
 def test_a_moved_block_takes_the_place_of_a_helm_release(terraform, chart, kube):
-    app = application(chart, LOOKED_UP)
+    # Helm's checksum is of another token than the Secret has, as each `include` draws anew.
+    reader = deployment("reader", replicas=0)
+    reader["spec"]["template"]["metadata"]["annotations"] = {"sum": '{{ include "token" . | sha256sum }}'}
+    app = application(chart, LOOKED_UP, reader)
     (plugins,) = (PEERS / "plugins" / HELM_PROVIDER).glob("*/*")
     terraform.override(HELM_PROVIDER, plugins)
     terraform.env["KUBE_CONFIG_PATH"] = terraform.env["KUBECONFIG"]

@@ -43,7 +43,6 @@ pub async fn render(renderer: &Renderer<'_>, history: &ReleaseHistory, next: Ren
         deployed: text(&last, "/info/last_deployed").parse().unwrap_or(next.now),
         recorded: helm::objects_in(renderer.cluster, renderer.record, renderer.release, &last).await?,
     };
-    let next = RenderContext { inherited: predecessor.keys(), ..next };
     if text(&last, "/info/status") == "deployed" && !renderer.spec.has_unknowns() {
         let number = history.helm.last_number();
         let standing = RenderContext { number, is_install: number == 1, ..next.clone() };
@@ -113,7 +112,11 @@ impl Predecessor<'_> {
             }
         }
         pins.extend(inherit::cosmetic_pins(&objects, &live, self.renderer.digest_key));
-        let again = |pins| RenderContext { pins, inherited: self.keys(), ..RenderContext::of(&draft.revision) };
+        // So far a looked-up value has counted as chance, since Helm drew one where it found none. From here on the
+        // release's own objects are settled, so that a plan can promise what is made of them.
+        let settled =
+            RenderContext { inherited: self.keys(), lookups: [].into(), ..RenderContext::of(&draft.revision) };
+        let again = |pins| RenderContext { pins, ..settled.clone() };
         let pinned = render(again(pins.clone())).await?;
         if !pins.iter().any(Pin::is_restart_trigger) || !changes_configuration(&pinned, &live) {
             return Ok(pinned);
