@@ -68,6 +68,16 @@ fn reflects(live: &Value, sent: &Value) -> bool {
     }
 }
 
+/// The objects of a list, whose items lack their kind.
+fn take_items(page: &mut Value, resource: &Resource) -> Vec<Value> {
+    let mut objects = page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+    objects.retain(Value::is_object);
+    for object in &mut objects {
+        (object["apiVersion"], object["kind"]) = (resource.api_version.as_str().into(), resource.kind.as_str().into());
+    }
+    objects
+}
+
 impl Cluster {
     /// The object, with its `managedFields`, in another version if its own is not served. `None` only if the API
     /// server says that it does not exist, or no longer serves its kind.
@@ -92,6 +102,24 @@ impl Cluster {
             self.resolve(api_version, kind, Version::Exact, Proof::Recent).await?;
         }
         Ok(listed?.0)
+    }
+
+    /// Up to `limit` objects of a kind in a namespace, and whether those are all. Releases' records are left out, as
+    /// they are large and no chart holds one.
+    pub async fn list_first(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        limit: usize,
+    ) -> Result<(Vec<Value>, bool), Error> {
+        let resource = self.resolve(api_version, kind, Version::Exact, Proof::Recent).await?;
+        let mut path = format!("{}?limit={limit}", resource.collection(Some(namespace))?);
+        if (api_version, kind) == ("v1", "Secret") {
+            path += &format!("&fieldSelector={}", escape("type!=helm.sh/release.v1,type!=davit.dev/release.v1"));
+        }
+        let mut page = self.json(&Request::get(path)).await?;
+        Ok((take_items(&mut page, &resource), text(&page["metadata"]["continue"]).is_empty()))
     }
 
     /// Applies the object on the server, taking over any field that it sets.
@@ -218,15 +246,7 @@ impl Cluster {
                 }
                 other => other?,
             };
-            for mut object in
-                page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default()
-            {
-                if let Some(fields) = object.as_object_mut() {
-                    fields.insert("apiVersion".into(), resource.api_version.as_str().into());
-                    fields.insert("kind".into(), resource.kind.as_str().into());
-                    objects.push(object);
-                }
-            }
+            objects.extend(take_items(&mut page, resource));
             match text(&page["metadata"]["continue"]) {
                 "" => return Ok((objects, text(&page["metadata"]["resourceVersion"]).into())),
                 token => paging = format!("limit={PAGE_SIZE}&continue={}", escape(token)),

@@ -3,6 +3,7 @@
 pub mod address;
 pub mod apply;
 pub mod body;
+pub mod concurrent;
 pub mod connector;
 pub mod dependents;
 pub mod during;

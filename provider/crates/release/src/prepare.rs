@@ -4,6 +4,7 @@ pub mod dry_run;
 mod namespace_labels;
 pub mod observe;
 pub mod prepared;
+pub mod refreshed;
 mod unready;
 pub mod view;
 
@@ -27,6 +28,7 @@ use davit_plan::plan::release::plan;
 use crate::live::exports::read_exports;
 use crate::prepare::observe::observe_objects;
 use crate::prepare::prepared::PreparedPlan;
+use crate::prepare::refreshed::Refreshed;
 use crate::render::renderer::Renderer;
 use crate::render::revisions::{choose_revision, is_unrenderable, unknown_render};
 use crate::render::source::Source;
@@ -43,20 +45,21 @@ pub struct Vacated {
 
 /// Plans a run. Without a cluster it plans an install from the chart alone.
 pub async fn prepare(cluster: Option<&Cluster>, spec: Spec, purpose: Purpose, report: &Report) -> Result<PreparedPlan> {
-    prepare_after(cluster, spec, purpose, Vacated::default(), report).await
+    prepare_after(cluster, spec, purpose, Vacated::default(), Refreshed::default(), report).await
 }
 
-/// [`prepare`] for the cluster as it will be once `vacated` is gone.
+/// [`prepare`] for the cluster as it will be once `vacated` is gone, without reading again what has been `refreshed`.
 pub async fn prepare_after(
     cluster: Option<&Cluster>,
     spec: Spec,
     purpose: Purpose,
     vacated: Vacated,
+    refreshed: Refreshed,
     report: &Report,
 ) -> Result<PreparedPlan> {
     let (scrubber, cluster) = (spec.scrubber.clone(), cluster.map(|cluster| cluster.with_patience(spec.timeout())));
     let cluster = cluster.map(|cluster| reporting_retries(&cluster, report));
-    build_plan(cluster.as_ref(), spec, purpose, vacated, report).await.map_err(|error| scrubber.error(error))
+    build_plan(cluster.as_ref(), spec, purpose, vacated, refreshed, report).await.map_err(|error| scrubber.error(error))
 }
 
 async fn build_plan(
@@ -64,6 +67,7 @@ async fn build_plan(
     spec: Spec,
     purpose: Purpose,
     vacated: Vacated,
+    refreshed: Refreshed,
     report: &Report,
 ) -> Result<PreparedPlan> {
     let release = spec.release(cluster.map_or("default", Cluster::default_namespace));
@@ -71,7 +75,7 @@ async fn build_plan(
     let load = async { if spec.is_chart_known() { Source::load(&spec, report).await.map(Some) } else { Ok(None) } };
     let recall = async {
         match observed.filter(|_| vacated.release.as_ref() != Some(&release)) {
-            Some(cluster) => load_history(cluster, &release).await,
+            Some(cluster) => load_history(cluster, &release, refreshed.stored).await,
             None => Ok(ReleaseHistory::default()),
         }
     };
@@ -118,7 +122,7 @@ async fn build_plan(
         let namespace = &snapshot.release.namespace;
         let outside = if draft.is_shape_unknown { Vec::new() } else { spec.rules.outside(&held, namespace)? };
         if let Some(cluster) = observed {
-            observe_objects(cluster, &mut snapshot, &draft).await?;
+            observe_objects(cluster, &mut snapshot, &draft, refreshed.live).await?;
             snapshot.live.retain(|key, _| !vacated.objects.contains(key));
         }
         Ok((plan(&spec, &snapshot, draft)?, outside))

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use davit_release::{Cluster, Connector, Level, Report, lock};
+use davit_release::{CheckedPlan, Cluster, Connector, Level, Refreshed, Report, lock};
 use tokio_util::sync::CancellationToken;
 
 use crate::block::Block;
 use crate::claims::Claims;
 use crate::handover::Handovers;
 use crate::proto::Diagnostic;
-use crate::recent::RecentPlans;
+use crate::recent::{Change, Recent};
 use crate::spelling::respell;
 use crate::{diagnostics, log};
 
@@ -20,7 +20,9 @@ use crate::{diagnostics, log};
 pub struct Context {
     pub connector: OnceLock<Connector>,
     pub stop: CancellationToken,
-    pub plans: RecentPlans,
+    pub plans: Recent<Change, CheckedPlan>,
+    /// By the owner token of the release.
+    pub refreshes: Recent<String, Refreshed>,
     /// Each running apply holds it for reading.
     pub applies: tokio::sync::RwLock<()>,
     pub handovers: Handovers,
@@ -102,8 +104,12 @@ impl<'a> Call<'a> {
         &self.context.stop
     }
 
-    pub fn plans(&self) -> &'a RecentPlans {
+    pub fn plans(&self) -> &'a Recent<Change, CheckedPlan> {
         &self.context.plans
+    }
+
+    pub fn refreshes(&self) -> &'a Recent<String, Refreshed> {
+        &self.context.refreshes
     }
 
     pub fn claims(&self) -> &'a Claims {

@@ -8,7 +8,7 @@ use davit_release::{
     CheckedPlan, Connector, ErrorKind, Forecast, Observer, Pruning, Purpose, ReleaseId, Run, Spec, Teardown, digest,
     is_any_live, prepare, text,
 };
-use davit_release::{DestroyPlan, Engine, check_replacement};
+use davit_release::{DestroyPlan, Engine, Vacated, check_replacement, prepare_after};
 use davit_schema::{ChartOutputs, ExportRule};
 use serde_json::{Value, json};
 
@@ -145,11 +145,13 @@ async fn preview(
     {
         check_replacement(cluster, spec.clone(), &release, &old.owner, &call.report).await?;
     }
-    let plan = match prepare(cluster, spec, Purpose::StablePreview, &call.report).await {
-        // What stands in the way is the old release, which is destroyed first.
-        Err(error) if old.is_some() && error.kind != ErrorKind::Source && cluster.is_some() => return Ok(None),
-        prepared => prepared?,
-    };
+    let refreshed = owner.and_then(|owner| call.refreshes().take(&owner.into())).unwrap_or_default();
+    let plan =
+        match prepare_after(cluster, spec, Purpose::StablePreview, Vacated::default(), refreshed, &call.report).await {
+            // What stands in the way is the old release, which is destroyed first.
+            Err(error) if old.is_some() && error.kind != ErrorKind::Source && cluster.is_some() => return Ok(None),
+            prepared => prepared?,
+        };
     let tried_in = cluster.filter(|_| old.is_none());
     if tried_in.is_some() {
         plan.admit(owner)?;
@@ -278,6 +280,7 @@ pub async fn read(call: &Call<'_>, mut state: Block, private: &mut Private) -> R
         return Ok(Some(state));
     }
     private.drifted = found.drifted;
+    call.refreshes().keep(owner, found.refreshed);
     if let Some(rules) = spec_exports(&state)? {
         let (mut exported, read) = (state.get("exported")?.value, observer.exported(&rules, &release.namespace).await?);
         // A field that is missing keeps its last value, for the sake of the resources that were made from it.

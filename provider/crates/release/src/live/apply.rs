@@ -36,8 +36,10 @@ pub struct Applier<'a> {
     pub cluster: &'a Cluster,
     pub claimant: &'a Claimant,
     pub terms: &'a Terms,
-    /// The deletions of the plan that may be brought forward for this object's sake.
+    /// The deletions of the plan.
     pub removals: &'a [Removal],
+    /// Whether one of them may be brought forward for this object's sake.
+    pub may_remove: &'a (dyn Fn(&Removal) -> bool + Sync),
     pub report: &'a Report,
 }
 
@@ -117,7 +119,8 @@ impl Applier<'_> {
                     }
                 },
             };
-            let holders = predecessors(object, &refusal.to_string(), self.removals);
+            let mut holders = predecessors(object, &refusal.to_string(), self.removals);
+            holders.retain(|holder| (self.may_remove)(holder));
             if made_room_at.is_none_or(|at| at.elapsed() > QUOTA_DELAY)
                 && self.remove_one_of(&holders, options.timeout).await?
             {

@@ -1,25 +1,29 @@
 //! Reads objects, and what decides whether their differing fields are drift.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::live::address::Versioned;
 use davit_cluster::Cluster;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
 use crate::live::address::Addressed;
+use crate::live::concurrent::{CONCURRENCY, each};
 use crate::live::during::During;
 use davit_plan::model::drift::Tolerance;
 use davit_plan::model::error::Result;
-use davit_plan::model::key::Key;
+use davit_plan::model::key::{Key, text};
 use davit_plan::model::object::Object;
 use davit_plan::model::replicas::{self, SCALERS, Scaling};
 use davit_plan::model::selector::FieldPath;
 use davit_plan::model::snapshot::Live;
 use davit_plan::plan::scaling::scaling_among;
 
-/// How many requests one release has under way at a time.
-pub(crate) const CONCURRENCY: usize = 16;
+/// With fewer objects of a kind in a namespace, reading each costs less than listing them.
+const FEWEST_LISTED: usize = 8;
+
+/// How many objects a list may hold for each that is wanted.
+const LISTED_PER_WANTED: usize = 3;
 
 /// Those of `objects` that exist.
 pub async fn read_all(cluster: &Cluster, objects: Vec<&Object>) -> Result<HashMap<Key, Value>> {
@@ -28,9 +32,41 @@ pub async fn read_all(cluster: &Cluster, objects: Vec<&Object>) -> Result<HashMa
 
 /// Those that exist of the objects with these keys and API versions.
 pub async fn read_keys(cluster: &Cluster, keys: Vec<(&Key, &str)>) -> Result<HashMap<Key, Value>> {
-    let reads: Vec<_> = keys.into_iter().map(|(key, api_version)| read_one(cluster, key, api_version)).collect();
-    let found: Vec<_> = stream::iter(reads).buffer_unordered(CONCURRENCY).try_collect().await?;
-    Ok(found.into_iter().flatten().collect())
+    let mut kinds: BTreeMap<_, Vec<&Key>> = BTreeMap::new();
+    keys.into_iter()
+        .for_each(|(key, api_version)| kinds.entry((api_version, &key.kind, &key.namespace)).or_default().push(key));
+    let kinds: Vec<_> = kinds.into_iter().map(|((api_version, ..), keys)| (api_version, keys)).collect();
+    let lists = each(kinds.len(), CONCURRENCY, |index| read_listed(cluster, kinds[index].0, &kinds[index].1));
+    let (mut found, mut unread) = (HashMap::new(), Vec::new());
+    for (listed, rest) in lists.collect::<Vec<_>>().await {
+        found.extend(listed);
+        unread.extend(rest);
+    }
+    let reads = each(unread.len(), CONCURRENCY, |index| read_one(cluster, unread[index].0, unread[index].1));
+    found.extend(reads.try_collect::<Vec<_>>().await?.into_iter().flatten());
+    Ok(found)
+}
+
+/// Reads objects of one kind and namespace with a single request, if that pays. Also returns those that are left to read.
+async fn read_listed<'a>(
+    cluster: &Cluster,
+    api_version: &'a str,
+    keys: &[&'a Key],
+) -> (Vec<(Key, Value)>, Vec<(&'a Key, &'a str)>) {
+    let (mut wanted, mut found): (HashMap<_, _>, _) =
+        (keys.iter().map(|key| (key.name.as_str(), *key)).collect(), Vec::new());
+    // Whatever keeps a list from being read, such as a missing right, is for the single reads to deal with.
+    if let Some(Key { kind, namespace, .. }) =
+        keys.first().filter(|key| keys.len() >= FEWEST_LISTED && !key.namespace.is_empty())
+        && let Ok((listed, is_whole)) =
+            cluster.list_first(api_version, kind, namespace, keys.len() * LISTED_PER_WANTED).await
+    {
+        found.extend(
+            listed.into_iter().filter_map(|live| Some((wanted.remove(text(&live, "/metadata/name"))?.clone(), live))),
+        );
+        wanted.retain(|_, _| !is_whole);
+    }
+    (found, wanted.into_values().map(|key| (key, api_version)).collect())
 }
 
 async fn read_one(cluster: &Cluster, key: &Key, api_version: &str) -> Result<Option<(Key, Value)>> {

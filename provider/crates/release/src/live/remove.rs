@@ -12,10 +12,11 @@ use davit_plan::model::kinds::Group;
 use davit_plan::model::ownership::{Claimant, Holder};
 use davit_plan::model::report::Report;
 use davit_plan::plan::steps::{Fate, Removal};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 use serde_json::Value;
 
 use crate::live::address::Versioned;
+use crate::live::concurrent::each;
 use crate::live::dependents::read_occupants;
 use crate::live::during::During;
 
@@ -34,10 +35,12 @@ impl Remover<'_> {
     pub async fn remove_all(&self, removals: Vec<&Removal>) -> Result<()> {
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for removal in removals {
-            groups.entry(removal.place).or_default().push(self.remove(removal));
+            groups.entry(removal.place).or_default().push(removal);
         }
         for removals in groups.into_values().rev() {
-            stream::iter(removals).buffer_unordered(CONCURRENCY).try_for_each(async |_| Ok(())).await?;
+            each(removals.len(), CONCURRENCY, |index| self.remove(removals[index]))
+                .try_for_each(async |_| Ok(()))
+                .await?;
         }
         Ok(())
     }
@@ -95,8 +98,7 @@ impl Remover<'_> {
             (Key::new(&api_version, kind, text(live, "/metadata/namespace"), text(live, "/metadata/name")), live)
         });
         let due: Vec<_> = keyed.filter(|(key, _)| !is_spared(key)).collect();
-        let deletes: Vec<_> = due.iter().map(|(key, live)| self.delete(key, &api_version, live)).collect();
-        stream::iter(deletes).buffer_unordered(CONCURRENCY).try_collect().await
+        each(due.len(), CONCURRENCY, |index| self.delete(&due[index].0, &api_version, due[index].1)).try_collect().await
     }
 
     async fn delete(&self, key: &Key, api_version: &str, live: &Value) -> Result<()> {

@@ -7,7 +7,7 @@ use davit_plan::model::key::ReleaseId;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
-use crate::live::read::CONCURRENCY;
+use crate::live::concurrent::CONCURRENCY;
 use crate::storage::store::{list_releases, read_stored};
 
 #[derive(Default, Serialize)]

@@ -11,6 +11,7 @@ use crate::live::exports::read_exports;
 use crate::live::read::read_all;
 use crate::live::read::{self};
 use crate::prepare::prepared::outputs;
+use crate::prepare::refreshed::Refreshed;
 use crate::storage::store::read_stored;
 use davit_plan::model::digest;
 use davit_plan::model::drift::{self, Difference};
@@ -49,17 +50,19 @@ pub struct Observation {
     pub drifted: Vec<String>,
     /// Those of the deployed revision, with placeholders for secrets.
     pub outputs: ChartOutputs,
+    pub refreshed: Refreshed,
 }
 
 /// A release's record, read once for the refresh of all its objects.
 pub struct Observer {
     cluster: Cluster,
     pub(crate) stored: Option<Stored>,
+    is_screened: bool,
 }
 
 impl Observer {
     pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<Self> {
-        Ok(Self { cluster: cluster.clone(), stored: read_stored(cluster, release).await? })
+        Ok(Self { cluster: cluster.clone(), stored: read_stored(cluster, release).await?, is_screened: false })
     }
 
     /// Whether a stored revision was rendered without a masker.
@@ -68,6 +71,7 @@ impl Observer {
     }
 
     pub fn screen(&mut self, masker: &Masker) {
+        self.is_screened = true;
         self.stored.iter_mut().for_each(|stored| masker.screen_stored(stored));
     }
 
@@ -118,7 +122,10 @@ impl Observer {
         };
         let outputs = revisions.last().map(outputs).unwrap_or_default();
         let chart_name = revisions.last().map(|revision| revision.chart_name.clone()).unwrap_or_default();
+        // A plan screens an older revision in its own way.
+        let refreshed = Refreshed { stored: self.stored.clone().filter(|_| !self.is_screened), live };
         Ok(Some(Observation {
+            refreshed,
             chart_name,
             owner: record.owner.clone(),
             status: record.status.name(),

@@ -24,7 +24,8 @@ pub async fn check_replacement(
         let deleted = destroy.plan.removals.into_iter().filter(|removal| removal.deletes());
         vacated = Vacated { release: Some(old.clone()), objects: deleted.map(|removal| removal.key).collect() };
     }
-    let prepared = prepare_after(Some(cluster), spec, Purpose::Preview, vacated, &Report::silent()).await?;
+    let prepared =
+        prepare_after(Some(cluster), spec, Purpose::Preview, vacated, Default::default(), &Report::silent()).await?;
     prepared.admit(None)?;
     prepared.dry_run(Some(cluster), report).await.map(drop)
 }

@@ -211,7 +211,14 @@ impl StandaloneObject {
     }
 
     fn applier<'a>(&'a self, terms: &'a Terms, report: &'a Report) -> Applier<'a> {
-        Applier { cluster: &self.cluster, claimant: &self.claimant, terms, removals: &[], report }
+        Applier {
+            cluster: &self.cluster,
+            claimant: &self.claimant,
+            terms,
+            removals: &[],
+            may_remove: &|_| false,
+            report,
+        }
     }
 
     fn rules(&self) -> ChangeRules {

@@ -15,11 +15,11 @@ use davit_plan::plan::change::{ChangeRules, Subject, Terms};
 use davit_plan::plan::release::awaits_transform;
 use davit_plan::plan::summary::Summary;
 use davit_plan::plan::warnings::warnings;
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 
 use crate::live::apply::{Applier, Trial};
+use crate::live::concurrent::in_order;
 use crate::live::dependents::read_dependents;
-use crate::live::read::CONCURRENCY;
 use crate::prepare::prepared::PreparedPlan;
 
 const LARGEST_DRY_RUN_CRD: usize = 16 * 1024;
@@ -77,10 +77,11 @@ impl PreparedPlan {
         let no_terms = Terms::default();
         let hooks = hooks.map(|(_, step)| (self.hook_object(step), Change::Create, &no_terms));
         let (planner, redefined) = (&self.planner(), &redefined);
-        let trials: Vec<_> = objects()
-            .map(|(object, planned)| (object, planned.change.clone(), &planned.terms))
-            .chain(hooks)
-            .map(|(object, change, terms)| async move {
+        let due: Vec<_> =
+            objects().map(|(object, planned)| (object, planned.change.clone(), &planned.terms)).chain(hooks).collect();
+        let trials = in_order(due.len(), |index| {
+            let (object, change, terms) = due[index].clone();
+            async move {
                 let key = &object.key;
                 // The run has these tried once the engine has passed them on.
                 let is_transformed = self.snapshot.entry(key).is_some_and(|entry| entry.transformed)
@@ -90,14 +91,14 @@ impl PreparedPlan {
                 }
                 let (subject, report) = (planner.subject(object, terms.tolerance.scaling), report.about(key.title()));
                 let (claimant, removals) = (&planner.rules.claimant, &self.removals);
-                let applier = Applier { cluster, claimant, terms, removals, report: &report };
+                let applier = Applier { cluster, claimant, terms, removals, may_remove: &|_| false, report: &report };
                 if self.vacated.contains(key) {
                     return try_as_new(applier, object).await.map(|()| change);
                 }
                 try_change(applier, &planner.rules, &subject, change).await
-            })
-            .collect();
-        let results: Vec<_> = stream::iter(trials).buffered(CONCURRENCY).collect().await;
+            }
+        });
+        let results: Vec<_> = trials.collect().await;
         if self.action != Action::Rollback {
             together(results.iter().filter_map(|result| result.as_ref().err().cloned()).collect())?;
         }

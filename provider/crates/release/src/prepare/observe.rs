@@ -15,13 +15,20 @@ use davit_plan::model::snapshot::Snapshot;
 use davit_plan::plan::removals::leftovers;
 use davit_plan::plan::stale_pods::may_have_stale_pods;
 
+use serde_json::Value;
+
 use crate::live::dependents::read_dependents;
 use crate::live::read::{is_at_zero, is_rescaled, read_keys, read_scalers};
 use crate::live::stateful_sets::read_pods;
 use crate::storage::helm;
 
-/// Reads the draft's objects and hooks, and what the release has besides.
-pub async fn observe_objects(cluster: &Cluster, snapshot: &mut Snapshot, draft: &Draft) -> Result<()> {
+/// Reads the draft's objects and hooks, and what the release has besides. Those in `live` have just been read.
+pub async fn observe_objects(
+    cluster: &Cluster,
+    snapshot: &mut Snapshot,
+    draft: &Draft,
+    mut live: HashMap<Key, Value>,
+) -> Result<()> {
     if snapshot.history.has_helm_moved() {
         for release in helm::releases(&snapshot.history.helm)? {
             let objects = helm::objects_in(Some(cluster), snapshot.record(), &snapshot.release, &release).await?;
@@ -38,7 +45,9 @@ pub async fn observe_objects(cluster: &Cluster, snapshot: &mut Snapshot, draft: 
     let deletable: HashMap<_, _> = left.chain(hooks.map(|hook| (&hook.key, hook.api_version()))).collect();
     let mut keys = deletable.clone();
     keys.extend(revision.sent_objects().map(|object| (&object.key, object.api_version())));
-    let live = read_keys(cluster, keys.into_iter().collect()).await?;
+    live.retain(|key, live| keys.get(key).is_some_and(|api_version| live["apiVersion"] == *api_version));
+    keys.retain(|key, _| !live.contains_key(key));
+    live.extend(read_keys(cluster, keys.into_iter().collect()).await?);
 
     let dependents =
         read_dependents(cluster, deletable.into_keys().filter(|key| live.contains_key(key)).collect()).await?;

@@ -15,6 +15,9 @@ use davit_plan::model::revision::HookObject;
 use davit_plan::model::spec::Spec;
 use davit_plan::plan::order::assign_waves;
 
+/// The record lists every object in one Secret, which holds 1 MiB.
+const MOST_OBJECTS: usize = 10_000;
+
 #[derive(Default)]
 pub struct Gathered {
     pub objects: Vec<Object>,
@@ -31,6 +34,12 @@ pub async fn gather(
     namespace: &str,
 ) -> Result<Gathered> {
     let (mut gathered, mut subcharts, mut places) = (Gathered::default(), Vec::new(), HashMap::new());
+    let count = manifests.iter().filter(|manifest| manifest.hook.is_none()).count();
+    if count > MOST_OBJECTS {
+        return Err(ErrorKind::Input.error(format_args!(
+            "the chart has {count} objects, and a release may have {MOST_OBJECTS} at most. Split it into several"
+        )));
+    }
     let skips_crds = spec.inputs.skip_crds == Some(true);
     for manifest in manifests.into_iter().filter(|manifest| !(skips_crds && manifest.from_crds)) {
         let Manifest { source, subchart, object: mut content, hook, .. } = manifest;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use davit_chart::Event;
 use davit_schema::PostHooks;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 
 use super::Run;
-use crate::live::read::CONCURRENCY;
+use crate::live::concurrent::{CONCURRENCY, each};
 use crate::live::watch::{Watched, summary};
 use crate::run::hooks::EventRunner;
 use crate::storage::session::Session;
@@ -170,8 +170,8 @@ impl Run {
         // A repair answers only for the objects that it has sent.
         if self.plan.action != Action::Keep {
             let objects = self.plan.revision.objects.iter().enumerate().filter(|(_, object)| object.wave <= wave);
-            let starts: Vec<_> = objects.map(|(index, _)| self.watch_unchanged(index, report)).collect();
-            stream::iter(starts).buffer_unordered(CONCURRENCY).try_collect::<()>().await?;
+            let due: Vec<_> = objects.map(|(index, _)| index).collect();
+            each(due.len(), CONCURRENCY, |at| self.watch_unchanged(due[at], report)).try_collect::<()>().await?;
         }
         self.replace_misfit_pods(wave, report).await?;
         let (all, timeout) = (self.watched(), self.plan.spec.timeout());

@@ -28,6 +28,7 @@ use davit_plan::model::report::{Report, Scrubber};
 use davit_plan::model::selector::FieldPath;
 use davit_plan::plan::change::{Subject, Terms, run_digest};
 use davit_plan::plan::release::awaits_transform;
+use davit_plan::plan::steps::Removal;
 
 /// How long an object's status may stand still before its step hands the wait over.
 const STANDSTILL: Duration = Duration::from_secs(20);
@@ -108,8 +109,14 @@ impl Run {
             subject.tolerance.ignored = ignored;
             let change = planner.rules.change(&subject)?;
             let (terms, removals) = (planner.rules.terms(&subject, &change), &self.plan.removals);
-            let applier =
-                Applier { cluster, claimant: &planner.rules.claimant, terms: &terms, removals, report: &report };
+            let applier = Applier {
+                cluster,
+                claimant: &planner.rules.claimant,
+                terms: &terms,
+                removals,
+                may_remove: &|_| false,
+                report: &report,
+            };
             Ok((try_change(applier, &planner.rules, &subject, change).await?, terms))
         };
         planned.await.map_err(|error| self.plan.scrubber.error(own_scrubber(state).error(error)))
@@ -126,7 +133,11 @@ impl Run {
     /// Replaces the pods that do not fit their StatefulSets, in the waves up to `wave`.
     pub(super) async fn replace_misfit_pods(&self, wave: u32, report: &Report) -> Result<()> {
         let states = self.state().objects.clone();
-        let sets = states.iter().filter(|(index, state)| state.is_sent && self.object(**index, state).wave <= wave);
+        let sets = states.iter().filter(|(index, state)| {
+            state.is_sent
+                && !self.terms(**index, state).stale_pods.is_empty()
+                && self.object(**index, state).wave <= wave
+        });
         let replacements = sets.map(async |(index, state)| {
             let (set, stale) = (self.object(*index, state), &self.terms(*index, state).stale_pods);
             PodReplacer { cluster: &self.cluster, set, stale, timeout: self.plan.spec.timeout(), report }
@@ -200,11 +211,11 @@ impl Run {
 
         let (examined, mut terms) = (plan.snapshot.live(&object.key), self.terms(index, &state).clone());
         terms.tolerance.ignored.extend_from_slice(&state.ignored);
-        let removals = self.early_removals(&object.key);
+        let may_remove = |removal: &Removal| self.may_remove_early(removal);
         let (adopts, replacement) = (plan.spec.adopts(), change.replacement());
         let options = SendOptions { timeout: session.timeout, adopts, examined, replacement };
         let Sent { live: applied, digest, baseline, lacks_ttl } =
-            Applier { removals: &removals, ..session.applier(&terms, report) }
+            Applier { removals: &plan.removals, may_remove: &may_remove, ..session.applier(&terms, report) }
                 .apply(object, plan.digest_key(), options)
                 .await?;
         {

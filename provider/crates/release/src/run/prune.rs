@@ -56,15 +56,9 @@ impl Run {
         self.pruning == Pruning::Ours || !removal.is_in_engine_state || (cannot_wait && guard == Some(Guard::None))
     }
 
-    /// The deletions that may be brought forward if the object at `key` needs what they hold.
-    pub(super) fn early_removals(&self, key: &Key) -> Vec<Removal> {
-        let alike = self.plan.removals.iter().filter(|it| it.deletes() && it.key.is(&key.group, &key.kind));
-        let mut early: Vec<_> = alike.filter(|removal| self.may_delete(removal, true)).cloned().collect();
-        if !early.is_empty() {
-            let sent = self.transformed_keys();
-            early.retain(|removal| !sent.contains(&removal.key));
-        }
-        early
+    /// Whether a deletion may be brought forward for the sake of an object that needs what the old one holds.
+    pub(super) fn may_remove_early(&self, removal: &Removal) -> bool {
+        self.may_delete(removal, true) && !self.transformed_keys().contains(&removal.key)
     }
 
     pub(super) fn drop_removed(&self, session: &Session) {

@@ -125,7 +125,7 @@ impl Run {
         let mut snapshot = Snapshot::new(failed.release.clone(), failed.digest_key().into(), history);
         let revision = Revision { is_install: false, ..deployed.clone() };
         let draft = Draft { revision, action: Action::Rollback, is_shape_unknown: false };
-        observe_objects(&self.cluster, &mut snapshot, &draft).await?;
+        observe_objects(&self.cluster, &mut snapshot, &draft, Default::default()).await?;
         let (mut plan, scrubber) = (plan(&spec, &snapshot, draft)?, failed.scrubber.clone());
         if failed.action == Action::Install {
             spare_older_objects(&mut plan, &failed.snapshot);

@@ -1,9 +1,9 @@
 //! Runs a plan's steps for an engine that does not schedule them itself.
 
 use davit_schema::ChartOutputs;
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 
-use crate::live::read::CONCURRENCY;
+use crate::live::concurrent::{CONCURRENCY, each};
 use crate::run::Run;
 use davit_plan::model::action::Action;
 use davit_plan::model::error::Result;
@@ -44,9 +44,9 @@ impl Run {
         let Work::Objects { steps, .. } = &phase.work else { return Ok(()) };
         let (first, second): (Vec<&ObjectStep>, Vec<_>) = steps.iter().partition(|step| step.after.is_none());
         for round in [first, second] {
-            let applies: Vec<_> = round.into_iter().map(|step| self.execute_object(step.index, report)).collect();
+            let applies = each(round.len(), CONCURRENCY, |at| self.execute_object(round[at].index, report));
             // A failed step is still saving the record when the others return, so none is dropped.
-            let results: Vec<_> = stream::iter(applies).buffer_unordered(CONCURRENCY).collect().await;
+            let results: Vec<_> = applies.collect().await;
             results.into_iter().collect::<Result<()>>()?;
         }
         Ok(())

@@ -9,11 +9,15 @@ use davit_plan::model::record::Status;
 use crate::live::read::read_all;
 use crate::storage::helm;
 use crate::storage::lease::Lease;
-use crate::storage::store::read_stored;
+use crate::storage::store::read_stored_anew;
 
-pub async fn load_history(cluster: &Cluster, release: &ReleaseId) -> Result<ReleaseHistory> {
-    let (stored, helm, holder) =
-        tokio::try_join!(read_stored(cluster, release), helm::read(cluster, release), Lease::holder(cluster, release))?;
+/// The revisions of `known` are not read again.
+pub async fn load_history(cluster: &Cluster, release: &ReleaseId, known: Option<Stored>) -> Result<ReleaseHistory> {
+    let (stored, helm, holder) = tokio::try_join!(
+        read_stored_anew(cluster, release, known),
+        helm::read(cluster, release),
+        Lease::holder(cluster, release)
+    )?;
     let mut is_uninstalled = false;
     if let Some(Stored { head, deployed: Some(deployed), .. }) = &stored
         && head.record.status == Status::Deployed

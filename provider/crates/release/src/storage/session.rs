@@ -63,7 +63,14 @@ impl Session {
     }
 
     pub fn applier<'a>(&'a self, terms: &'a Terms, report: &'a Report) -> Applier<'a> {
-        Applier { cluster: &self.cluster, claimant: &self.claimant, terms, removals: &[], report }
+        Applier {
+            cluster: &self.cluster,
+            claimant: &self.claimant,
+            terms,
+            removals: &[],
+            may_remove: &|_| false,
+            report,
+        }
     }
 
     pub fn remover<'a>(&'a self, report: &'a Report) -> Remover<'a> {

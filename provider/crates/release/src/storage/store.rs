@@ -44,7 +44,15 @@ pub async fn read_head(cluster: &Cluster, release: &ReleaseId) -> Result<Option<
 }
 
 pub async fn read_stored(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Stored>> {
+    read_stored_anew(cluster, release, None).await
+}
+
+/// Reads the record, and its revisions unless it has not been written since `known` was read.
+pub async fn read_stored_anew(cluster: &Cluster, release: &ReleaseId, known: Option<Stored>) -> Result<Option<Stored>> {
     let Some(head) = read_head(cluster, release).await? else { return Ok(None) };
+    if known.as_ref().is_some_and(|known| known.head.resource_version == head.resource_version) {
+        return Ok(known);
+    }
     read_revisions(cluster, release, head).await.map(Some)
 }
 

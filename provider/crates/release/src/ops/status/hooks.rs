@@ -12,7 +12,8 @@ use davit_readiness::Rule;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{Look, ObjectStatus, State};
-use crate::live::read::{CONCURRENCY, read};
+use crate::live::concurrent::CONCURRENCY;
+use crate::live::read::read;
 use crate::run::hooks::stamp;
 
 impl Look<'_> {

@@ -14,8 +14,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use super::{Look, ObjectStatus, State};
+use crate::live::concurrent::CONCURRENCY;
 use crate::live::glance::glance;
-use crate::live::read::{CONCURRENCY, read_all, read_keys};
+use crate::live::read::{read_all, read_keys};
 use crate::ops::observe::{DriftStatus, drift_status, last_apply};
 
 impl Look<'_> {
