@@ -277,5 +277,5 @@ def test_pulumi_may_give_those_settings_as_json_text(pulumi, chart):
     real, pulumi.env["KUBECONFIG"] = pulumi.env["KUBECONFIG"], "no-such-file"
     pulumi.declare(chart(config_map("settings")))
     for name, value in {"configPaths": [real], "qps": 50.5, "burstLimit": 2}.items():
-        pulumi.run("pulumi", "config", "set", f"davit:{name}", json.dumps(value)).succeeded()
+        pulumi.run(*pulumi.command("config", "set", f"davit:{name}", json.dumps(value))).succeeded()
     pulumi.preview().says("settings")

@@ -107,6 +107,9 @@ def test_only_an_immutable_field_leads_to_a_replacement(engine, request, chart, 
 
     disk = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": str(tmp_path)}}
     kube.create(manifest("v1", "PersistentVolume", volume, spec=disk))
+    # The scheduler may miss a binding that comes just after the pod, and then tries again only after minutes.
+    kube.create(manifest("v1", "PersistentVolumeClaim", "data-db-0", spec=claim_spec("1Gi") | {"volumeName": volume}))
+    kube("wait", "pvc/data-db-0", "--for=jsonpath={.status.phase}=Bound", "--timeout=120s")
     tool = request.getfixturevalue(engine)
     replaced = ["job/task", "rolebinding/binding", "configmap/frozen", "statefulset/db"]
     kept = ["configmap/settings", "deployment/web", "pod/db-0", "pvc/data-db-0"]

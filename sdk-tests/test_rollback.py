@@ -1,6 +1,6 @@
 """`rollbackOnFailure` and `atomic`."""
 
-from harness.charts import annotated, claim, config_map, hook, job, manifest, secret
+from harness.charts import annotated, claim, config_map, deployment, hook, job, secret
 
 
 def test_a_failed_upgrade_is_rolled_back_and_stays_pending(tool, chart, kube):
@@ -25,9 +25,10 @@ def test_a_failed_upgrade_is_rolled_back_and_stays_pending(tool, chart, kube):
 
 
 def failing_if_bad(state):
-    """A Service, which is applied after claims and Secrets."""
-    gate = manifest("v1", "Service", "gate", spec={"type": "ExternalName", "externalName": state})
-    return annotated(gate, {"davit.dev/fail-on": "jsonpath={.spec.externalName}=bad"})
+    """A workload, which is applied after claims and Secrets."""
+    gate = deployment("gate", replicas=0)
+    gate["metadata"]["labels"] = {"state": state}
+    return annotated(gate, {"davit.dev/fail-on": "jsonpath={.metadata.labels.state}=bad"})
 
 
 def test_a_failed_atomic_install_leaves_only_data_and_its_passwords(tool, chart, kube):

@@ -18,6 +18,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use davit_cluster::Cluster;
+use futures::future::BoxFuture;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
@@ -201,7 +202,13 @@ impl Run {
     }
 
     /// Runs a step. The first one to fail stops the others, marks the record and gives up the lock.
-    async fn step<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    ///
+    /// Each future that wraps another holds copies of it. Unboxed, a step within a rollback overflows the stack.
+    fn step<'a, T: Send + 'a>(&'a self, work: impl Future<Output = Result<T>> + Send + 'a) -> BoxFuture<'a, Result<T>> {
+        Box::pin(self.run_step(Box::pin(work)))
+    }
+
+    async fn run_step<T>(&self, work: BoxFuture<'_, Result<T>>) -> Result<T> {
         let held = async {
             match self.session.get() {
                 Some(session) => session.while_held(work).await,

@@ -100,6 +100,11 @@ impl Block {
         Ok(())
     }
 
+    /// Whether all attributes have the same values, however they are encoded.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.attributes.iter().all(|(name, bytes)| **bytes == *other.raw(name) || self.get(name) == other.get(name))
+    }
+
     /// Makes an attribute "known after apply".
     pub fn set_unknown(&mut self, name: &str) {
         self.replace(name, UNKNOWN.into());

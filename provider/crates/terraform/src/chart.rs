@@ -119,6 +119,10 @@ pub async fn plan(
         }
         promise(call, &mut state, &plan, forecast)?;
         pins::plan_hooks(call, &mut state, prior, &plan)?;
+        // The CLI applies nothing if the plan equals the state, as when the same repair is due twice.
+        if prior.is_some_and(|prior| state.is_same_as(prior)) {
+            state.set_unknown("status");
+        }
         // A replacement is planned while the old release stands, and `kube_version` allows a plan without the cluster.
         let is_final = !is_replacing && !plan.is_shape_unknown && !plan.spec.has_unknowns();
         if is_final && plan.spec.inputs.kube_version.is_none() {

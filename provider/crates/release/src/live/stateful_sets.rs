@@ -58,17 +58,33 @@ impl PodReplacer<'_> {
     }
 
     /// Replaces the pods that do not fit the set, each once the one before it is ready again.
-    pub async fn replace_misfits(&self) -> Result<()> {
+    ///
+    /// For a set that is not awaited, only a pod that serves has to wait its turn.
+    pub async fn replace_misfits(&self, is_awaited: bool) -> Result<()> {
+        let mut successors = Vec::new();
         for stale in self.stale.iter().filter(|pod| pod.reason != Staleness::Stuck && !pod.is_held) {
-            let (reference, options) = (self.reference(stale), TrackOptions::default());
+            let reference = self.reference(stale);
             let Some((_, pod)) = self.observed_set().await?.zip(self.read(stale).await?) else { continue };
+            if is_pod_ready(&pod) {
+                self.await_pods(std::mem::take(&mut successors)).await?;
+            }
             self.report.info(format!("replacing pod {}, which is {}", stale.name, stale.reason.describe()));
             let deleted = remove::delete(self.cluster, &reference, &pod, Cascade::Background, self.timeout).await;
             deleted.during(|| format!("delete pod {}", stale.name))?;
-            let successor =
-                Watched::start(self.cluster, &reference, &Rule::default(), options, self.timeout, self.report).await?;
-            successor.tracker.follow_any();
-            successor.wait(self.timeout, None, self.report).await?;
+            successors.push(reference);
+            if is_awaited {
+                self.await_pods(std::mem::take(&mut successors)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn await_pods(&self, pods: Vec<ObjectRef>) -> Result<()> {
+        for pod in pods {
+            let (rule, options) = (Rule::default(), TrackOptions::default());
+            let watched = Watched::start(self.cluster, &pod, &rule, options, self.timeout, self.report).await?;
+            watched.tracker.follow_any();
+            watched.wait(self.timeout, None, self.report).await?;
         }
         Ok(())
     }

@@ -296,7 +296,7 @@ impl StandaloneObject {
             report,
         };
         replacer.replace_stuck().await?;
-        replacer.replace_misfits().await?;
+        replacer.replace_misfits(watched.is_some()).await?;
         // Nobody will see an unawaited Job finish, so its going is taken to mean that it did.
         let (mut has_run, mut outcome) = (live["spec"].get("ttlSecondsAfterFinished").is_some(), Ok(true));
         if let Some(watched) = &watched {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use davit_chart::Event;
 use davit_schema::PostHooks;
-use futures::TryStreamExt;
+use futures::{FutureExt, TryStreamExt};
 
 use super::Run;
 use crate::live::concurrent::{CONCURRENCY, each};
@@ -113,7 +113,7 @@ impl Run {
         let custom = rule.filter(|rule| !rule.success.is_empty() || !rule.failure.is_empty());
         // A transform may have put in secrets that the plan does not know.
         let scrubber = Scrubber::new([], [&hook.object.manifest]);
-        let result = self.unless_another_fails(runner.run(step, custom, &scrubber.report(report))).await;
+        let result = self.unless_another_fails(runner.run(step, custom, &scrubber.report(report)).boxed()).await;
         // What the hook has made possible gets its own time to happen.
         self.watched().iter().for_each(|watched| watched.restart_clock());
         result.map_err(|error| scrubber.error(error))

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use davit_cluster::TrackOptions;
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use serde_json::Value;
 
 use super::{ObjectState, Run};
@@ -141,7 +143,7 @@ impl Run {
         let replacements = sets.map(async |(index, state)| {
             let (set, stale) = (self.object(*index, state), &self.terms(*index, state).stale_pods);
             PodReplacer { cluster: &self.cluster, set, stale, timeout: self.plan.spec.timeout(), report }
-                .replace_misfits()
+                .replace_misfits(self.plan.spec.rules.for_object(set)?.rule.is_some())
                 .await
         });
         futures::future::try_join_all(replacements.collect::<Vec<_>>()).await.map(drop)
@@ -160,7 +162,8 @@ impl Run {
                 self.prune_workloads(session, &report).await?;
             }
             let scrubber = own_scrubber(&self.object_state(index));
-            let sent = self.unless_another_fails(self.send(session, index, &change, &scrubber.report(&report))).await;
+            let sent =
+                self.unless_another_fails(self.send(session, index, &change, &scrubber.report(&report)).boxed()).await;
             match sent.map_err(|error| scrubber.error(error)) {
                 // A rollback restores all that it can.
                 Err(refusal)
@@ -335,7 +338,7 @@ impl Run {
     }
 
     /// Runs `work`, unless an awaited object fails for good meanwhile.
-    pub(super) async fn unless_another_fails<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(super) async fn unless_another_fails<T>(&self, work: BoxFuture<'_, Result<T>>) -> Result<T> {
         let alarm = async {
             // The failed object's own step gets the first word.
             tokio::time::sleep(ALARM_DELAY).await;

@@ -92,11 +92,14 @@ impl Run {
         has_post_hooks: bool,
     ) -> Vec<Difference> {
         let (manifest, digest_key) = (&object.manifest.value, self.plan.digest_key());
+        let is_also_a_hook = has_post_hooks && self.plan.revision.hooks.iter().any(|it| it.object.key == object.key);
         // A hook may well use kubectl, so after one the manager's name says nothing.
         let is_own = |found: &Difference| {
             let mut others = found.managers.iter().filter(|manager| !manager.is_installer()).peekable();
-            others.peek().is_some()
-                && (has_post_hooks || (object.group >= Group::Webhooks && others.all(|it| !it.is_person())))
+            match others.peek() {
+                None => is_also_a_hook,
+                Some(_) => has_post_hooks || (object.group >= Group::Webhooks && others.all(|it| !it.is_person())),
+            }
         };
         let mut record = session.writer.record();
         let Some(entry) = record.inventory.get_mut(&object.key).filter(|entry| !entry.digest.is_empty()) else {
