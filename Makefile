@@ -2,7 +2,7 @@
 #
 #   make e2e TESTS='-k hooks' WORKERS=0    some end-to-end tests, one at a time
 #   make e2e DAVIT=target/release/davit    test a binary that is already built
-#   make sdks SDKS=python                  one of the SDKs that `make sdks` writes to sdk/: python, nodejs or go
+#   make sdks SDKS=python                  one of the SDKs that `make sdks` writes to sdk/: python, nodejs, go, java or dotnet
 #   make test-sdks                         the examples of every language, with the current Pulumi CLI
 #   make dist TARGETS=arm64                the archives in dist/; by default for amd64 and arm64, or for DAVIT
 #   make test-dist                         installing from those archives and from the git URL
@@ -20,7 +20,7 @@ CARGO ?= cargo
 WORKERS ?= 6
 TESTS ?=
 RUNS ?= 3
-SDKS ?= python nodejs go
+SDKS ?= python nodejs go java dotnet
 
 TOOLS := $(CURDIR)/.tools/env/bin
 PYTHON_CONFIG := sdk-tests/pyproject.toml
@@ -81,15 +81,19 @@ test-upgrades: tools $(BINARY)
 record-state: cluster-tools $(BINARY)
 	$(WITH_TOOLS) PYTHONPATH=sdk-tests "$(TOOLS)/python" -m harness.released "$(or $(NAME),$(error name the version: make $@ NAME=version))"
 
-# Pulumi's SDK generator, its current CLI and its YAML host are built from pinned Go modules.
+# Pulumi's SDK generators, its current CLI and its hosts for YAML and Java are built from pinned Go modules.
 CURRENT := $(CURDIR)/.tools/current
 GO_TOOLS := sdk-tests/pulumi-tools
 GO_IN_TOOLS := go -C $(GO_TOOLS)
 CONDA = $(or $(shell command -v micromamba || command -v mamba),$(MAMBA_EXE),$(CONDA_EXE),conda)
 PULUMI_VERSION = $(shell $(GO_IN_TOOLS) list -m -f '{{.Version}}' github.com/pulumi/pulumi/pkg/v3)
 
-$(CURRENT)/bin/generate-sdk: $(GO_TOOLS)/go.mod $(GO_TOOLS)/generate-sdk/main.go
+$(CURRENT)/bin/generate-sdk: $(GO_TOOLS)/go.mod $(wildcard $(GO_TOOLS)/generate-sdk/*.go)
 	$(GO_IN_TOOLS) build -o "$@" ./generate-sdk
+	@touch "$@"
+
+$(CURRENT)/bin/generate-java-dotnet: $(GO_TOOLS)/java-dotnet/go.mod $(wildcard $(GO_TOOLS)/java-dotnet/generate-sdk/*.go)
+	$(GO_IN_TOOLS)/java-dotnet build -o "$@" ./generate-sdk
 	@touch "$@"
 
 $(CURRENT)/bin/pulumi: $(GO_TOOLS)/go.mod
@@ -100,6 +104,13 @@ $(CURRENT)/bin/pulumi: $(GO_TOOLS)/go.mod
 $(CURRENT)/bin/pulumi-language-yaml: $(GO_TOOLS)/yaml/go.mod
 	$(GO_IN_TOOLS)/yaml build -o "$@" github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml
 	@touch "$@"
+
+$(CURRENT)/bin/pulumi-language-java: $(GO_TOOLS)/java-dotnet/go.mod
+	$(GO_IN_TOOLS)/java-dotnet build -o "$@" github.com/pulumi/pulumi-java/pkg/cmd/pulumi-language-java
+	@touch "$@"
+
+$(CURRENT)/dotnet/lib/dotnet/dotnet:
+	"$(CONDA)" create --yes --quiet --prefix "$(CURRENT)/dotnet" --override-channels --channel conda-forge dotnet-sdk=8.0.408
 
 # The generated TypeScript needs a @pulumi/pulumi that no longer runs on Node.js 20.
 $(CURRENT)/node/bin/node:
@@ -116,13 +127,20 @@ sdk/.%-made: schema/schema.json $(CURRENT)/bin/generate-sdk
 	$(if $(filter nodejs,$*),cd sdk/nodejs && npm install --prefer-offline --no-audit --no-fund && npm run build && cp package.json bin)
 	@touch $@
 
+sdk/.java-made sdk/.dotnet-made: sdk/.%-made: schema/schema.json $(CURRENT)/bin/generate-java-dotnet
+	rm -rf sdk/$*
+	"$(CURRENT)/bin/generate-java-dotnet" $* $< sdk/$*
+	@touch $@
+
 $(CURRENT)/venv/.made: sdk/.python-made examples/python/requirements.txt | tools
 	"$(TOOLS)/python" -m venv "$(@D)"
 	cd examples/python && "$(@D)/bin/pip" install --quiet --disable-pip-version-check --requirement requirements.txt
 	@touch "$@"
 
-test-sdks: cluster-tools $(BINARY) sdks $(CURRENT)/venv/.made $(CURRENT)/bin/pulumi $(CURRENT)/bin/pulumi-language-yaml
+test-sdks: $(addprefix $(CURRENT)/bin/,pulumi pulumi-language-yaml pulumi-language-java) $(CURRENT)/dotnet/lib/dotnet/dotnet
+test-sdks: cluster-tools $(BINARY) sdks $(CURRENT)/venv/.made
 	$(GO_IN_TOOLS) vet ./...
+	$(GO_IN_TOOLS)/java-dotnet vet ./...
 	$(WITH_TOOLS) PULUMI="$(CURRENT)/bin/pulumi" "$(TOOLS)/python" -m pytest sdk-tests/sdks sdk-tests/test_pulumi_options.py \
 		--numprocesses $(WORKERS) $(TESTS)
 

@@ -1,8 +1,9 @@
-"""Each program in examples/ passes its language's type check, and goes through preview, up and destroy."""
+"""Each program in examples/ passes its language's checks. All but C# go through preview, up and destroy."""
 
 import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -17,6 +18,8 @@ from harness.tool import ROOT
 CURRENT = ROOT / ".tools/current"
 OLDEST_CLI = ROOT / ".tools/env/bin/pulumi"
 NODE = CURRENT / "node/bin"
+DOTNET = CURRENT / "dotnet/lib/dotnet"
+BUILT = shutil.ignore_patterns("bin", "node_modules", "obj", "target", "venv")
 DRIVERS = Path(__file__).with_name("drivers")
 OBJECTS = ["deployment/web", "service/web", "secret/web", "poddisruptionbudget/web"]
 
@@ -26,12 +29,13 @@ class Example:
 
     def __init__(self, name, root, env, cli):
         self.folder = root / "examples" / name
-        shutil.copytree(ROOT / "examples" / name, self.folder, ignore=shutil.ignore_patterns("node_modules", "venv"))
+        shutil.copytree(ROOT / "examples" / name, self.folder, ignore=BUILT)
         shutil.copytree(ROOT / "examples/chart", root / "examples/chart")
         (root / "sdk").symlink_to(ROOT / "sdk")
         # What takes `preview`, `up` and `destroy`: the CLI, or a driver that finds the CLI on PATH.
         self.driver = ["pulumi"]
-        self._env = env | pulumi_tool.isolate(root) | {"PATH": f"{cli.parent}{os.pathsep}{env['PATH']}"}
+        path = os.pathsep.join([str(cli.parent), str(CURRENT / "bin"), env["PATH"]])
+        self._env = env | pulumi_tool.isolate(root) | {"PATH": path}
         self._logs = (root / f"command-{serial}.log" for serial in itertools.count(1))
 
     def build(self, *command):
@@ -93,6 +97,17 @@ def test_python(example, kube, cli):
     live_a_life(python, kube)
 
 
+def test_pulumi_makes_an_sdk_from_the_installed_plugin(example, kube):
+    python = example("python", OLDEST_CLI)
+    (python.folder / "venv").symlink_to(CURRENT / "venv")
+
+    python.cli("package", "gen-sdk", "davit", "--language", "python")
+
+    # The program's folder comes first on Python's path, so this hides the SDK that `make sdks` wrote.
+    (python.folder / "sdk/python/pulumi_davit").rename(python.folder / "pulumi_davit")
+    live_a_life(python, kube)
+
+
 def test_typescript(example, kube, monkeypatch):
     monkeypatch.setenv("PATH", str(NODE), prepend=os.pathsep)
     typescript = example("typescript")
@@ -114,6 +129,32 @@ def test_go(example, kube):
     go.build("go", "test", "-c", "-mod=mod", "-vet=off", "-o", "driver")
     go.driver = ["./driver"]
     live_a_life(go, kube)
+
+
+def test_java(example, kube):
+    """The example's build compiles the whole SDK. Pulumi's Java library has no transforms."""
+    java = example("java", OLDEST_CLI)
+
+    java.build("mvn", "--batch-mode", "--quiet", "spotless:check", "compile")
+    live_a_life(java, kube, history_limit=10)
+
+
+def test_csharp(example, tmp_path):
+    """Without Pulumi's library the compiler checks the syntax and the declared names, but no body of a method."""
+    csharp = example("csharp")
+    env = {"HOME": str(tmp_path), "DOTNET_CLI_TELEMETRY_OPTOUT": "true", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
+
+    def dotnet(*arguments):
+        with Process([str(DOTNET / "dotnet"), *map(str, arguments)], csharp.folder, env, tmp_path / "log") as process:
+            return process.wait()
+
+    dotnet("format", "whitespace", "--folder", "--verify-no-changes").succeeded()
+
+    (compiler,) = DOTNET.glob("sdk/*/Roslyn/bincore/csc.dll")
+    references = [f"-reference:{path}" for path in DOTNET.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll")]
+    output = dotnet(compiler, "-nullable", *references, "Program.cs", f"-recurse:{ROOT}/sdk/dotnet/*.cs").output
+    # The library's types are not found, and the SDK's attribute derives from one of them.
+    assert set(re.findall(r"error (CS\d+)", output)) == {"CS0234", "CS0246", "CS0616"}
 
 
 def test_yaml(example, kube):

@@ -124,3 +124,23 @@ fn nothing_trips_pulumis_generators() {
     let modules = &PACKAGE["language"]["python"]["moduleNameOverrides"];
     assert_eq!(modules["rbac.authorization.k8s.io/v1"], "rbac/v1");
 }
+
+#[test]
+fn java_and_csharp_get_names_that_compile() {
+    let (languages, rbac) = (&PACKAGE["language"], "rbac.authorization.k8s.io/v1");
+    assert_eq!(languages["java"]["packages"][rbac], "rbac.v1");
+    assert_eq!(languages["csharp"]["namespaces"][rbac], "Rbac.V1");
+    let props = "davit:apiextensions.k8s.io/v1:JSONSchemaProps";
+    for (token, property, name) in [
+        ("davit:core/v1:ContainerPort", "containerPort", Some("ContainerPortValue")),
+        ("davit:core/v1:ContainerPort", "hostPort", None),
+        (props, "$ref", Some("Ref")),
+        (props, "x-kubernetes-list-type", Some("XKubernetesListType")),
+    ] {
+        let language = &PACKAGE["types"][token]["properties"][property]["language"];
+        assert_eq!(language["csharp"]["name"].as_str(), name, "{property}");
+    }
+    let keys = &PACKAGE["types"][props]["properties"]["x-kubernetes-list-map-keys"];
+    assert_eq!(keys["type"], Value::Null);
+    assert_eq!(keys["oneOf"][0], json!({"type": "array", "items": {"type": "string"}}));
+}
