@@ -2,7 +2,6 @@
 
 mod certificate;
 mod der;
-mod dsa;
 mod keys;
 mod password;
 mod rsa_pool;
@@ -73,7 +72,7 @@ fn gen_private_key(call: &Call<'_>) -> Outcome {
         b"" | b"rsa" => || PrivateKey::Rsa(rsa_pool::take(Size::Bits4096)?).to_pem(),
         b"ecdsa" => || PrivateKey::generate_ecdsa()?.to_pem(),
         b"ed25519" => || PrivateKey::generate_ed25519()?.to_pem(),
-        b"dsa" => dsa::generate,
+        b"dsa" => || Ok(keys::generate_dsa()),
         other => return Ok([b"Unknown type ", other].concat().into()),
     };
     Ok(generated::text(call, "genPrivateKey", |_| generate())?.into())

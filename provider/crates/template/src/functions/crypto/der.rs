@@ -2,7 +2,7 @@
 //!
 //! An issuer's name must be copied into its certificates byte for byte, which libraries that model names do not promise.
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
+use pem::{EncodeConfig, LineEnding, Pem};
 
 pub(super) const BOOLEAN: u8 = 0x01;
 pub(super) const INTEGER: u8 = 0x02;
@@ -74,12 +74,11 @@ impl<'a> Reader<'a> {
 }
 
 pub(super) fn to_pem(label: &str, der: &[u8]) -> String {
-    const BYTES_PER_LINE: usize = 48;
-    let lines: String = der.chunks(BYTES_PER_LINE).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
-    format!("-----BEGIN {label}-----\n{lines}-----END {label}-----\n")
+    pem::encode_config(&Pem::new(label, der), EncodeConfig::new().set_line_ending(LineEnding::LF))
 }
 
-/// The label and the content of the first block in `text`.
+/// The label and the content of the first block in `text`. Go reads blank lines and spare bits in the content, which
+/// `pem::parse` refuses.
 pub(super) fn from_pem(text: &[u8]) -> Option<(String, Vec<u8>)> {
     let text = String::from_utf8_lossy(text);
     let (label, rest) = text.split_once("-----BEGIN ")?.1.split_once("-----")?;

@@ -3,6 +3,7 @@
 use aws_lc_rs::encoding::{AsDer, EcPrivateKeyRfc5915Der, Pkcs8V1Der};
 use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{self, EcdsaKeyPair, EcdsaSigningAlgorithm, Ed25519KeyPair, KeyPair, RsaKeyPair};
+use rand_core::OsRng;
 
 use super::der::{self, Reader};
 use crate::Fault;
@@ -38,6 +39,15 @@ pub(super) fn check(pem: &[u8]) -> Result<Vec<u8>, Fault> {
     let version = Reader(&key).take(der::SEQUENCE).and_then(|mut fields| fields.take(der::INTEGER));
     version.ok_or_else(|| invalid("malformed key"))?;
     Ok(key)
+}
+
+/// A 2048-bit DSA key with a 256-bit subgroup, in OpenSSL's form. Go signs no certificate with such a key.
+pub(super) fn generate_dsa() -> String {
+    let key = dsa::SigningKey::generate(&mut OsRng, dsa::Components::generate(&mut OsRng, dsa::KeySize::DSA_2048_256));
+    let (public, version) = (key.verifying_key(), dsa::BigUint::default());
+    let group = public.components();
+    let fields = [&version, group.p(), group.q(), group.g(), public.y(), key.x()];
+    der::to_pem("DSA PRIVATE KEY", &der::sequence(&fields.map(|number| der::unsigned(&number.to_bytes_be()))))
 }
 
 impl PrivateKey {
