@@ -31,7 +31,7 @@ use std::sync::LazyLock;
 use davit_marks::Marks;
 use foldhash::HashMap;
 pub(crate) use patterns::RegexCache;
-pub use patterns::compile_regex;
+pub use patterns::{compile_regex, is_regex};
 
 use crate::{Call, Function, Outcome, Str};
 

@@ -33,6 +33,6 @@ mod value;
 pub use call::{Call, CallSite, Function, Outcome, Type};
 pub use engine::{Engine, Host, Offline};
 pub use error::{Error, ErrorKind, Fault, Location};
-pub use functions::compile_regex;
+pub use functions::{compile_regex, is_regex};
 pub use text::{Span, Str, Text};
 pub use value::{IntKind, List, Map, Object, Shape, UNKNOWN_STAND_IN, Value};

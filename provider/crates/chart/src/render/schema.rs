@@ -1,11 +1,16 @@
 //! Checks values against `values.schema.json`, in drafts 4 to 2020-12 of JSON Schema.
 //!
-//! The schema is interpreted as the values are walked, so only the parts in use cost time. It is not itself checked
-//! against a metaschema: a malformed keyword is ignored.
+//! One pass refuses a malformed schema. The schema is then interpreted as the values are walked, so nothing is
+//! compiled but the patterns in use.
+//!
+//! The `boon` crate cannot stand in for this. It reads patterns as JavaScript does where Helm has Go's syntax, holds
+//! 0.3 to be no multiple of 0.1, and has no way to leave a condition open while a value is unknown.
 
 mod assertions;
 mod document;
 mod formats;
+mod keywords;
+mod malformed;
 mod references;
 #[cfg(test)]
 mod tests;

@@ -41,6 +41,19 @@ pub fn compile_regex(pattern: &Str, for_ascii: bool) -> Result<Regex, Fault> {
     built.map_err(|error| invalid(&error.to_string().lines().last().unwrap_or_default().replace("error: ", "")))
 }
 
+/// Whether Go accepts `pattern`. This costs far less than compiling it.
+pub fn is_regex(pattern: &str) -> bool {
+    use regex_syntax::ast::ErrorKind::{FlagDuplicate, GroupNameDuplicate, GroupNameInvalid, NestLimitExceeded};
+    let Ok(translation) = re2::translate(pattern) else { return false };
+    // Go is more lenient than the crate about these.
+    regex_syntax::ast::parse::Parser::new().parse(&translation.pattern).err().is_none_or(|error| {
+        matches!(
+            error.kind(),
+            FlagDuplicate { .. } | GroupNameDuplicate { .. } | GroupNameInvalid | NestLimitExceeded(_)
+        )
+    })
+}
+
 /// Compiled patterns, by their source and by whether they are for ASCII text only.
 #[derive(Default)]
 pub(crate) struct RegexCache(RefCell<HashMap<(Str, bool), Rc<Regex>>>);

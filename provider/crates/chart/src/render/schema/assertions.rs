@@ -25,8 +25,8 @@ pub(super) fn violation(keyword: &str, rule: &Json, schema: &Json, value: &Value
         ("enum", _) => {
             (!rule.items().iter().any(|item| item.may_equal(value))).then(|| format!("must be one of {rule}"))
         }
-        ("const", _) if draft > Draft::Four => (!rule.may_equal(value)).then(|| format!("must be {rule}")),
-        ("format", Value::Str(text)) if draft < Draft::Modern => {
+        ("const", _) => (!rule.may_equal(value)).then(|| format!("must be {rule}")),
+        ("format", Value::Str(text)) if draft < Draft::Of2019 => {
             (!has_format(rule.as_str()?, &text.lossy())).then(|| format!("must have the format {rule}"))
         }
         ("minLength" | "maxLength", Value::Str(text)) => {

@@ -10,25 +10,40 @@ const FILE_URI: &str = "file:///values.schema.json";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Draft {
     Four,
-    /// Also draft 6.
+    Six,
     Seven,
-    /// 2019-09 and 2020-12.
-    Modern,
+    Of2019,
+    Of2020,
 }
 
 impl Draft {
-    pub fn of(schema: &Json) -> Self {
-        match schema.get("$schema").and_then(Json::as_str).unwrap_or_default() {
-            uri if uri.contains("/draft-04/") => Self::Four,
-            uri if uri.contains("/draft-06/") || uri.contains("/draft-07/") => Self::Seven,
-            _ => Self::Modern,
-        }
+    /// `None` if the schema names a metaschema of its own, which is not fetched.
+    pub fn of(root: &Json) -> Option<Self> {
+        root.get("$schema").and_then(Json::as_str).map_or(Some(Self::Of2020), Self::named)
+    }
+
+    fn named(uri: &str) -> Option<Self> {
+        let names = [
+            ("/draft-04/", Self::Four),
+            ("/draft-06/", Self::Six),
+            ("/draft-07/", Self::Seven),
+            ("/2019-09/", Self::Of2019),
+            ("/2020-12/", Self::Of2020),
+            ("//json-schema.org/schema", Self::Of2020),
+        ];
+        names.into_iter().find_map(|(name, draft)| uri.contains(name).then_some(draft))
+    }
+
+    /// A schema with an address of its own may name another draft than the one around it.
+    pub fn within(self, resource: &Json) -> Self {
+        resource.get("$schema").and_then(|uri| Self::named(uri.as_str()?)).unwrap_or(self)
     }
 
     fn id<'a>(self, schema: &'a Json) -> Option<&'a str> {
-        let id = schema.get(if self == Self::Four { "id" } else { "$id" })?.as_str()?;
+        let draft = self.within(schema);
+        let id = schema.get(if draft == Self::Four { "id" } else { "$id" })?.as_str()?;
         // In the older drafts, all beside a `$ref` is ignored.
-        (self == Self::Modern || schema.get("$ref").is_none()).then_some(id)
+        (draft >= Self::Of2019 || schema.get("$ref").is_none()).then_some(id)
     }
 
     /// Whether references within `schema` are relative to it, and not to what contains it.
@@ -64,6 +79,10 @@ struct Named<'a> {
 impl<'a> References<'a> {
     pub fn new(root: &'a Json<'a>, draft: Draft) -> Self {
         Self { root, draft, index: OnceCell::new() }
+    }
+
+    pub fn draft_of(&self, resource: &Json) -> Draft {
+        self.draft.within(resource)
     }
 
     pub fn resolve(&self, reference: &str, from: &'a Json<'a>) -> Target<'a> {

@@ -93,5 +93,58 @@ fn an_unknown_breaks_no_rule() {
 fn references_stay_within_the_file() {
     assert_eq!(violations(&json!({"$ref": "urn:example:anything"}), json!(1)), Ok(vec![]));
     let outside = violations(&json!({"$ref": "../other.json"}), json!(1));
-    assert_eq!(outside.unwrap_err(), r#"schema: the reference "../other.json" leads to nothing in this file"#);
+    assert_eq!(
+        outside.unwrap_err(),
+        r#"schema: invalid schema: #/$ref is "../other.json", which leads to nothing in this file"#
+    );
+}
+
+#[test]
+fn keywords_take_the_arguments_that_helm_takes() {
+    let mut lines = include_str!("../../../tests/schemas/keywords.txt").lines();
+    let arguments: Vec<Json> = serde_json::from_str(lines.next().unwrap()).unwrap();
+    let mut differences = Vec::new();
+    for line in lines {
+        let [keyword, draft, verdicts] = line.split_whitespace().collect::<Vec<_>>()[..] else { panic!("{line}") };
+        for (argument, verdict) in arguments.iter().zip(verdicts.chars()) {
+            let found = violations(&json!({"$schema": draft, "properties": {"unset": {keyword: argument}}}), json!({}));
+            if found.is_ok() != (verdict == '+') {
+                differences.push(format!("{draft} {keyword}: {argument} gives {found:?}"));
+            }
+        }
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+}
+
+#[test]
+fn a_malformed_keyword_is_named_by_its_place() {
+    for (schema, expected) in [
+        (
+            json!({"properties": {"a/b": {"required": true}}}),
+            "#/properties/a~1b/required must be a list of different strings",
+        ),
+        (
+            json!({"anyOf": [{}, {"pattern": "(?!a)"}]}),
+            "#/anyOf/1/pattern must be a regular expression that Go accepts",
+        ),
+        (json!({"$ref": "#/own/a", "own": {"a": {"minimum": "1"}}}), "#/own/a/minimum must be a number"),
+    ] {
+        assert_eq!(violations(&schema, json!({})), Err(format!("schema: invalid schema: {expected}")));
+    }
+}
+
+#[test]
+fn only_the_keywords_of_the_draft_in_force_count() {
+    let old = json!({"$schema": DRAFT_7, "$id": "old.json", "items": [{"const": 1}], "prefixItems": [false]});
+    for schema in [&old, &json!({"allOf": [old]}), &json!({"$ref": "old.json", "$defs": {"old": old}})] {
+        assert_eq!(violations(schema, json!([1, 2])), Ok(vec![]), "{schema}");
+        assert_eq!(violations(schema, json!([2])).unwrap(), ["[0]: must be 1"], "{schema}");
+    }
+}
+
+#[test]
+fn patterns_have_the_syntax_of_go() {
+    for pattern in ["^{{.*}}$", r"[\w-.]\Q(\E", "(?P<a>x)(?P<a>y)", "(?P<1a>x)"] {
+        assert_eq!(violations(&json!({"pattern": pattern}), json!(1)), Ok(vec![]), "{pattern}");
+    }
 }

@@ -7,9 +7,10 @@ use davit_marks::Marks;
 use davit_template::{Map, Str, Value, compile_regex};
 use regex::bytes::Regex;
 
-use super::assertions;
 use super::document::Json;
+use super::keywords::Form;
 use super::references::{Draft, References, Target};
+use super::{assertions, malformed};
 use crate::Error;
 use crate::findings::Findings;
 
@@ -33,13 +34,18 @@ pub(super) fn validate(
     if !matches!(root, Json::Object(_) | Json::Bool(_)) {
         return Err(Error::in_file(file, "a schema must be a JSON object"));
     }
-    let draft = Draft::of(&root);
+    let draft = Draft::of(&root).unwrap_or(Draft::Of2020);
+    let references = References::new(&root, draft);
+    if Draft::of(&root).is_some() {
+        malformed::check(&root, &references)
+            .map_err(|problem| Error::in_file(file, format!("invalid schema: {problem}")))?;
+    }
     let mut validator = Validator {
         file,
         draft,
-        references: References::new(&root, draft),
+        references,
         resources: vec![&root],
-        tracks_evaluation: draft == Draft::Modern && text.contains("\"unevaluated"),
+        tracks_evaluation: text.contains("\"unevaluated"),
         patterns: BTreeMap::new(),
         path: prefix.iter().map(|alias| Step::Key(alias.as_str().into())).collect(),
         violations: Vec::new(),
@@ -62,6 +68,7 @@ type Evaluated = BTreeSet<Step>;
 
 struct Validator<'a, 'f> {
     file: &'a str,
+    /// The draft of the innermost resource.
     draft: Draft,
     references: References<'a>,
     /// The schemas with an address of their own that the walk has entered, outermost first.
@@ -100,22 +107,30 @@ impl<'a> Validator<'a, '_> {
         if self.depth > MAX_DEPTH || self.steps > MAX_STEPS {
             return Err(Error::in_file(self.file, "the schema's references loop or multiply without end"));
         }
-        let outer_resources = self.resources.len();
+        let (outer_resources, outer_draft) = (self.resources.len(), self.draft);
         if self.draft.starts_resource(schema) {
             self.resources.push(schema);
+            self.draft = self.draft.within(schema);
         }
         match schema.get("$ref") {
-            Some(reference) if self.draft < Draft::Modern => evaluated = self.follow("$ref", reference, value)?,
+            Some(reference) if self.draft < Draft::Of2019 => evaluated = self.follow("$ref", reference, value)?,
             _ => {
                 for (keyword, rule) in schema.entries() {
-                    self.keyword(keyword, rule, schema, value, &mut evaluated)?;
+                    if Form::of(keyword, self.draft).is_some() {
+                        self.keyword(keyword, rule, schema, value, &mut evaluated)?;
+                    }
                 }
                 self.unevaluated(schema, value, &mut evaluated)?;
             }
         }
         self.resources.truncate(outer_resources);
-        self.depth -= 1;
+        (self.depth, self.draft) = (self.depth - 1, outer_draft);
         Ok(evaluated)
+    }
+
+    /// The argument of `keyword` in `schema`, if the draft has that keyword.
+    fn argument(&self, schema: Schema<'a>, keyword: &str) -> Option<Schema<'a>> {
+        Form::of(keyword, self.draft).and(schema.get(keyword))
     }
 
     /// Applies a schema whose failure is not yet a violation.
@@ -161,7 +176,7 @@ impl<'a> Validator<'a, '_> {
             ("not", _) if self.attempt(rule, value)?.is_ok() && !has_unknown(value) => {
                 self.report(format!("must not match {rule}"));
             }
-            ("if", _) if self.draft > Draft::Four => {
+            ("if", _) => {
                 let branch = match self.attempt(rule, value)? {
                     Ok(seen) => {
                         evaluated.extend(seen);
@@ -241,7 +256,7 @@ impl<'a> Validator<'a, '_> {
                     }
                 }
             }
-            "propertyNames" if self.draft > Draft::Four => {
+            "propertyNames" => {
                 for key in map.borrow().keys() {
                     self.descend(Step::Key(key.clone()), rule, &key.clone().into(), &mut Evaluated::new())?;
                 }
@@ -282,8 +297,8 @@ impl<'a> Validator<'a, '_> {
                 return pairs
                     .try_for_each(|(index, (schema, item))| self.descend(Step::Index(index), schema, item, evaluated));
             }
-            ("contains", ..) if self.draft > Draft::Four => return self.contains(rule, schema, items, evaluated),
-            ("items", ..) => schema.get("prefixItems").map_or(0, |positional| positional.items().len()),
+            ("contains", ..) => return self.contains(rule, schema, items, evaluated),
+            ("items", ..) => self.argument(schema, "prefixItems").map_or(0, |positional| positional.items().len()),
             ("additionalItems", _, Some(Json::Array(positional))) => positional.len(),
             _ => return Ok(()),
         };
@@ -307,15 +322,20 @@ impl<'a> Validator<'a, '_> {
             }
         }
         let things = "items that match `contains`";
-        let too_few =
-            assertions::count("min", schema.get("minContains").unwrap_or(&Json::Number(1.0)), possible, things);
-        let too_many = schema.get("maxContains").and_then(|limit| assertions::count("max", limit, certain, things));
+        let too_few = assertions::count(
+            "min",
+            self.argument(schema, "minContains").unwrap_or(&Json::Number(1.0)),
+            possible,
+            things,
+        );
+        let too_many =
+            self.argument(schema, "maxContains").and_then(|limit| assertions::count("max", limit, certain, things));
         too_few.or(too_many).into_iter().for_each(|problem| self.report(problem));
         Ok(())
     }
 
     fn unevaluated(&mut self, schema: Schema<'a>, value: &Value, evaluated: &mut Evaluated) -> Result<(), Error> {
-        if !self.tracks_evaluation {
+        if !self.tracks_evaluation || self.draft < Draft::Of2019 {
             return Ok(());
         }
         let (rule, parts): (_, Vec<_>) =
@@ -357,8 +377,11 @@ impl<'a> Validator<'a, '_> {
         }
         match target {
             Target::Found { schema, resource } => {
+                let outer_draft = self.draft;
+                self.draft = self.references.draft_of(resource);
                 self.resources.push(resource);
                 let evaluated = self.apply(schema, value);
+                self.draft = outer_draft;
                 self.resources.pop();
                 evaluated
             }
