@@ -5,6 +5,7 @@ mod manifests;
 mod marks;
 mod options;
 mod plain;
+mod set;
 mod values;
 
 use std::path::Path;

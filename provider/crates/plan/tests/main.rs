@@ -3,7 +3,9 @@
 mod suite {
     mod deletion;
     mod destroy;
+    mod drift;
     mod hooks;
+    mod normalizing;
     mod ownership;
     mod properties;
     mod pruning;

@@ -4,6 +4,8 @@ mod decode;
 mod encode;
 mod json;
 mod reader;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

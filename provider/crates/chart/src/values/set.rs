@@ -9,8 +9,9 @@ use crate::Error;
 /// Helm's limits.
 const MAX_INDEX: usize = 65_536;
 const MAX_DEPTH: usize = 31;
-/// Helm has no limit on lists within lists.
+/// Helm has no limit on lists within lists, nor on all the nulls that fill their gaps.
 const MAX_STEPS: usize = 128;
+const MAX_SKIPPED: usize = 4 * MAX_INDEX;
 
 /// How the values in a [`ValuesLayer::Set`](crate::ValuesLayer::Set) are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,12 +57,14 @@ impl Parser<'_> {
             tree::from_json(&object).as_map().into_iter().for_each(|map| tree::overlay(target, map));
             return Ok(());
         }
+        let mut skipped = 0;
         while !self.rest.is_empty() {
             let start = self.rest;
             let path = self.path()?;
             let key = &start[..start.len() - self.rest.len() - 1];
             let value = self.value().map_err(|problem| format!("{key}: {problem}"))?;
-            assign(Some(target.clone().into()), &path, value).map_err(|problem| format!("{key}: {problem}"))?;
+            assign(Some(target.clone().into()), &path, value, &mut skipped)
+                .map_err(|problem| format!("{key}: {problem}"))?;
         }
         Ok(())
     }
@@ -172,27 +175,33 @@ fn read_file(path: &str) -> std::io::Result<Vec<u8>> {
     std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes).map(|_| bytes)
 }
 
-/// What `old` becomes when `value` is put at `path` within it.
-fn assign(old: Option<Value>, path: &[Step], value: Value) -> Result<Value, &'static str> {
+/// What `old` becomes when `value` is put at `path` within it. `skipped` counts the nulls that fill gaps in lists.
+fn assign(old: Option<Value>, path: &[Step], value: Value, skipped: &mut usize) -> Result<Value, String> {
     let Some((step, rest)) = path.split_first() else { return Ok(value) };
     match step {
         Step::Key(key) => {
             let map = match old {
                 None => Map::new(),
                 Some(Value::Map(map)) => map,
-                Some(_) => return Err("an earlier value on this path is not a map"),
+                Some(_) => return Err("an earlier value on this path is not a map".into()),
             };
             if !key.is_empty() {
-                map.insert(key.as_str(), assign(map.get(key), rest, value)?);
+                // A list that the map no longer holds grows without being copied.
+                let old = map.insert(key.as_str(), Value::Nil);
+                map.insert(key.as_str(), assign(old, rest, value, skipped)?);
             }
             Ok(map.into())
         }
         Step::Index(index) => {
             let mut items = match old {
                 None => Vec::new(),
-                Some(Value::List(list)) => list.to_vec(),
-                Some(_) => return Err("an earlier value on this path is not a list"),
+                Some(Value::List(list)) => list.into_vec(),
+                Some(_) => return Err("an earlier value on this path is not a list".into()),
             };
+            *skipped += index.saturating_sub(items.len());
+            if *skipped > MAX_SKIPPED {
+                return Err(format!("the indexes skip more than {MAX_SKIPPED} items in all"));
+            }
             items.resize(items.len().max(index + 1), Value::Nil);
             // Unlike an entry of a map, an item gives way to a map that is set in its place.
             let old = match (std::mem::take(&mut items[*index]), rest.first()) {
@@ -200,7 +209,7 @@ fn assign(old: Option<Value>, path: &[Step], value: Value) -> Result<Value, &'st
                 (Value::Nil, _) | (_, Some(Step::Key(_))) => None,
                 (other, _) => Some(other),
             };
-            items[*index] = assign(old, rest, value)?;
+            items[*index] = assign(old, rest, value, skipped)?;
             Ok(List::from(items).into())
         }
     }
@@ -235,6 +244,13 @@ mod tests {
             (SetKind::Literal, r"a.b[0]={x,y\}", json!({"a": {"b": [r"{x,y\}"]}})),
         ] {
             assert_eq!(set(kind, text), Ok(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_short_text_cannot_fill_the_memory_with_nulls() {
+        for text in [format!("a{}=1", "[65536]".repeat(100)), ["a", "b", "c", "d", "e", ""].join("[65536]=1,")] {
+            assert!(set(SetKind::Typed, &text).unwrap_err().ends_with("skip more than 262144 items in all"));
         }
     }
 

@@ -133,8 +133,13 @@ fn merge_repeated_env(manifest: &mut Marked, container: &str, warnings: &mut Vec
         let readers: Vec<_> = (index + 1..=next).filter(|at| text(&env[*at], "/value").contains(&reference)).collect();
         let container_name = text(&manifest.value, &format!("{container}/name"));
         warnings.push(format!("container {container_name} sets {name} more than once; the last value wins"));
-        // A value that comes from elsewhere cannot be written in, so its readers get it under another name.
-        let alias = (entry.get("valueFrom").is_some() && !readers.is_empty()).then(|| format!("{name}_{index}"));
+        // A value cannot be written in if it comes from elsewhere, or refers to a name that is set before a reader.
+        // Its readers then get it under another name.
+        let is_read = |other: &Value| {
+            text(&entry, "/value").split("$$").any(|part| part.contains(&format!("$({})", text(other, "/name"))))
+        };
+        let must_stay = |last: &usize| entry.get("valueFrom").is_some() || env[index + 1..*last].iter().any(is_read);
+        let alias = readers.last().is_some_and(must_stay).then(|| format!("{name}_{index}"));
         let earlier = alias.as_ref().map_or_else(|| text(&entry, "/value").to_owned(), |alias| format!("$({alias})"));
         let marks = manifest.within(&format!("{list}/{index}/value"));
         for reader in readers {
@@ -202,6 +207,12 @@ mod tests {
         assert_eq!(env_of(env), json!([{"name": "B", "value": "1 $$(A)"}, {"name": "A", "value": "1:2"}]));
         let env = json!([{"name": "A", "valueFrom": {}}, {"name": "A", "value": "$(A)!"}]);
         assert_eq!(env_of(env), json!([{"name": "A_0", "valueFrom": {}}, {"name": "A", "value": "$(A_0)!"}]));
+    }
+
+    #[test]
+    fn a_reference_does_not_move_past_the_entry_that_it_names() {
+        let env = |first| json!([{"name": first, "value": "$(B)"}, {"name": "B", "value": "1"}, {"name": "A", "value": format!("$({first})")}]);
+        assert_eq!(env_of(env("A")), env("A_0"));
     }
 
     #[test]

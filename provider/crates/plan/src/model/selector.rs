@@ -49,6 +49,7 @@ fn glob(pattern: &str, text: &str) -> bool {
 }
 
 /// A path such as `spec.containers[*].image` or `metadata.annotations["a.b/c"]`. `*` stands for any key or index.
+/// As in Pulumi's property paths, `\"` is a quote in a key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FieldPath(pub Vec<String>);
 
@@ -59,7 +60,9 @@ impl FieldPath {
         while !rest.is_empty() {
             rest = rest.strip_prefix('.').unwrap_or(rest);
             let (step, after) = if let Some(quoted) = rest.strip_prefix("[\"") {
-                quoted.split_once("\"]").ok_or_else(invalid)?
+                let mut ends = quoted.match_indices("\"]").map(|(end, _)| end);
+                let end = ends.find(|end| !quoted[..*end].ends_with('\\')).ok_or_else(invalid)?;
+                (&quoted[..end], &quoted[end + 2..])
             } else if let Some(index) = rest.strip_prefix('[') {
                 index.split_once(']').ok_or_else(invalid)?
             } else {
@@ -68,7 +71,7 @@ impl FieldPath {
             if step.is_empty() {
                 return Err(invalid());
             }
-            steps.push(step.to_owned());
+            steps.push(step.replace("\\\"", "\""));
             rest = after;
         }
         if steps.is_empty() { Err(invalid()) } else { Ok(Self(steps)) }
@@ -95,7 +98,7 @@ pub fn path_text(value: &Value, pointer: &str) -> String {
         } else if segment.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') {
             path += &format!("{}{segment}", if path.is_empty() { "" } else { "." });
         } else {
-            path += &format!("[\"{segment}\"]");
+            path += &format!("[\"{}\"]", segment.replace('"', "\\\""));
         }
         walked = child(&walked, &segment);
     }
@@ -119,6 +122,13 @@ mod tests {
             assert!(!matches(text), "{text}");
         }
         assert!(Selector::parse("Deployment/").is_err());
+    }
+
+    #[test]
+    fn a_key_with_quotes_reads_back() {
+        let text = path_text(&json!({}), r#"/a"]b/c"#);
+        assert_eq!(text, r#"["a\"]b"].c"#);
+        assert_eq!(FieldPath::parse(&text).unwrap().0, [r#"a"]b"#, "c"]);
     }
 
     #[test]

@@ -69,6 +69,14 @@ impl List {
         self.shape
     }
 
+    /// The items, which are copied only if another list shares them.
+    pub fn into_vec(mut self) -> Vec<Value> {
+        match self.items.as_mut().and_then(Rc::get_mut) {
+            Some(items) => items.sorted.take().unwrap_or_else(|| std::mem::take(&mut items.given)),
+            None => self.to_vec(),
+        }
+    }
+
     /// The same items as another Go type.
     pub fn with_shape(&self, shape: &'static Shape) -> Self {
         Self { items: self.items.clone(), shape }
