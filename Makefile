@@ -7,6 +7,7 @@
 #   make dist TARGETS=arm64                the archives in dist/; by default for amd64 and arm64, or for DAVIT
 #   make test-dist                         installing from those archives and from the git URL
 #   make test-upgrades CHARTS=folder       upgrades end as installs do; needs VALUES=folder, and takes NAMES=file
+#   make fuzz FUZZERS=yaml                 the fuzzers; by default yaml, template, set and selector, for FUZZ_SECONDS=600
 #   make record-state NAME=version         test data for later versions: what this one, or DAVIT, leaves behind
 #   make bench CHARTS=folder               the benchmarks below; also takes VALUES=folder, NAMES=file and RUNS=3
 #   make bench-render CHARTS=folder        rendering, against Helm
@@ -20,11 +21,14 @@ CARGO ?= cargo
 WORKERS ?= 6
 TESTS ?=
 RUNS ?= 3
+FUZZERS ?= yaml template set selector
+FUZZ_SECONDS ?= 600
 SDKS ?= python nodejs go java dotnet
 
 TOOLS := $(CURDIR)/.tools/env/bin
 PYTHON_CONFIG := sdk-tests/pyproject.toml
-PYTHON_FILES := sdk-tests examples bench lint package provider/crates/template/tests/tables/record.py
+PYTHON_FILES := sdk-tests examples bench fuzz lint package provider/crates/template/tests/tables/record.py \
+	provider/crates/chart/tests/schemas/record.py
 GO_FILES := examples/go sdk-tests/pulumi-tools sdk-tests/sdks
 TYPESCRIPT_FILES := examples/typescript/index.ts sdk-tests/sdks/drivers/driver.ts
 BIOME := npx --yes @biomejs/biome@2.6.9 check --indent-style=space --line-width=120
@@ -37,7 +41,7 @@ endif
 RELEASE_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e test-faults test-upgrades record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-masking bench-scale bench-floor bench-latency format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e test-faults test-upgrades fuzz record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-masking bench-scale bench-floor bench-latency format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -50,6 +54,7 @@ test: lint unit e2e
 
 lint: tools rust-tools
 	$(CARGO) fmt --all --check
+	rustfmt --check --edition 2024 fuzz/fuzz_targets/*.rs
 	"$(TOOLS)/python" lint/imports.py
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 	"$(TOOLS)/cargo-deny" --locked check --hide-inclusion-graph bans licenses sources
@@ -57,7 +62,7 @@ lint: tools rust-tools
 	"$(TOOLS)/ruff" format --check --config $(PYTHON_CONFIG) $(PYTHON_FILES)
 	"$(TOOLS)/shellcheck" $(SCRIPTS)
 	cd sdk-tests && "$(TOOLS)/mypy"
-	MYPYPATH=sdk-tests "$(TOOLS)/mypy" --strict bench lint package
+	MYPYPATH=sdk-tests "$(TOOLS)/mypy" --strict bench fuzz lint package
 	$(if $(shell command -v gofmt),gofmt -d $(GO_FILES),@echo "Go is not installed, so its files are not linted")
 	$(if $(shell command -v npx),$(BIOME) $(TYPESCRIPT_FILES),@echo "Node.js is not installed, so TypeScript is not linted")
 
@@ -77,6 +82,21 @@ test-faults: cluster-tools $(BINARY)
 test-upgrades: tools $(BINARY)
 	$(WITH_TOOLS) DAVIT_TEST_NODE=sim PYTHONPATH=sdk-tests "$(TOOLS)/python" bench/upgrades.py $(CHART_FLAGS) \
 		$(if $(NAMES),--names "$(NAMES)")
+
+# The fuzzers need a C++ compiler. With no sanitizer they build on stable Rust, and the crates have no unsafe code.
+# Each corpus is kept in fuzz/corpus, and an input that fails goes to fuzz/artifacts.
+CARGO_FUZZ := $(CURDIR)/.tools/fuzz/bin/cargo-fuzz
+
+$(CARGO_FUZZ):
+	$(CARGO) install --debug --locked --root .tools/fuzz cargo-fuzz@0.13.2
+
+fuzz: $(CARGO_FUZZ)
+	cp Cargo.lock fuzz
+	python3 fuzz/seed.py
+	for fuzzer in $(FUZZERS); do \
+		"$(CARGO_FUZZ)" run --sanitizer none --release --debug-assertions --codegen-units 16 $$fuzzer -- \
+			-max_total_time=$(FUZZ_SECONDS) -timeout=10 -max_len=2048 || exit; \
+	done
 
 record-state: cluster-tools $(BINARY)
 	$(WITH_TOOLS) PYTHONPATH=sdk-tests "$(TOOLS)/python" -m harness.released "$(or $(NAME),$(error name the version: make $@ NAME=version))"
@@ -185,6 +205,7 @@ bench-latency: bench-build cluster-tools
 
 format: tools rust-tools
 	$(CARGO) fmt --all
+	rustfmt --edition 2024 fuzz/fuzz_targets/*.rs
 	"$(TOOLS)/ruff" format --config $(PYTHON_CONFIG) $(PYTHON_FILES)
 
 schema:
