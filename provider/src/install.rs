@@ -98,7 +98,7 @@ fn lock_advice(mirror: &Path) -> String {
 /// Makes `path` a program of its own with this content. A link is replaced, as what it points to may go away.
 fn place(binary: &[u8], path: &Path) -> Result<Outcome, Error> {
     let (found, is_same) = (fs::symlink_metadata(path).ok(), holds(path, binary));
-    if is_same && found.as_ref().is_some_and(is_program) {
+    if is_same && found.as_ref().is_some_and(davit_os::is_executable) {
         return Ok(Outcome::Unchanged);
     }
     write_program(binary, path).map_err(|cause| Error::Write { path: path.into(), cause })?;
@@ -115,8 +115,9 @@ fn write_program(binary: &[u8], path: &Path) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
     let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755));
+    if let Some(executable) = davit_os::permissions(0o755) {
+        builder.permissions(executable);
+    }
     let mut file = builder.prefix(".davit-").tempfile_in(folder)?;
     file.write_all(binary)?;
     file.as_file().sync_all()?;
@@ -128,12 +129,4 @@ fn write_program(binary: &[u8], path: &Path) -> io::Result<()> {
         }
         result => Ok(result?),
     }
-}
-
-fn is_program(found: &fs::Metadata) -> bool {
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::mode(found) & 0o100 == 0 {
-        return false;
-    }
-    found.is_file()
 }

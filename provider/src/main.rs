@@ -122,6 +122,7 @@ fn print_completions(shell: clap_complete::Shell) -> io::Result<()> {
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
+    davit_os::raise_open_file_limit();
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
     let result = runtime.block_on(work);
     // A render that is still going must not keep a plugin alive after its engine has gone.

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::error::Error;
 use std::fs;
 use std::io::{self, BufWriter, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use davit_chart::{Capabilities, Generated, Release, Rendered, Request, Selection, SetKind, ValuesLayer};
 
@@ -156,6 +156,13 @@ fn write_files(rendered: &Rendered, selection: Selection, folder: &Path) -> io::
     for document in rendered.printed(selection) {
         let (path, is_first) = (folder.join(document.source), begun.insert(document.source));
         let write = || {
+            // On Windows a chart's name such as `C:` or `..\up` is a path of its own.
+            if !Path::new(document.source)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+            {
+                return Err(io::Error::other("it would lie outside the output folder"));
+            }
             fs::create_dir_all(path.parent().unwrap_or(folder))?;
             document.write_to(
                 &mut fs::File::options().create(true).write(true).truncate(is_first).append(!is_first).open(&path)?,

@@ -28,7 +28,7 @@ impl Host {
             os: env::consts::OS,
             arch: env::consts::ARCH,
             home: env::home_dir(),
-            account_home: account_home(),
+            account_home: davit_os::account_home(),
             variables,
         }
     }
@@ -113,17 +113,4 @@ impl Host {
     fn is_windows(&self) -> bool {
         self.os == "windows"
     }
-}
-
-#[cfg(unix)]
-fn account_home() -> Option<PathBuf> {
-    use uzers::os::unix::UserExt;
-
-    let account = uzers::get_user_by_uid(uzers::get_current_uid())?;
-    Some(account.home_dir().to_owned()).filter(|home| home.is_absolute())
-}
-
-#[cfg(not(unix))]
-fn account_home() -> Option<PathBuf> {
-    None
 }

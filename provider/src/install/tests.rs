@@ -52,7 +52,7 @@ fn both_engines_get_a_copy_and_a_second_run_changes_nothing() {
     assert_eq!((report.lines().count(), report.matches(": installed ").count()), (2, 2), "{report}");
     for path in [PLUGIN, PROVIDER] {
         assert_eq!(machine.read(path), BUILD);
-        assert!(is_program(&fs::metadata(machine.path(path)).unwrap()));
+        assert!(davit_os::is_executable(&fs::metadata(machine.path(path)).unwrap()));
         assert_eq!(fs::read_dir(machine.path(path).parent().unwrap()).unwrap().count(), 1);
     }
     assert_eq!(machine.install(BUILD), report.replace(": installed ", ": already has "));
@@ -80,7 +80,7 @@ fn a_link_or_a_file_that_cannot_run_becomes_a_program() {
     machine.write(PROVIDER, BUILD);
     assert!(!machine.install(BUILD).contains("lock"));
     for path in [PLUGIN, PROVIDER] {
-        assert!(is_program(&fs::symlink_metadata(machine.path(path)).unwrap()), "{path}");
+        assert!(davit_os::is_executable(&fs::symlink_metadata(machine.path(path)).unwrap()), "{path}");
     }
 }
 

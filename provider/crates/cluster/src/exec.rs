@@ -36,7 +36,7 @@ pub(crate) async fn sign_in(plugin: &ExecConfig, user: &mut AuthInfo) -> Result<
     }
     let version = plugin.api_version.as_deref().unwrap_or(DEFAULT_VERSION);
     let request = json!({ "apiVersion": version, "kind": "ExecCredential", "spec": spec });
-    let mut child = tokio::process::Command::new(program)
+    let mut child = tokio::process::Command::new(davit_os::program(program))
         .args(plugin.args.iter().flatten())
         .envs(plugin.env.iter().flatten().filter_map(|entry| Some((entry.get("name")?, entry.get("value")?))))
         .env("KUBERNETES_EXEC_INFO", request.to_string())

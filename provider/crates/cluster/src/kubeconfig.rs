@@ -41,8 +41,8 @@ impl Kubeconfigs {
     /// The user's own kubeconfig, if there is one.
     pub(crate) fn ambient() -> Result<Option<Self>, Error> {
         let Some(list) = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) else {
-            let path = std::env::home_dir().map(|home| home.join(".kube").join("config"));
-            return path.filter(|path| path.exists()).map(|path| Self::file(&path)).transpose();
+            let mut paths = homes().into_iter().map(|home| home.join(".kube").join("config"));
+            return paths.find(|path| path.exists()).map(|path| Self::file(&path)).transpose();
         };
         Self::merged("$KUBECONFIG", &std::env::split_paths(&list).collect::<Vec<_>>()).map(Some)
     }
@@ -170,6 +170,13 @@ fn tidy(mut fields: Value) -> Value {
         }
     }
     fields
+}
+
+/// Where kubectl looks for `.kube/config`, in its order.
+fn homes() -> Vec<PathBuf> {
+    let variable = |name| std::env::var(name).ok().filter(|value| cfg!(windows) && !value.is_empty());
+    let on_drive = variable("HOMEDRIVE").zip(variable("HOMEPATH")).map(|(drive, path)| drive + &path);
+    [variable("HOME"), on_drive].into_iter().flatten().map(PathBuf::from).chain(std::env::home_dir()).collect()
 }
 
 fn expand_home(path: &Path) -> PathBuf {

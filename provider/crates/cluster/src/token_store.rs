@@ -47,7 +47,10 @@ impl TokenStore {
     /// Waits until no other davit renews a token of this file. The system ends this lock with its process, whereas
     /// kubectl's would outlast a run that is killed. `None` if the folder takes no lock.
     pub(crate) async fn take_turn(&self) -> Result<Option<File>, Error> {
-        let open = |path: PathBuf| File::options().append(true).create(true).open(path.with_added_extension("davit"));
+        // Windows cannot lock a file that is open only for appending.
+        let open = |path: PathBuf| {
+            File::options().read(true).append(true).create(true).open(path.with_added_extension("davit"))
+        };
         let Ok(file) = fs::canonicalize(&self.path).and_then(open) else { return Ok(None) };
         let deadline = Instant::now() + TURN_PATIENCE;
         loop {
@@ -91,7 +94,7 @@ impl TokenStore {
         // Opening the file first respects one that its owner has made read-only.
         let mut file = File::options().write(true).open(&path)?;
         replace(&path, &content).or_else(|_| {
-            // A file that is mounted by itself, or that belongs to another user, can only be written in place.
+            // A file that is mounted by itself, is another user's or is on Windows can only be written in place.
             file.write_all(content.as_bytes())?;
             file.set_len(content.len() as u64)
         })
@@ -102,11 +105,7 @@ impl TokenStore {
 fn replace(path: &Path, content: &str) -> io::Result<()> {
     let old = fs::metadata(path)?;
     let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        fchown(new.as_file(), Some(old.uid()), Some(old.gid()))?;
-    }
+    davit_os::copy_owner(&old, new.as_file())?;
     new.as_file().set_permissions(old.permissions())?;
     new.write_all(content.as_bytes())?;
     new.as_file().sync_all()?;

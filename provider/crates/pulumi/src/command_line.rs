@@ -4,12 +4,6 @@ use std::sync::LazyLock;
 
 /// The arguments of the process that started this one. There are none where the system does not show them.
 pub fn engine_arguments() -> &'static [String] {
-    static ARGUMENTS: LazyLock<Vec<String>> = LazyLock::new(|| {
-        #[cfg(target_os = "linux")]
-        if let Ok(line) = std::fs::read(format!("/proc/{}/cmdline", std::os::unix::process::parent_id())) {
-            return String::from_utf8_lossy(&line).split('\0').map(Into::into).collect();
-        }
-        Vec::new()
-    });
+    static ARGUMENTS: LazyLock<Vec<String>> = LazyLock::new(davit_os::parent_arguments);
     &ARGUMENTS
 }

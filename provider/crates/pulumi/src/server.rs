@@ -38,7 +38,7 @@ pub async fn serve<P: ResourceProvider>(
     make: impl FnOnce(Engine) -> P,
     on_exit: impl Future<Output = ()>,
 ) -> Result<(), Error> {
-    let terminated = take_over_signals()?;
+    let terminated = davit_os::take_over_signals()?;
     let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into())?.with_nodelay(Some(true));
     let service = ResourceProviderServer::new(make(Engine::new(engine_address)))
         .max_decoding_message_size(MAX_MESSAGE_BYTES)
@@ -83,26 +83,6 @@ async fn engine_gone(address: &str) {
             return;
         }
     }
-}
-
-/// Makes Ctrl-C harmless, since the engine answers it with a Cancel call. The future resolves on SIGTERM.
-#[cfg(unix)]
-fn take_over_signals() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    // tokio's handler stays installed when its listener is dropped.
-    drop(signal(SignalKind::interrupt())?);
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        terminate.recv().await;
-    })
-}
-
-/// Makes Ctrl-C harmless, since the engine answers it with a Cancel call. The future never resolves.
-#[cfg(windows)]
-fn take_over_signals() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupts = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { while interrupts.recv().await.is_some() {} })
 }
 
 #[cfg(test)]

@@ -108,7 +108,7 @@ impl Local {
         if !folder.is_dir() {
             return Err(Error::Invalid("an archive must hold its file:// dependencies in charts/".into()));
         }
-        let linked = walk.visit(&folder.join(link))?;
+        let linked = walk.visit(&folder.join(davit_os::file_url_path(link)))?;
         let (name, version) = (linked.chart.name(), linked.chart.version());
         if name != dependency.name || !versions::satisfies(version, &dependency.version) {
             return Err(Error::Invalid(format!(
@@ -152,7 +152,7 @@ impl Walk {
 
 /// As in Helm, an existing path wins over `repo/name`, but not over a name in a given repository.
 fn local_path(request: &Request) -> Option<&Path> {
-    let chart = request.chart.strip_prefix("file://").unwrap_or(&request.chart);
+    let chart = request.chart.strip_prefix("file://").map_or(&*request.chart, davit_os::file_url_path);
     let path = Path::new(chart);
     let is_spelled_as_path = path.is_absolute() || chart.starts_with('.') || chart != request.chart;
     let is_remote = chart.contains("://")

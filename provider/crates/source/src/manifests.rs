@@ -40,7 +40,12 @@ fn build(folder: &Path, builders: &[(&str, &str)]) -> Result<Chart, Error> {
     for (program, verb) in builders {
         let name = format!("`{program} {verb}` in {}", folder.display());
         // As an argument, the folder's path could be taken for a flag or a URL.
-        let output = match Command::new(program).args([verb, "."]).current_dir(folder).stdin(Stdio::null()).output() {
+        let output = match Command::new(davit_os::program(program))
+            .args([verb, "."])
+            .current_dir(folder)
+            .stdin(Stdio::null())
+            .output()
+        {
             Err(cause) if cause.kind() == ErrorKind::NotFound => continue,
             Err(cause) => return Err(Error::Unavailable(format!("{name} did not start: {cause}"))),
             Ok(output) => output,

@@ -70,8 +70,9 @@ pub(crate) fn quote(text: &str, secrets: &[String]) -> String {
 /// A folder that only the user can enter, and that is deleted when it is dropped.
 pub(crate) fn scratch() -> Result<tempfile::TempDir, Error> {
     let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    if let Some(private) = davit_os::permissions(0o700) {
+        builder.permissions(private);
+    }
     let made = builder.prefix("davit-").tempdir();
     made.map_err(|cause| Error::Unavailable(format!("cannot make a temporary folder: {cause}")))
 }

@@ -46,8 +46,9 @@ impl Settings {
             variable("HELM_REGISTRY_CONFIG").or_else(|| in_helm("registry/config.json")),
             variable("DOCKER_CONFIG").or_else(|| in_home(".docker")).map(|folder| folder.join("config.json")),
         ];
+        let helm_cache = variable("XDG_CACHE_HOME").or(if cfg!(windows) { variable("TEMP") } else { cache.clone() });
+        let helm_cache = variable("HELM_CACHE_HOME").or_else(|| Some(helm_cache?.join("helm")));
         let cache = variable("XDG_CACHE_HOME").or(cache);
-        let helm_cache = variable("HELM_CACHE_HOME").or_else(|| Some(cache.as_ref()?.join("helm")));
         let helm_data = variable("HELM_DATA_HOME").or_else(|| Some(variable("XDG_DATA_HOME").or(data)?.join("helm")));
         let plugins = variable("HELM_PLUGINS").or_else(|| Some(helm_data.as_ref()?.join("plugins")));
         let repositories = variable("HELM_REPOSITORY_CONFIG").or_else(|| in_helm("repositories.yaml"));

@@ -49,7 +49,7 @@ pub enum Error {
 /// not waited for.
 pub async fn serve<P: Provider>(provider: P, handovers: Handovers) -> Result<(), Error> {
     let client_certificate = check_environment(|name| std::env::var(name).ok())?;
-    let abandoned = watch_process()?;
+    let (terminated, abandoned) = (davit_os::take_over_signals()?, davit_os::parent_gone());
     let tls = Tls::new(&client_certificate)?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let certificate = BASE64_STANDARD_NO_PAD.encode(&tls.certificate);
@@ -60,6 +60,7 @@ pub async fn serve<P: Provider>(provider: P, handovers: Handovers) -> Result<(),
         .max_encoding_message_size(MAX_MESSAGE_BYTES);
     let outcome = tokio::select! {
         served = serve_until_shutdown(Routes::new(service), tls, listener, handovers) => served,
+        () = terminated => Ok(()),
         () = abandoned => Ok(()),
     };
     crate::log::flush().await;
@@ -113,32 +114,6 @@ impl GrpcController for Controller {
         self.shutdown.cancel();
         Ok(Response::new(Empty {}))
     }
-}
-
-/// Makes Ctrl-C harmless, since the CLI answers it with StopProvider. The future resolves on SIGTERM, and when the
-/// CLI has died, which gives this process another parent.
-#[cfg(unix)]
-fn watch_process() -> io::Result<impl Future<Output = ()>> {
-    use std::os::unix::process::parent_id;
-
-    use tokio::signal::unix::{SignalKind, signal};
-
-    const PROBE_INTERVAL: Duration = Duration::from_millis(200);
-
-    // tokio's handler stays installed when its listener is dropped.
-    drop(signal(SignalKind::interrupt())?);
-    let mut terminate = signal(SignalKind::terminate())?;
-    let cli = parent_id();
-    Ok(
-        async move { while parent_id() == cli && tokio::time::timeout(PROBE_INTERVAL, terminate.recv()).await.is_err() {} },
-    )
-}
-
-/// Makes Ctrl-C harmless, since the CLI answers it with StopProvider. The future never resolves.
-#[cfg(windows)]
-fn watch_process() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupts = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { while interrupts.recv().await.is_some() {} })
 }
 
 #[cfg(test)]

@@ -58,7 +58,7 @@ impl Rendered {
 }
 
 fn run(program: &str, arguments: &[String], input: &[u8]) -> Result<String, String> {
-    let mut command = Command::new(program);
+    let mut command = Command::new(davit_os::program(program));
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut process = command.spawn().map_err(|error| format!("it cannot be started: {error}"))?;
     let stdin = process.stdin.take();

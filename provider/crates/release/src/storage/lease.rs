@@ -153,7 +153,6 @@ fn now() -> String {
 fn identity() -> Result<String> {
     let variable = |names: [&str; 2]| names.iter().find_map(|name| std::env::var(name).ok());
     let user = variable(["USER", "USERNAME"]).unwrap_or_else(|| "someone".into());
-    let host = std::fs::read_to_string("/etc/hostname").ok().or_else(|| variable(["HOSTNAME", "COMPUTERNAME"]));
-    let host = host.as_deref().map_or("an unknown host", str::trim);
+    let host = davit_os::host_name().unwrap_or_else(|| "an unknown host".into());
     Ok(format!("{user} on {host} (process {}, run {})", std::process::id(), &digest::token()?[..8]))
 }

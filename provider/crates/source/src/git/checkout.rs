@@ -28,6 +28,9 @@ const SETTINGS: &[&str] = &[
     "core.eol=lf",
     "core.fsmonitor=false",
     "core.hooksPath=/dev/null",
+    "core.longpaths=true",
+    // Git for Windows would write a link as a file that holds its target's name.
+    "core.symlinks=true",
     "gc.auto=0",
     "maintenance.auto=false",
 ];

@@ -45,8 +45,8 @@ impl Location {
         };
         let (mut login, mut secrets, mut web_server) = (Auth::default(), Vec::new(), None);
         let (remote, shown) = if is_local {
-            let folder =
-                std::path::absolute(address::decode(repository)).map_err(|_| invalid("names no repository"))?;
+            let folder = std::path::absolute(davit_os::file_url_path(&address::decode(repository)))
+                .map_err(|_| invalid("names no repository"))?;
             (folder.to_string_lossy().into_owned(), shown(""))
         } else {
             let url = Url::parse(&format!("{scheme}://{authority}")).ok().filter(Url::has_host);
