@@ -4,8 +4,9 @@
 #   make e2e DAVIT=target/release/davit    test a binary that is already built
 #   make sdks SDKS=python                  one of the SDKs that `make sdks` writes to sdk/: python, nodejs, go, java or dotnet
 #   make test-sdks                         the examples of every language, with the current Pulumi CLI
-#   make dist TARGETS=arm64                the archives in dist/; by default for amd64 and arm64, or for DAVIT
-#   make test-dist                         installing from those archives and from the git URL
+#   make test-terraform                    the OpenTofu tests, with Terraform
+#   make dist TARGETS=darwin-arm64         the archives in dist/; by default for all targets, or for DAVIT
+#   make test-dist PROFILE=dev             installing from those archives, and the Windows binary under Wine
 #   make test-upgrades CHARTS=folder       upgrades end as installs do; needs VALUES=folder, and takes NAMES=file
 #   make fuzz FUZZERS=yaml                 the fuzzers; by default yaml, template, set and selector, for FUZZ_SECONDS=600
 #   make record-state NAME=version         test data for later versions: what this one, or DAVIT, leaves behind
@@ -21,18 +22,20 @@ CARGO ?= cargo
 WORKERS ?= 6
 TESTS ?=
 RUNS ?= 3
+PROFILE ?= release
 FUZZERS ?= yaml template set selector
 FUZZ_SECONDS ?= 600
 SDKS ?= python nodejs go java dotnet
 
 TOOLS := $(CURDIR)/.tools/env/bin
+EXTRAS := $(CURDIR)/.tools/extras/bin
 PYTHON_CONFIG := sdk-tests/pyproject.toml
 PYTHON_FILES := sdk-tests examples bench fuzz lint package provider/crates/template/tests/tables/record.py \
 	provider/crates/chart/tests/schemas/record.py
 GO_FILES := examples/go sdk-tests/pulumi-tools sdk-tests/sdks
 TYPESCRIPT_FILES := examples/typescript/index.ts sdk-tests/sdks/drivers/driver.ts
 BIOME := npx --yes @biomejs/biome@2.6.9 check --indent-style=space --line-width=120
-SCRIPTS := .ci/run examples/demo sdk-tests/setup sdk-tests/cluster/cluster provider/crates/chart/tests/golden/record
+SCRIPTS := .ci/run package/sign examples/demo sdk-tests/setup sdk-tests/cluster/cluster provider/crates/chart/tests/golden/record
 
 ifndef DAVIT
 DAVIT := $(or $(CARGO_TARGET_DIR),target)/debug/davit
@@ -41,7 +44,7 @@ endif
 RELEASE_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e test-faults test-upgrades fuzz record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-masking bench-scale bench-floor bench-latency format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e test-terraform test-faults test-upgrades fuzz record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-masking bench-scale bench-floor bench-latency format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -57,6 +60,10 @@ lint: tools rust-tools
 	rustfmt --check --edition 2024 fuzz/fuzz_targets/*.rs
 	"$(TOOLS)/python" lint/imports.py
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	@if grep -rnE 'cfg(_attr)?\(.*(unix|windows|target_)|std::os::' provider schema --include='*.rs' \
+		--exclude-dir=os --exclude-dir=tests --exclude=tests.rs; then echo "Move this to davit-os"; exit 1; fi
+	$(CARGO) clippy --package davit-os --target aarch64-apple-darwin --target x86_64-pc-windows-gnu --locked -- -D warnings
+	"$(EXTRAS)/actionlint" -shellcheck "$(TOOLS)/shellcheck" .github/workflows/*.yml
 	"$(TOOLS)/cargo-deny" --locked check --hide-inclusion-graph bans licenses sources
 	"$(TOOLS)/ruff" check --config $(PYTHON_CONFIG) $(PYTHON_FILES)
 	"$(TOOLS)/ruff" format --check --config $(PYTHON_CONFIG) $(PYTHON_FILES)
@@ -73,6 +80,11 @@ unit: tools
 # The tests mostly wait for the cluster, so more workers than cores pay off.
 e2e: cluster-tools $(BINARY)
 	$(WITH_TOOLS) "$(TOOLS)/python" -m pytest sdk-tests --numprocesses $(WORKERS) $(TESTS)
+
+# `make test` runs sdk-tests/test_terraform_itself.py alone with Terraform.
+test-terraform: cluster-tools $(BINARY)
+	$(WITH_TOOLS) TERRAFORM="$(EXTRAS)/terraform" "$(TOOLS)/python" -m pytest sdk-tests -k terraform \
+		--numprocesses $(WORKERS) $(TESTS)
 
 # A fault at every step of an install, an upgrade and a destroy. `make test` runs a sample.
 test-faults: cluster-tools $(BINARY)
@@ -165,14 +177,18 @@ test-sdks: cluster-tools $(BINARY) sdks $(CURRENT)/venv/.made
 		--numprocesses $(WORKERS) $(TESTS)
 
 dist:
-	CARGO="$(CARGO)" python3 package/dist.py $(if $(BINARY),$(TARGETS),--binary "$(DAVIT)")
+	$(if $(BINARY),@sdk-tests/setup cross)
+	PATH="$$PATH:$(CURDIR)/.tools/cross/bin" CARGO="$(CARGO)" python3 package/dist.py \
+		$(if $(BINARY),--profile $(PROFILE) $(TARGETS),--binary "$(DAVIT)")
 
-# The tests get a copy of the binary, since `cargo install` takes it out of a shared target folder.
-test-dist: TARGETS = host
+# The tests get the archive's binary. With CHARTS and VALUES, Windows and Linux must render those charts alike too.
+test-dist: TARGETS = host windows-amd64
 test-dist: cluster-tools dist
-	cp -f "$(RELEASE_DAVIT)" .tools/davit
+	@sdk-tests/setup wine
+	tar -xzf "$$(ls -t dist/davit-v*-linux-$(if $(filter aarch64,$(shell uname -m)),arm64,amd64).tar.gz | head -1)" -C .tools davit
 	PATH="$(TOOLS):$$PATH" DAVIT="$(CURDIR)/.tools/davit" DAVIT_TEST_DIST="$(CURDIR)/dist" CARGO="$(CARGO)" \
-		"$(TOOLS)/python" -m pytest sdk-tests/test_install.py $(TESTS)
+		DAVIT_TEST_CHARTS="$(CHARTS)" DAVIT_TEST_VALUES="$(VALUES)" \
+		"$(TOOLS)/python" -m pytest sdk-tests/test_install.py sdk-tests/test_publishing.py sdk-tests/test_windows.py $(TESTS)
 
 # The benchmarks measure a release build, unless DAVIT names a binary. One that misses its target stops no other.
 BENCH := PATH="$(TOOLS):$$PATH" DAVIT="$(RELEASE_DAVIT)" PYTHONPATH=sdk-tests "$(TOOLS)/python"

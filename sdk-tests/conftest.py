@@ -46,6 +46,10 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    # `make test-terraform` selects by this keyword, which a test that takes `tool` has in its id.
+    for item in items:
+        if "terraform" in getattr(item, "fixturenames", ()):
+            item.extra_keyword_matches.add("terraform")
     if not cluster.runs_real_pods():
         for item in items:
             if item.get_closest_marker("real_pods"):

@@ -117,8 +117,10 @@ def test_the_checksums_cover_every_file(dist):
         return {line.rpartition(":")[0] for line in output.splitlines()}
 
     provider = f"terraform-provider-davit_{VERSION}"
-    assert checked("SHA256SUMS") == {path.name for path in dist.glob(f"*{VERSION}[-_]*")}
-    assert checked(f"{provider}_SHA256SUMS") == {f"{provider}_linux_{ARCH}.zip", f"{provider}_manifest.json"}
+    assert checked("SHA256SUMS") == {path.name for path in dist.glob(f"*{VERSION}[-_]*") if path.suffix != ".sig"}
+    zips = {path.name for path in dist.glob(f"{provider}_*.zip")}
+    assert f"{provider}_linux_{ARCH}.zip" in zips
+    assert checked(f"{provider}_SHA256SUMS") == zips | {f"{provider}_manifest.json"}
     assert json.loads((dist / f"{provider}_manifest.json").read_text())["metadata"]["protocol_versions"] == ["6.0"]
 
 

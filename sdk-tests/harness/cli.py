@@ -14,6 +14,7 @@ from harness.tool import DAVIT, RELEASE, ROOT
 
 PEERS = ROOT / ".tools/peers"
 HELM = {3: str(PEERS / "bin/helm"), 4: "helm"}
+TERRAFORM = str(ROOT / ".tools/extras/bin/terraform")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,5 @@
+#pragma once
+#include <CommonCrypto/CommonCryptoError.h>
+#include <stddef.h>
+
+CCCryptorStatus CCRandomGenerateBytes(void *bytes, size_t count);
