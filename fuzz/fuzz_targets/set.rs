@@ -13,6 +13,8 @@ fuzz_target!(|text: &str| {
                 assert!(values.value.is_object());
                 true
             }
+            // A long list exceeds the small limit on memory that a fuzzer gets.
+            Err(error) if error.to_string().starts_with("the size of all") => true,
             Err(error) => {
                 assert!(error.to_string().starts_with("--set"), "{error}");
                 false
