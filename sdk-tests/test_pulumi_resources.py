@@ -89,3 +89,11 @@ def test_a_waiting_child_shows_its_status_on_its_row(pulumi, chart, kube, journa
         up.wait_until(lambda: any("0/1 ready" in status for status in statuses()), "a status is shown")
         journal.open("go")
         up.wait().succeeded()
+
+
+def test_the_state_holds_each_dependency_of_a_child_once(pulumi, chart):
+    pulumi.up(chart(config_map("settings")))
+
+    children = pulumi.children().values()
+    assert any(child.get("dependencies") for child in children)
+    assert not any(urns for child in children for urns in child.get("propertyDependencies", {}).values())

@@ -7,7 +7,7 @@ mod spellings;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -35,7 +35,8 @@ pub struct Secrets {
 
 #[derive(Default)]
 struct Index {
-    spellings: BTreeSet<String>,
+    /// By their first bytes, so that a search takes no longer for a release with thousands of secrets.
+    spellings: HashMap<[u8; SHORTEST_SECRET], BTreeSet<String>>,
     fragments: HashSet<[u8; FRAGMENT]>,
 }
 
@@ -100,8 +101,11 @@ impl Index {
             // A URL or a file shares long stretches with harmless text. Its random parts are secrets of their own.
             let token = Some(&secret).filter(|it| !it.contains(char::is_whitespace) && !it.contains("://"));
             token.into_iter().chain(encodings.first()).for_each(|token| index.add_fragments(token));
-            let all = spellings::quoted(secret.trim()).into_iter().chain(encodings);
-            index.spellings.extend(all.filter(|spelling| spelling.len() >= SHORTEST_SECRET));
+            for spelling in spellings::quoted(secret.trim()).into_iter().chain(encodings) {
+                if let Some(&start) = spelling.as_bytes().first_chunk() {
+                    index.spellings.entry(start).or_default().insert(spelling);
+                }
+            }
         }
         index
     }
@@ -113,8 +117,10 @@ impl Index {
 
     fn find(&self, text: &[u8], takes_fragments: bool) -> Vec<Range<usize>> {
         let mut found = Vec::new();
-        for spelling in self.spellings.iter().filter(|spelling| spelling.len() <= text.len()) {
-            let ranges = memchr::memmem::find_iter(text, spelling).map(|start| start..start + spelling.len());
+        for (start, window) in text.array_windows().enumerate() {
+            let candidates = self.spellings.get(window).into_iter().flatten();
+            let matches = candidates.filter(|spelling| text[start..].starts_with(spelling.as_bytes()));
+            let ranges = matches.map(|spelling| start..start + spelling.len());
             found.extend(ranges.filter(|range| !is_in_longer_word(text, range)));
         }
         if takes_fragments && !self.fragments.is_empty() {

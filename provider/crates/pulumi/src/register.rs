@@ -12,7 +12,7 @@ use crate::failure::failed;
 use crate::property::{decode, encode};
 use crate::proto::resource_monitor_client::ResourceMonitorClient;
 use crate::proto::{Alias, ConstructRequest, Outcome, RegisterResourceOutputsRequest, RegisterResourceRequest, alias};
-use crate::resource::STAGE_TOKEN;
+use crate::resource::{CONTROL, STAGE_TOKEN};
 
 const PACKAGE: &str = "davit";
 
@@ -89,6 +89,8 @@ impl<'a> Registrar<'a> {
             custom: true,
             object: Some(encode(&child.inputs)),
             dependencies,
+            // Given no entry at all, the engine stores each dependency once more for each property.
+            property_dependencies: [(CONTROL.into(), Default::default())].into(),
             // These bring the child back to this process, which holds its plan.
             provider: request.providers.get(PACKAGE).unwrap_or(&self.configuration.reference).clone(),
             version: self.configuration.version.clone(),

@@ -150,6 +150,11 @@ impl<'a> Evaluation<'a> {
         if surplus > 0 {
             headline += &format!(", {surplus} to be removed");
         }
+        let least = count(&self.object["spec"]["minReadySeconds"]);
+        let status = &self.object["status"];
+        if least > 0 && count(&status["readyReplicas"]).max(count(&status["numberReady"])) > available {
+            headline += &format!(", as a pod counts only once it has been ready for {least} s (minReadySeconds)");
+        }
         self.waiting_for_pods(&headline)
     }
 

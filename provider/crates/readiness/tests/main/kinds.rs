@@ -63,6 +63,14 @@ fn an_object_alone_decides() {
         |status| object("apiregistration.k8s.io/v1", "APIService", json!({}), conditions(&[("Available", status)]));
     let table = [
         (replicated("Deployment", json!({ "replicas": 1 }), [1, 1, 0]), "waiting: 0/1 ready"),
+        (
+            workload(
+                "Deployment",
+                json!({ "minReadySeconds": 10 }),
+                json!({ "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1 }),
+            ),
+            "waiting: 0/1 ready, as a pod counts only once it has been ready for 10 s (minReadySeconds)",
+        ),
         (replicated("Deployment", json!({ "replicas": 0 }), [0, 0, 0]), "ready"),
         (replicated("Deployment", json!({ "replicas": 0 }), [2, 2, 2]), "waiting: 0/0 ready, 2 to be removed"),
         (replicated("Deployment", three(), [4, 3, 3]), "waiting: 2/3 ready, 1 to be removed"),
