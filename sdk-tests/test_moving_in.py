@@ -1,6 +1,7 @@
 """Taking over what Helm, `helm_release` or pulumi-kubernetes has installed."""
 
 import json
+import ssl
 
 import pytest
 
@@ -151,3 +152,14 @@ def test_objects_that_were_applied_as_by_pulumi_kubernetes_move_in(terraform, cl
     assert kube.get("configmap/settings")["data"]["patched"] == "yes"
     kube.patch("configmap/settings", {"data": {"patched": None}})
     assert_slimmer(kube, login)
+
+
+def test_a_certificate_is_made_anew_if_the_move_adds_a_host_name(terraform, cli, chart, kube):
+    template = """{{- $made := genSelfSignedCertWithKey "web" nil .Values.hosts 365 (genPrivateKey "ecdsa") }}
+{apiVersion: v1, kind: Secret, metadata: {name: tls}, data: {crt: {{ b64enc $made.Cert }}}}"""
+    app = chart(template, values={"hosts": ["old.test"]})
+    Helm(cli, kube, 4)("install", app)
+
+    terraform.up(app, {"hosts": ["old.test", "new.test"]}, adopt=True)
+
+    assert b"new.test" in ssl.PEM_cert_to_DER_cert(kube.secret("tls")["crt"])

@@ -1,5 +1,6 @@
 //! Renders a chart as the revision that a run is about.
 
+mod certificates;
 mod emptiness;
 pub mod gather;
 pub mod generated;

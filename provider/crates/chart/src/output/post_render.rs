@@ -1,6 +1,6 @@
 //! Passes the rendered objects and hooks through a user's program, and carries their marks over to what it prints.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::process::{Command, Stdio};
 
@@ -38,11 +38,14 @@ impl Rendered {
         }
 
         let marked_texts = marked_texts(&before, &self.secrets);
+        let hidden = Secrets::new(self.secrets.iter().map(String::as_str), before.iter().map(|it| &it.object));
+        let given = texts_in(&before);
         (self.outputs, self.carried_marks) = (Vec::new(), Vec::new());
         for mut object in after {
             let source = take_source(&mut object.value);
             let origins: Vec<_> = before.iter().filter(|manifest| Some(&manifest.source) == source.as_ref()).collect();
             carry_marks(&mut object, &origins, &marked_texts);
+            mark_respelt_secrets(&mut object, &given, &hidden);
             self.outputs.push(Output {
                 // Only a name that went in comes out, as `--output-dir` writes to it.
                 source: origins.first().map_or(GENERATED_SOURCE, |origin| &origin.source).into(),
@@ -148,6 +151,28 @@ fn carry_marks(object: &mut Marked, origins: &[&Manifest], marked_texts: &HashMa
     }
 }
 
+fn texts_in(manifests: &[Manifest]) -> HashSet<String> {
+    let mut texts = HashSet::new();
+    for manifest in manifests {
+        visit_scalars(&manifest.object.value, "", &mut |_, scalar| texts.extend(scalar.as_str().map(Into::into)));
+    }
+    texts
+}
+
+/// Marks the texts that the program wrote itself, if they hold a secret in another spelling, such as base64.
+fn mark_respelt_secrets(object: &mut Marked, given: &HashSet<String>, secrets: &Secrets) {
+    let mut found = Vec::new();
+    visit_scalars(&object.value, "", &mut |pointer, scalar| {
+        // A secret name would change the object's identity in the state.
+        let is_open =
+            !matches!(pointer, "/metadata/name" | "/metadata/namespace") && !object.at(pointer).has(Marks::HIDDEN);
+        if is_open && scalar.as_str().is_some_and(|text| !given.contains(text) && secrets.are_in(text)) {
+            found.push(pointer.to_owned());
+        }
+    });
+    found.into_iter().for_each(|pointer| object.mark(pointer, Marks::SECRET));
+}
+
 fn visit_scalars(value: &Json, pointer: &str, visit: &mut impl FnMut(&str, &Json)) {
     match value {
         Json::Object(fields) => {
@@ -163,6 +188,22 @@ fn visit_scalars(value: &Json, pointer: &str, visit: &mut impl FnMut(&str, &Json
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_secret_that_the_program_encodes_or_decodes_is_marked() {
+        // The second secret is `k3Yv7Qw1xZ`, as a Secret's `data` has it.
+        let secrets = Secrets::new(["Zq8xK2mP9vLw", "azNZdjdRdzF4Wg=="], []);
+        for (text, is_secret) in [
+            ("WnE4eEsybVA5dkx3", true),
+            ("Basic dTpacTh4SzJtUDl2THc=", true),
+            ("--key=k3Yv7Qw1xZ", true),
+            ("c29tZXRoaW5nIGVsc2U=", false),
+        ] {
+            let mut object = Marked::from(json!({"new": text}));
+            mark_respelt_secrets(&mut object, &HashSet::new(), &secrets);
+            assert_eq!(object.at("/new").has(Marks::SECRET), is_secret, "{text}");
+        }
+    }
 
     #[test]
     fn a_secret_stays_marked_where_it_is_moved_or_copied() {

@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::live::read::read_all;
+use crate::render::certificates::adds_a_name;
 use crate::render::inherit::{self};
 use crate::render::renderer::{Render, RenderContext, Renderer};
 use crate::storage::helm;
@@ -102,6 +103,11 @@ impl Predecessor<'_> {
 
         let objects = all(&draft);
         let mut pins = inherit::pins(&objects, &live, self.renderer.digest_key);
+        // Certificates belong together, so all are made anew if one has to serve a further name.
+        let falls_short = |pin: &Pin| pin.field_in(&objects).is_some_and(|ours| adds_a_name(ours, &pin.value));
+        if pins.iter().filter(|pin| pin.is_pem()).any(falls_short) {
+            pins.retain(|pin| !pin.is_pem());
+        }
         // A field that comes out the same with other luck and at another time differs because the inputs do.
         let is_plain = |pin: &Pin| !pin.is_pem() && !pin.is_restart_trigger();
         if pins.iter().any(is_plain) {
