@@ -111,3 +111,11 @@ def test_a_placeholder_in_values_is_refused(terraform, chart, kube):
     terraform.try_up(chart(SETTINGS), {"app": {"url": url("(sensitive)")}}).failed("app.url", "placeholder")
 
     assert not kube.find("configmap/settings")
+
+
+def test_the_summary_does_not_make_the_cli_quote_the_configuration(terraform, chart, kube):
+    release = {"name": "rel", "namespace": kube.namespace, "chart": str(chart(config_map("settings")))}
+    release["sensitive_values"] = {"token": TOKEN}
+    (terraform.folder / "main.tf.json").write_text(json.dumps({"resource": {"davit_chart": {"rel": release}}}))
+
+    assert TOKEN not in terraform.preview().says("Summary from davit", f"with {CHART}").output

@@ -8,8 +8,12 @@ pub fn error(summary: impl Into<String>, detail: impl Into<String>) -> Diagnosti
 }
 
 /// Is shown at the end of the run. The CLI folds warnings with the same summary into one.
+///
+/// The CLI quotes the line of the configuration that a diagnostic is about, and that line may hold a secret, as in JSON
+/// on one line. For a path that selects nothing it gives only the resource's address.
 pub fn warning(summary: impl Into<String>, detail: impl Into<String>) -> Diagnostic {
-    Diagnostic { severity: Severity::Warning.into(), ..error(summary, detail) }
+    let nowhere = AttributePath { steps: vec![PathStep { attribute_name: None }] };
+    Diagnostic { severity: Severity::Warning.into(), attribute: Some(nowhere), ..error(summary, detail) }
 }
 
 /// The path of a top-level attribute, for a diagnostic or for `requires_replace`.
