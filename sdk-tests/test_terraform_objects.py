@@ -171,3 +171,25 @@ def test_an_object_is_imported_without_a_write_and_managed_from_then_on(terrafor
     terraform.destroy()
     assert not kube.find("configmap/settings")
     assert not kube.find("secret/login")
+
+
+def test_a_generated_password_of_the_data_source_stays_once_it_is_applied(terraform, chart, kube):
+    terraform.program(
+        """
+        data "davit_manifests" "app" {
+          name      = "app"
+          namespace = local.namespace
+          chart     = local.chart
+        }
+        resource "davit_object" "login" {
+          manifest = one(values(data.davit_manifests.app.sensitive_manifests))
+        }
+        """,
+        chart=str(chart(secret("login", password="{{ randAlphaNum 20 }}"))),
+    )
+    terraform.up()
+    first = kube.secret("login")
+
+    terraform.up().says("0 added, 0 changed")
+
+    assert kube.secret("login") == first

@@ -7,7 +7,7 @@ use tonic::Status;
 
 use crate::command_line::engine_arguments;
 use crate::failure::failed;
-use crate::resource::{Resource, Role};
+use crate::resource::{Resource, Role, STAGE_TOKEN};
 
 /// Fails if this Delete is only a consequence of `--target` naming children of charts.
 pub fn admit_delete(child: &Resource<'_>) -> Result<(), Status> {
@@ -18,7 +18,7 @@ pub fn admit_delete(child: &Resource<'_>) -> Result<(), Status> {
     }
     let arguments = engine_arguments();
     let reaches_others = matches!(child.role(), Role::Stage) || arguments.iter().any(|it| it == "--target-dependents");
-    if reaches_others && targets_only_children(arguments) {
+    if reaches_others && targets_only_children(arguments, child.urn) {
         return Err(failed(format_args!(
             "`--target` names part of a chart, and would destroy all that release {release} applies after it. To \
              remove one object, take it out of the chart, or delete it with kubectl. To destroy the release, target \
@@ -28,14 +28,27 @@ pub fn admit_delete(child: &Resource<'_>) -> Result<(), Status> {
     Ok(())
 }
 
-/// Whether there are targets, and none can stand for a whole chart as the Chart, its `begin` or a wildcard can.
-fn targets_only_children(arguments: &[String]) -> bool {
+/// Whether there are targets, and none can stand for a whole chart as the Chart or its `begin` can.
+///
+/// A destroy's first Delete is that of `done`, whose URN tells those two, so wildcards are judged there.
+fn targets_only_children(arguments: &[String], deleted: &str) -> bool {
     let after_flag = arguments.windows(2).filter(|pair| matches!(&*pair[0], "--target" | "-t")).map(|pair| &*pair[1]);
     let joined =
         arguments.iter().filter_map(|it| ["--target=", "-t=", "-t"].iter().find_map(|flag| it.strip_prefix(flag)));
     let mut targets = after_flag.chain(joined).filter(|target| !target.is_empty()).peekable();
-    let is_child = |urn: &str| urn.contains("davit:index:Chart$") && !urn.contains('*') && !urn.ends_with(":begin");
+    let stem = deleted.strip_suffix(":done").filter(|stem| stem.contains(STAGE_TOKEN));
+    let wholes = stem.map(|stem| [format!("{stem}:begin"), stem.replacen(&format!("${STAGE_TOKEN}"), "", 1)]);
+    let is_child = |target: &str| match target.contains('*') {
+        true => wholes.as_ref().is_some_and(|wholes| !wholes.iter().any(|urn| is_match(target, urn))),
+        false => target.contains("davit:index:Chart$") && !target.ends_with(":begin"),
+    };
     targets.peek().is_some() && targets.all(is_child)
+}
+
+/// In the engine's patterns `**` is any text, and `*` any without a colon.
+fn is_match(pattern: &str, urn: &str) -> bool {
+    let pattern = regex::escape(pattern).replace(r"\*\*", ".*").replace(r"\*", "[^:]*");
+    regex::Regex::new(&format!("^{pattern}$")).is_ok_and(|pattern| pattern.is_match(urn))
 }
 
 #[cfg(test)]
@@ -53,10 +66,14 @@ mod tests {
             ("destroy --target CHILD --target urn:pulumi:s::p::davit:index:Chart::web", false),
             ("destroy --target urn:pulumi:s::p::davit:index:Chart$davit:index:Stage::web:begin", false),
             ("destroy --target **davit:index:Chart$**", false),
+            ("destroy --target **::web --target-dependents", false),
+            ("destroy --target **:ConfigMap::** --target-dependents", true),
+            ("destroy --target urn:pulumi:*::*::davit:index:Chart::*", false),
         ] {
             let line = line.replace("CHILD", "urn:pulumi:s::p::davit:index:Chart$davit:core/v1:ConfigMap::web:shop/a");
             let arguments: Vec<_> = line.split(' ').map(Into::into).collect();
-            assert_eq!(targets_only_children(&arguments), expected, "{line}");
+            let done = "urn:pulumi:s::p::davit:index:Chart$davit:index:Stage::web:done";
+            assert_eq!(targets_only_children(&arguments, done), expected, "{line}");
         }
     }
 }

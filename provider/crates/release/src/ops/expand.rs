@@ -1,4 +1,4 @@
-//! Renders a chart to objects without a release: no record, no hooks run, nothing replayed.
+//! Renders a chart to objects without a release: no record and no hooks run.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,7 @@ use davit_marks::Marks;
 use crate::render::renderer::Renderer;
 use crate::render::revisions::choose_revision;
 use crate::render::source::Source;
+use crate::render::takeover::with_live_values;
 use davit_plan::model::action::Purpose;
 use davit_plan::model::error::Result;
 use davit_plan::model::history::ReleaseHistory;
@@ -38,14 +39,16 @@ pub async fn expand(cluster: Option<&Cluster>, spec: &Spec, report: &Report) -> 
             digest_key: "",
             source: Source::load(spec, report).await?,
         };
-        choose_revision(&renderer, &ReleaseHistory::default(), Purpose::Apply).await
+        let (draft, _) = choose_revision(&renderer, &ReleaseHistory::default(), Purpose::Apply).await?;
+        with_live_values(&renderer, draft).await
     };
-    let (draft, _) = rendered.await.map_err(|error| spec.scrubber.error(error))?;
+    let draft = rendered.await.map_err(|error| spec.scrubber.error(error))?;
     let (revision, report) = (&draft.revision, scrubber(&[&draft.revision], &[]).report(report));
     draft.warnings.iter().for_each(|warning| report.warning(warning));
     if !revision.generated.is_empty() {
         report.warning(
-            "the chart generates passwords or certificates, and without a release record they differ on each run",
+            "the chart generates values. A password is read back from its live object, if there is one. Without a \
+             release record, certificates and hashes differ on each run",
         );
     }
     let (mut shown, mut secret) = (BTreeMap::new(), BTreeMap::new());

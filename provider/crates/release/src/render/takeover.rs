@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use davit_cluster::Cluster;
+use davit_marks::Marks;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -20,6 +21,7 @@ use davit_plan::model::managers;
 use davit_plan::model::object::Object;
 use davit_plan::model::ownership::names_release;
 use davit_plan::model::pin::Pin;
+use davit_plan::model::revision::Revision;
 
 /// Moves every part of a date, from the year to the second.
 const ANOTHER_TIME: SignedDuration = SignedDuration::from_secs(((400 * 24 + 1) * 60 + 1) * 60 + 1);
@@ -77,6 +79,17 @@ pub async fn render_unrecorded(renderer: &Renderer<'_>, install: Render) -> Resu
         return Ok(draft);
     }
     predecessor.render_with_its_values(RenderContext { number: 2, is_install: false, ..first }).await.map(warn_of_pins)
+}
+
+/// Renders again with the generated texts that the live objects hold. Nothing is pinned, because without a record a pin
+/// would hold back each later change of its field.
+pub async fn with_live_values(renderer: &Renderer<'_>, draft: Render) -> Result<Render> {
+    let Some(cluster) = renderer.cluster.filter(|_| !draft.revision.generated.is_empty()) else { return Ok(draft) };
+    let Revision { objects, generated, .. } = &draft.revision;
+    let holders = objects.iter().filter(|object| object.manifest.within("").has(Marks::GENERATED));
+    let live = read_all(cluster, holders.collect()).await?;
+    let generated = inherit::read_values(generated, objects, &live).put_into(generated);
+    renderer.render(&RenderContext { generated, ..RenderContext::of(&draft.revision) }).await.draft
 }
 
 impl Predecessor<'_> {
