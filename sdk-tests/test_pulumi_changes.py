@@ -48,6 +48,25 @@ def test_a_replacement_happens_or_is_refused(pulumi, chart, kube):
     assert pulumi.settled()
 
 
+def test_renaming_a_chart_that_has_no_name_keeps_its_data(pulumi, chart, kube):
+    pulumi.up(chart(claim("{{ .Release.Name }}-data")))
+    uid = kube.living("pvc/rel-data")
+
+    pulumi.program('chart("renamed", {"name": None})')
+    pulumi.try_up().failed("holds data, and is kept")
+    pulumi.program("chart()")
+    pulumi.up()
+    assert not kube.living("pvc/renamed-data")
+    pulumi.program('chart("renamed", {"name": "rel", "adopt": True})')
+    pulumi.up()
+    assert kube.living("pvc/rel-data") == uid
+
+    pulumi.program('chart("other", {"name": None})')
+    pulumi.try_up().failed("run `up` again")
+    pulumi.up()
+    assert not kube.living("pvc/rel-data")
+
+
 def test_previews_explain_what_the_engine_shows(pulumi, chart, kube):
     pulumi.up(chart(config_map("{{ .Release.Name }}", mode="fast")))
 

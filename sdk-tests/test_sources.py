@@ -32,6 +32,25 @@ def test_a_chart_installs_from_git_and_a_moved_branch_is_a_change(tool, chart, k
     assert kube.get("configmap/settings")["data"] == {"color": "green"}
 
 
+def test_pulumi_up_applies_only_the_chart_of_its_preview(pulumi, chart, kube, env):
+    folder = chart(config_map("settings", color="green"))
+    commit = "git add . && git -c user.name=test -c user.email=test@example.com commit --quiet --message=edit"
+    subprocess.run(f"git init --quiet --initial-branch=main && {commit}", shell=True, cwd=folder, env=env, check=True)
+    pulumi.declare(f"git+file://{folder}?ref=main")
+    # The branch moves after the preview, in the first run only.
+    pulumi.program(f"""
+        import subprocess
+        if not pulumi.runtime.is_dry_run():
+            subprocess.run({"sed -i s/green/violet/ templates/* && " + commit!r}, shell=True, cwd={str(folder)!r})
+        chart()
+    """)
+
+    pulumi.run(*pulumi.command("up", "--yes")).failed("has changed at its source since the preview")
+    assert not kube.find("configmap/settings")
+    pulumi.run(*pulumi.command("up", "--yes")).succeeded()
+    assert kube.get("configmap/settings")["data"] == {"color": "violet"}
+
+
 def test_a_chart_installs_from_under_an_image_index_with_the_providers_login(tool, start_registry, archive, kube):
     registry = start_registry("basic")
     registry.add_index("app", "1.0.0", registry.push(archive()))

@@ -14,6 +14,22 @@ pub fn parent_arguments() -> Vec<String> {
         .unwrap_or_default()
 }
 
+/// Its id and when it started, which no other process of this boot shares.
+#[cfg(target_os = "linux")]
+pub fn parent_identity() -> Option<String> {
+    const START_TIME_AFTER_NAME: usize = 19;
+
+    let id = std::os::unix::process::parent_id();
+    let stat = std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
+    Some(format!("{id}-{}", stat.rsplit_once(')')?.1.split_whitespace().nth(START_TIME_AFTER_NAME)?))
+}
+
+/// Its id and when it started, which no other process of this boot shares.
+#[cfg(not(target_os = "linux"))]
+pub fn parent_identity() -> Option<String> {
+    with_parent(|parent| format!("{}-{}", parent.pid(), parent.start_time()))
+}
+
 /// Resolves when it has died, which gives this process another parent.
 #[cfg(unix)]
 pub fn parent_gone() -> impl Future<Output = ()> {

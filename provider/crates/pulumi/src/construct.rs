@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::layout::{Layout, stage};
-use crate::{guards, moves, replacements};
+use crate::{guards, moves, previewed, replacements};
 use davit_marks::{Marked, Marks, child};
 use davit_release::{Action, Pruning, Purpose, ReleaseId, Report, Run, Spec, prepare, text};
 use davit_release::{Engine, PreparedPlan};
@@ -59,11 +59,15 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
     {
         return Err(failed(format_args!("two Charts of this program declare release {release}")));
     }
-    let planning = async { prepare(cluster, spec, purpose, &report).await?.dry_run(cluster, &report).await };
+    let planning = async {
+        let plan = prepare(cluster, spec, purpose, &report).await.map_err(failed)?;
+        previewed::pin_chart(&registrar.urn, &plan, request.dry_run, &report).await?;
+        plan.dry_run(cluster, &report).await.map_err(failed)
+    };
     let plan = match context.stop.run_until_cancelled(planning).await.ok_or_else(|| failed("cancelled"))? {
         Ok(plan) => plan,
-        Err(error) if begun.is_none() => return Err(refuse(context, &registrar, &request.name, failed(error)).await),
-        Err(error) => return Err(failed(error)),
+        Err(error) if begun.is_none() => return Err(refuse(context, &registrar, &request.name, error).await),
+        Err(error) => return Err(error),
     };
 
     let (outputs, done) = match cluster.filter(|_| plan.spec.is_release_known()) {
@@ -85,6 +89,9 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
             let install = Arc::new(Install { run, outputs: Default::default() });
             let plan = &install.run.plan;
             context.registry().releases.insert(plan.release.clone(), Some(Arc::clone(&install)));
+            if has_default_name {
+                moves::note_default_name(context, plan);
+            }
             let registered = Layout {
                 context,
                 registrar: &registrar,

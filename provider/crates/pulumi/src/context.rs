@@ -86,6 +86,8 @@ pub struct Registry {
     pub courses: HashMap<String, Course>,
     /// The URNs of the `begin` Stages that the state holds.
     pub stored_begins: HashSet<String>,
+    /// The releases that this run installs under their Chart's name, each with the name of its chart.
+    pub named_by_default: Vec<(ReleaseId, String)>,
     /// Why a chart could not be planned, by the name of its `begin`.
     pub refusals: HashMap<String, Status>,
     pub teardowns: HashMap<ReleaseId, Arc<Teardown>>,

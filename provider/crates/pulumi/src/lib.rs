@@ -17,6 +17,7 @@ mod guards;
 mod home;
 mod layout;
 mod moves;
+mod previewed;
 mod property;
 mod proto;
 mod provider;

@@ -1,7 +1,7 @@
-//! Explains the previews of a Chart that has changed its provider or its name, which the engine shows as destructive.
+//! Guards a Chart that has changed its provider or its name, which the engine takes for a new one.
 
 use davit_marks::Marked;
-use davit_release::{Cluster, Home, ListedRelease, PreparedPlan, Report};
+use davit_release::{Cluster, DestroyPlan, Home, ListedRelease, PreparedPlan, Report};
 use tonic::Status;
 
 use crate::context::{Context, Step};
@@ -37,6 +37,29 @@ pub fn admit_create(stage: &Resource<'_>) -> Result<(), Status> {
     Ok(())
 }
 
+/// Notes a release that is named after its Chart, if this run installs it.
+pub fn note_default_name(context: &Context, plan: &PreparedPlan) {
+    if plan.snapshot.record().is_none_or(|record| record.deployed.is_none()) {
+        context.registry().named_by_default.push((plan.release.clone(), plan.revision.chart_name.clone()));
+    }
+}
+
+/// Refuses an uninstall that deletes data, if this run has installed what may be the same Chart under a new name.
+pub fn admit_uninstall(context: &Context, destroy: &DestroyPlan) -> Result<(), Status> {
+    let (old, chart) = (&destroy.plan.release, &destroy.plan.revision.chart_name);
+    let registry = context.registry();
+    let twin = registry.named_by_default.iter().find(|(new, name)| new.namespace == old.namespace && name == chart);
+    match twin.filter(|_| destroy.plan.removals.iter().any(|removal| removal.deletes_data())) {
+        Some((new, _)) => Err(failed(format_args!(
+            "release {old} holds data, and is kept: this run has installed {new} from the same chart, as it does when \
+             a Chart without `name` is renamed. If you have only renamed it, go back to the old name and run `up`. Then \
+             rename it with `name` set to {}, and `adopt` for one run. To uninstall {old} with its data, run `up` again",
+            old.name
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Warns if a new release that is named after its Chart may be an existing one whose Chart was renamed.
 ///
 /// Engines before 3.217 pass no aliases to Construct, so a rename looks like one Chart going and another coming.
@@ -52,7 +75,7 @@ pub async fn warn_of_rename(context: &Context, cluster: &Cluster, plan: &Prepare
     if !names.is_empty() {
         report.warning(format!(
             "this installs a new release {}, beside {} of the same chart. If you have only renamed the Chart, an update \
-             would uninstall the old release, even with an alias. To keep it, set `name` to its name, and `adopt` for one run",
+             would not move the old release, even with an alias. To keep it, set `name` to its name, and `adopt` for one run",
             plan.release,
             names.join(", ")
         ));

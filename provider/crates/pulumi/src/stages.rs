@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use davit_marks::Marked;
-use davit_release::{Action, Teardown, digest, text};
+use davit_release::{Action, DestroyPlan, digest, text};
 use serde_json::json;
 use tonic::Status;
 
 use crate::context::Step;
 use crate::diff::Fields;
 use crate::failure::failed;
+use crate::moves;
 use crate::proto::DiffResponse;
 use crate::resource::{Failure, Resource};
 
@@ -80,10 +81,14 @@ pub async fn delete(stage: &Resource<'_>) -> Result<(), Status> {
     let started = context.registry().teardowns.remove(&release);
     let teardown = match started {
         Some(teardown) => teardown,
-        None => match Teardown::open(context.cluster().await?, &release, stage.owner(), &context.stop, report).await {
-            Ok(Some(teardown)) => Arc::new(teardown),
-            other => return other.map(drop).map_err(failed),
-        },
+        None => {
+            let cluster = context.cluster().await?;
+            let reading = DestroyPlan::read(cluster, &release, Some(stage.owner()), false, report);
+            let read = context.stop.run_until_cancelled(reading).await.ok_or_else(|| failed("cancelled"))?;
+            let Some(destroy) = read.map_err(failed)? else { return Ok(()) };
+            moves::admit_uninstall(context, &destroy)?;
+            Arc::new(destroy.open(cluster, &context.stop, report).await.map_err(failed)?)
+        }
     };
     if name == "done" {
         context.registry().teardowns.insert(release, Arc::clone(&teardown));

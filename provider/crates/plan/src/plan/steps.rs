@@ -137,6 +137,10 @@ impl Removal {
         matches!(self.fate, Fate::Delete { .. })
     }
 
+    pub fn deletes_data(&self) -> bool {
+        matches!(&self.fate, Fate::Delete { claims } if !claims.is_empty() || self.key.holds_data())
+    }
+
     /// Why the object stays in the release's inventory, if it does.
     pub fn listed_as(&self) -> Option<&KeepReason> {
         match &self.fate {

@@ -29,7 +29,8 @@ const BUSY: &str = "pending progressing reconciling waiting awaiting creating up
 const BAD: &str = "error errors errored err fail failed failing failure failures fatal fault faulted degraded stalled \
     terminal broken crash crashed crashing backoff red down offline lost missing rejected denied refused forbidden \
     unauthorized expired exceeded aborted abandoned timeout timedout conflict conflicted blocked stuck unable mismatch \
-    misconfigured critical unrecoverable unschedulable orphaned rolledback violation violations";
+    misconfigured critical unrecoverable unschedulable orphaned rolledback violation violations quarantined evicted killed \
+    corrupt corrupted exhausted revoked panic panicked";
 const IDLE: &str = "paused suspended hibernated hibernating hibernation stopped halted disabled inactive idle skipped \
     unmanaged";
 const NEGATIONS: &str = "not no non never cannot partially partial";
@@ -140,6 +141,7 @@ mod tests {
                 &["RolloutInProgress", "Waiting for pods to be ready", "ScalingUp", "OutOfSync", "PendingReady"],
             ),
             (Some(Bad), &["UpdateFailed", "RUNNING_WITH_ERRORS", "PartiallyFailed", "CrashLoopBackOff", "down"]),
+            (Some(Bad), &["Quarantined", "OOMKilled"]),
             (Some(Lacking), &["NotReady", "notready", "Unhealthy", "invalid", "NoMatchingInstances", "PartiallyReady"]),
             (Some(Idle), &["ReconciliationPaused", "NotRequired", "NoWarnings", "Inactive"]),
             (None, &["", "AtLatestKnown", "UpdateAvailable", "Failover", "Ünïcode", "ScaleDown"]),
