@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -99,12 +100,13 @@ def test_python(example, kube, cli):
 
 def test_pulumi_makes_an_sdk_from_the_installed_plugin(example, kube):
     python = example("python", OLDEST_CLI)
-    (python.folder / "venv").symlink_to(CURRENT / "venv")
+    requirements = python.folder / "requirements.txt"
+    requirements.write_text(requirements.read_text().replace("../../sdk/python", "./sdk/python"))
 
     python.cli("package", "gen-sdk", "davit", "--language", "python")
 
-    # The program's folder comes first on Python's path, so this hides the SDK that `make sdks` wrote.
-    (python.folder / "sdk/python/pulumi_davit").rename(python.folder / "pulumi_davit")
+    python.build(sys.executable, "-m", "venv", "venv")
+    python.build("venv/bin/pip", "install", "--quiet", "--requirement", requirements)
     live_a_life(python, kube)
 
 
@@ -136,6 +138,18 @@ def test_java(example, kube):
     java = example("java", OLDEST_CLI)
 
     java.build("mvn", "--batch-mode", "--quiet", "spotless:check", "compile")
+    live_a_life(java, kube, history_limit=10)
+
+
+def test_pulumi_adds_the_package_to_a_project(example, kube):
+    """The project is in Java because the pinned Python host is older than `package add`."""
+    java = example("java")
+    pom = java.folder / "pom.xml"
+    pom.write_text(pom.read_text().replace("../../sdk/java", "sdks/davit"))
+
+    java.cli("package", "add", "davit")
+
+    assert (java.folder / "sdks/davit/src/main/java/dev/davit/Chart.java").is_file()
     live_a_life(java, kube, history_limit=10)
 
 
