@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import re
 import secrets
 import shutil
@@ -25,6 +26,8 @@ from harness.tool import DAVIT, Tool
 from harness.web import Repository
 
 ENGINES = ["pulumi", "terraform"]
+# The run is bound by the CPU, most of which goes to Go programs. With this setting they collect garbage less often.
+LESS_COLLECTING = {"GOGC": "300"}
 NEEDS_REAL_PODS = "needs real pods"
 NEEDS_REGISTRY = f"needs {PROGRAM}"
 LEFT_OUT = {
@@ -40,6 +43,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         return
     if not DAVIT.is_file():
         raise pytest.UsageError(f"{DAVIT} does not exist; run the tests with `make e2e`")
+    os.environ.update(LESS_COLLECTING)
     stack = contextlib.ExitStack()
     session.config.add_cleanup(stack.close)
     stack.enter_context(cluster.given_or_throwaway())
@@ -71,7 +75,7 @@ def kubectl_cache(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 @pytest.fixture
 def env(tmp_path: Path, kubectl_cache: Path) -> dict[str, str]:
-    return cluster.environment(home=tmp_path) | {"KUBECACHEDIR": str(kubectl_cache)}
+    return cluster.environment(home=tmp_path) | LESS_COLLECTING | {"KUBECACHEDIR": str(kubectl_cache)}
 
 
 @pytest.fixture
