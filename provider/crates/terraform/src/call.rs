@@ -8,7 +8,7 @@ use davit_release::{CheckedPlan, Cluster, Connector, Level, Refreshed, Report, l
 use tokio_util::sync::CancellationToken;
 
 use crate::block::Block;
-use crate::claims::Claims;
+use crate::declarations::Declarations;
 use crate::handover::Handovers;
 use crate::proto::Diagnostic;
 use crate::recent::{Change, Recent};
@@ -26,7 +26,7 @@ pub struct Context {
     /// Each running apply holds it for reading.
     pub applies: tokio::sync::RwLock<()>,
     pub handovers: Handovers,
-    pub claims: Claims,
+    pub declarations: Declarations,
 }
 
 /// Why a call failed: a whole message, free of secrets.
@@ -112,8 +112,8 @@ impl<'a> Call<'a> {
         &self.context.refreshes
     }
 
-    pub fn claims(&self) -> &'a Claims {
-        &self.context.claims
+    pub fn declarations(&self) -> &'a Declarations {
+        &self.context.declarations
     }
 
     /// Makes the rest of the call go as if the provider's configuration were not known.

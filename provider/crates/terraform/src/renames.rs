@@ -9,7 +9,7 @@ use davit_release::{Key, text};
 use crate::block::Block;
 use crate::call::{Call, Failure};
 use crate::chart::string;
-use crate::claims::Claim;
+use crate::declarations::Identity;
 use crate::kind::Type;
 use crate::{home, object};
 
@@ -18,39 +18,39 @@ pub async fn note_destroy(call: &Call<'_>, kind: Type, prior: &Block) -> Result<
     if call.connector().is_some() && !home::is_held(call, kind, prior).await? {
         return Ok(());
     }
-    Ok(call.claims().leave(of_state(kind, prior)?, kind.title(&string(prior, "id")?))?)
+    Ok(call.declarations().leave(of_state(kind, prior)?, kind.title(&string(prior, "id")?))?)
 }
 
 /// Notes that the destroy has happened, after which the create half of a replacement is planned again.
 pub fn note_destroyed(call: &Call<'_>, kind: Type, prior: &Block) -> Result<(), Failure> {
-    call.claims().forget_leaving(&of_state(kind, prior)?);
+    call.declarations().forget_leaving(&of_state(kind, prior)?);
     Ok(())
 }
 
 /// Notes what the configuration of a resource names.
 pub async fn note_declared(call: &Call<'_>, kind: Type, prior: Option<&Block>, state: &Block) -> Result<(), Failure> {
     let inputs = state.inputs()?;
-    let mut claim = match kind {
+    let mut identity = match kind {
         Type::Chart => {
-            Claim { kind: Some(String::new()), namespace: known(&inputs, "/namespace"), ..named(&inputs, "/name") }
+            Identity { kind: Some(String::new()), namespace: known(&inputs, "/namespace"), ..named(&inputs, "/name") }
         }
         Type::Object => of_manifest(&inputs.part("/manifest").unwrap_or_default()),
     };
-    if claim.namespace.as_deref() == Some("") {
-        claim.namespace = call.cluster().await.ok().map(|cluster| cluster.default_namespace().into());
+    if identity.namespace.as_deref() == Some("") {
+        identity.namespace = call.cluster().await.ok().map(|cluster| cluster.default_namespace().into());
     }
-    claim.owner = prior.map(|prior| owner(kind, prior)).transpose()?.unwrap_or_default();
+    identity.owner = prior.map(|prior| owner(kind, prior)).transpose()?.unwrap_or_default();
     // Only a new resource can be the other half of a rename. Without `adopt`, one whose name is still unknown is far
     // more likely to get a new name than the old one.
-    let is_suspect = prior.is_none() && (claim.name.is_some() || inputs.value["adopt"] == true);
-    if claim.is_known() || is_suspect { Ok(call.claims().declare(claim)?) } else { Ok(()) }
+    let is_suspect = prior.is_none() && (identity.name.is_some() || inputs.value["adopt"] == true);
+    if identity.is_known() || is_suspect { Ok(call.declarations().declare(identity)?) } else { Ok(()) }
 }
 
-fn of_state(kind: Type, state: &Block) -> Result<Claim, Failure> {
+fn of_state(kind: Type, state: &Block) -> Result<Identity, Failure> {
     let id = string(state, "id")?;
     let id = if kind == Type::Chart { format!("/{id}") } else { id };
     let mut parts = id.splitn(3, '/').map(str::to_owned);
-    Ok(Claim { kind: parts.next(), namespace: parts.next(), name: parts.next(), owner: owner(kind, state)? })
+    Ok(Identity { kind: parts.next(), namespace: parts.next(), name: parts.next(), owner: owner(kind, state)? })
 }
 
 fn owner(kind: Type, state: &Block) -> Result<String, Failure> {
@@ -64,18 +64,18 @@ fn known(data: &Marked, pointer: &str) -> Option<String> {
     (!data.at(pointer).has(Marks::UNKNOWN)).then(|| text(&data.value, pointer).into())
 }
 
-fn named(data: &Marked, pointer: &str) -> Claim {
-    Claim { name: known(data, pointer), ..Claim::default() }
+fn named(data: &Marked, pointer: &str) -> Identity {
+    Identity { name: known(data, pointer), ..Identity::default() }
 }
 
-fn of_manifest(given: &Marked) -> Claim {
+fn of_manifest(given: &Marked) -> Identity {
     let manifest = match object::manifest(&given.value) {
         Ok(parsed) if given.value.is_string() => parsed,
         _ => given.clone(),
     };
     let is_kind_known = known(&manifest, "/apiVersion").and(known(&manifest, "/kind")).is_some();
     let id = Key::of(&manifest.value).to_string();
-    Claim {
+    Identity {
         kind: id.split('/').next().filter(|_| is_kind_known).map(Into::into),
         namespace: known(&manifest, "/metadata/namespace"),
         ..named(&manifest, "/metadata/name")

@@ -11,7 +11,7 @@ pub struct Conflict(String);
 
 /// What a resource stands for in the cluster. A part that is `None` is not known yet, and may be anything.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Claim {
+pub struct Identity {
     /// `Kind[.group]`, which is empty for a release.
     pub kind: Option<String>,
     pub namespace: Option<String>,
@@ -20,12 +20,12 @@ pub struct Claim {
     pub owner: String,
 }
 
-impl Claim {
+impl Identity {
     /// Whether this declaration of another resource may name what `leaving` is about to destroy.
     fn needs(&self, leaving: &Self) -> bool {
         let fits = |ours: &Option<String>, theirs: &Option<String>| ours.is_none() || ours == theirs;
         let is_cluster_scoped = leaving.namespace.as_deref() == Some("");
-        let is_release = |claim: &Self| claim.kind.as_deref() == Some("");
+        let is_release = |identity: &Self| identity.kind.as_deref() == Some("");
         self.owner != leaving.owner
             && is_release(self) == is_release(leaving)
             && fits(&self.kind, &leaving.kind)
@@ -40,40 +40,40 @@ impl Claim {
 
 #[derive(Default)]
 struct Lists {
-    declared: Vec<Claim>,
+    declared: Vec<Identity>,
     /// Each with the words that name it.
-    leaving: Vec<(Claim, String)>,
+    leaving: Vec<(Identity, String)>,
 }
 
 /// The resources that this process has planned.
 #[derive(Default)]
-pub struct Claims(Mutex<Lists>);
+pub struct Declarations(Mutex<Lists>);
 
-impl Claims {
-    pub fn declare(&self, claim: Claim) -> Result<(), Conflict> {
-        let mut claims = lock(&self.0);
-        if let Some((_, title)) = claims.leaving.iter().find(|(leaving, _)| claim.needs(leaving)) {
-            return Err(refusal(&claim, title));
+impl Declarations {
+    pub fn declare(&self, identity: Identity) -> Result<(), Conflict> {
+        let mut lists = lock(&self.0);
+        if let Some((_, title)) = lists.leaving.iter().find(|(leaving, _)| identity.needs(leaving)) {
+            return Err(refusal(&identity, title));
         }
-        claims.declared.push(claim);
+        lists.declared.push(identity);
         Ok(())
     }
 
-    pub fn leave(&self, leaving: Claim, title: String) -> Result<(), Conflict> {
-        let mut claims = lock(&self.0);
-        if let Some(claim) = claims.declared.iter().find(|claim| claim.needs(&leaving)) {
-            return Err(refusal(claim, &title));
+    pub fn leave(&self, leaving: Identity, title: String) -> Result<(), Conflict> {
+        let mut lists = lock(&self.0);
+        if let Some(identity) = lists.declared.iter().find(|identity| identity.needs(&leaving)) {
+            return Err(refusal(identity, &title));
         }
-        claims.leaving.push((leaving, title));
+        lists.leaving.push((leaving, title));
         Ok(())
     }
 
-    pub fn forget_leaving(&self, destroyed: &Claim) {
+    pub fn forget_leaving(&self, destroyed: &Identity) {
         lock(&self.0).leaving.retain(|(leaving, _)| leaving != destroyed);
     }
 }
 
-fn refusal(declared: &Claim, title: &str) -> Conflict {
+fn refusal(declared: &Identity, title: &str) -> Conflict {
     let verb = if declared.is_known() { "declares it" } else { "may declare it, once its inputs are known" };
     Conflict(format!(
         "this plan destroys {title} with one resource, while another resource {verb}.\nIf the resource was renamed, or \
@@ -88,11 +88,11 @@ mod tests {
     use super::*;
 
     /// Reads `owner kind/namespace/name`, in which `?` is unknown.
-    fn claim(text: &str) -> Claim {
+    fn identity(text: &str) -> Identity {
         let (owner, id) = text.split_once(' ').unwrap();
         let mut parts = id.split('/').map(|part| (part != "?").then(|| part.to_owned()));
         let mut next = || parts.next().unwrap();
-        Claim { kind: next(), namespace: next(), name: next(), owner: owner.into() }
+        Identity { kind: next(), namespace: next(), name: next(), owner: owner.into() }
     }
 
     #[test]
@@ -111,9 +111,9 @@ mod tests {
             ("old Service/shop/web", " ?/?/?", true),
             ("old Namespace//shop", " Namespace/default/shop", true),
         ] {
-            let (first, second) = (Claims::default(), Claims::default());
-            let declared_first = first.declare(claim(declared)).and(first.leave(claim(leaving), String::new()));
-            let left_first = second.leave(claim(leaving), String::new()).and(second.declare(claim(declared)));
+            let (first, second) = (Declarations::default(), Declarations::default());
+            let declared_first = first.declare(identity(declared)).and(first.leave(identity(leaving), String::new()));
+            let left_first = second.leave(identity(leaving), String::new()).and(second.declare(identity(declared)));
             assert_eq!([declared_first.is_err(), left_first.is_err()], [is_refused; 2], "{leaving}, {declared}");
         }
     }
