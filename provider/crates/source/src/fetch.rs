@@ -1,7 +1,7 @@
 //! Works out where a chart is, and gets it from the cache or from there.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use davit_chart::Chart;
@@ -17,9 +17,9 @@ use crate::local::{Local, Wanted};
 use crate::logins::Login;
 use crate::reference::{Reference, Target, is_name};
 use crate::registry::Registry;
-use crate::request::given;
+use crate::request::{alias, given};
 use crate::settings::Settings;
-use crate::{Auth, Error, Progress, RegistryLogin, Request, blocking, git, index, plugins, provenance, versions};
+use crate::{Auth, Error, Progress, RegistryLogin, Request, archive, blocking, git, index, plugins, versions};
 
 const CONCURRENT_DEPENDENCIES: usize = 6;
 const MAX_GIT_DEPTH: usize = 8;
@@ -30,9 +30,9 @@ type Index = Arc<Vec<u8>>;
 
 /// Loads one chart and its dependencies.
 pub(crate) struct Fetcher {
-    pub settings: Settings,
-    pub cache: Cache,
-    pub progress: Progress,
+    settings: Settings,
+    cache: Cache,
+    progress: Progress,
     warn: Progress,
     /// Dependencies tend to share a repository, whose index is downloaded once.
     indexes: Mutex<HashMap<Url, Arc<OnceCell<Index>>>>,
@@ -173,7 +173,7 @@ impl Fetcher {
 
     async fn open(&self, origin: &str, package: Package, remote: &Remote) -> Result<(Chart, Package), Error> {
         let (name, keyring) = (origin.to_owned(), remote.keyring.clone());
-        let (opened, package) = blocking(move || (open(&name, &package, keyring.as_deref()), package)).await?;
+        let (opened, package) = blocking(move || (archive::open(&name, &package, keyring.as_deref()), package)).await?;
         let (chart, signer) = opened?;
         if let Some(version) = &remote.version
             && remote.url.scheme() == "oci"
@@ -275,7 +275,9 @@ impl Fetcher {
         let Remote { url, auth, keyring, .. } = remote;
         if url.scheme() == "oci" {
             let reference = Reference::parse(url, remote.version.as_deref())?;
-            let mut registry = Registry::new(self, &reference, auth, &remote.registries).await?;
+            let mut registry =
+                Registry::new(&self.settings, &self.cache, &self.progress, &reference, auth, &remote.registries)
+                    .await?;
             registry.is_retried = !remote.has_copy;
             return registry.pull(keyring.is_some()).await;
         }
@@ -351,11 +353,6 @@ fn location_and_name(request: &Request) -> (&str, Option<&str>) {
     }
 }
 
-/// The name in `@name` or `alias:name`.
-pub(crate) fn alias(repository: &str) -> Option<&str> {
-    repository.strip_prefix('@').or_else(|| repository.strip_prefix("alias:"))
-}
-
 /// The request's credentials go to a dependency only where it is plain that they are meant for its server: the
 /// request's `repository` is there, or else every download is.
 fn auth_for(dependency: &Wanted, all: &[Wanted], request: &Request) -> Auth {
@@ -368,18 +365,4 @@ fn auth_for(dependency: &Wanted, all: &[Wanted], request: &Request) -> Auth {
         None => all.iter().all(|other| is_beside(&other.repository)),
     };
     if is_meant || request.auth.pass_credentials { request.auth.clone() } else { request.auth.anonymous() }
-}
-
-/// Loads a package. With a keyring, its provenance must verify, and the signer is returned too.
-pub(crate) fn open(origin: &str, package: &Package, keyring: Option<&Path>) -> Result<(Chart, Option<String>), Error> {
-    let chart = Chart::from_archive(origin, &package.archive);
-    let Some(keyring) = keyring else { return Ok((chart?, None)) };
-    let failed = |problem: String| Error::Verification(format!("{origin} fails verification: {problem}"));
-    let signed = package.provenance.as_ref().ok_or_else(|| failed("it has no provenance file".into()))?;
-    let usual_name = || chart.as_ref().ok().map(|chart| format!("{}-{}.tgz", chart.name(), chart.version()));
-    let signer = match package.file_name.clone().or_else(usual_name) {
-        Some(file_name) => provenance::verify(&package.archive, &file_name, signed, keyring).map_err(failed)?,
-        None => return Err(failed("it is not a chart's archive".into())),
-    };
-    Ok((chart?, Some(signer)))
 }

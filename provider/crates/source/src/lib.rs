@@ -5,7 +5,9 @@
 //! digest) loads when its server is away. Credentials go only to the scheme, host and port that they were given for.
 
 mod address;
+mod archive;
 mod cache;
+mod confinement;
 mod error;
 mod fetch;
 mod git;

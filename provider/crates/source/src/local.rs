@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use davit_chart::{Chart, Dependency};
 
 use crate::cache::Package;
+use crate::confinement::confine;
 use crate::http::MAX_ARCHIVE_BYTES;
-use crate::request::given;
-use crate::{Error, Request, fetch, manifests, versions};
+use crate::request::{alias, given};
+use crate::{Error, Request, archive, manifests, versions};
 
 const MAX_LINK_DEPTH: usize = 32;
 const MAX_LINKED_CHARTS: usize = 1000;
@@ -76,7 +77,7 @@ impl Local {
 
     fn with_dependencies(path: &Path, walk: &mut Walk) -> Result<Self, Error> {
         if let Some(root) = &walk.root {
-            crate::git::confine(path, root)?;
+            confine(path, root)?;
         }
         let mut local = Self::new(Chart::load(path)?);
         // Without a repository there is nowhere to look, and rendering says what is missing.
@@ -173,7 +174,7 @@ fn locked(dependency: &Dependency, lock: &[Dependency]) -> Result<Wanted, Error>
         return Ok(wanted(dependency));
     }
     // Helm locks the URL that an alias stood for.
-    let is_alias = fetch::alias(&dependency.repository).is_some();
+    let is_alias = alias(&dependency.repository).is_some();
     let fits = |entry: &&Dependency| {
         entry.name == dependency.name
             && versions::satisfies(&entry.version, &dependency.version)
@@ -203,5 +204,5 @@ fn verified(path: &Path, keyring: &Path) -> Result<Chart, Error> {
         file_name: path.file_name().map(|name| name.to_string_lossy().into_owned()),
         provenance: std::fs::read(path.with_added_extension("prov")).ok(),
     };
-    Ok(fetch::open(&origin, &package, Some(keyring))?.0)
+    Ok(archive::open(&origin, &package, Some(keyring))?.0)
 }

@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 
 use davit_chart::{Chart, Layout};
 
-use crate::{Error, git};
+use crate::Error;
+use crate::confinement::confine;
 
 /// In the order of preference.
 const BUILDERS: [(&str, &str); 2] = [("kustomize", "build"), ("kubectl", "kustomize")];
@@ -27,7 +28,7 @@ pub(crate) fn read(path: &Path) -> Option<Result<Chart, Error>> {
 pub(crate) fn read_in_checkout(path: &Path, root: &Path) -> Option<Result<Chart, Error>> {
     match Layout::of(path) {
         Layout::Chart => None,
-        Layout::Manifests => Some(git::confine(path, root).and_then(|()| Ok(Chart::load_manifests(path)?))),
+        Layout::Manifests => Some(confine(path, root).and_then(|()| Ok(Chart::load_manifests(path)?))),
         // Its bases could be any folders of this machine.
         Layout::Kustomization(_) => Some(Err(Error::Invalid(
             "this is a kustomization; list its URL under `resources` in a local one, and Kustomize will fetch it"

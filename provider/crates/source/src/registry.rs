@@ -9,12 +9,12 @@ use reqwest::{StatusCode, Url};
 use serde_json::Value;
 
 use crate::address::{self, is_same_server, shown};
-use crate::cache::{Digest, Package};
-use crate::fetch::Fetcher;
+use crate::cache::{Cache, Digest, Package};
 use crate::http::{Answer, Call, Http, MAX_ARCHIVE_BYTES};
 use crate::logins::{self, Login};
 use crate::reference::{Reference, Target, is_name};
-use crate::{Auth, Error, RegistryLogin, program, versions};
+use crate::settings::Settings;
+use crate::{Auth, Error, Progress, RegistryLogin, program, versions};
 
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
@@ -26,7 +26,9 @@ const MAX_TAG_PAGES: usize = 1000;
 
 /// A conversation about one repository of a registry.
 pub(crate) struct Registry<'a> {
-    fetcher: &'a Fetcher,
+    settings: &'a Settings,
+    cache: &'a Cache,
+    progress: &'a Progress,
     reference: &'a Reference,
     base: Url,
     http: Http,
@@ -39,17 +41,30 @@ pub(crate) struct Registry<'a> {
 
 impl<'a> Registry<'a> {
     pub async fn new(
-        fetcher: &'a Fetcher,
+        settings: &'a Settings,
+        cache: &'a Cache,
+        progress: &'a Progress,
         reference: &'a Reference,
         auth: &Auth,
         logins: &[RegistryLogin],
     ) -> Result<Self, Error> {
         let scheme = if auth.plain_http { "http" } else { "https" };
         let (base, _) = address::parse(&format!("{scheme}://{}/v2/{}", reference.host, reference.repository))?;
-        let http = Http::new(&base, auth, fetcher.progress.clone()).await?;
+        let http = Http::new(&base, auth, progress.clone()).await?;
         let login = Login::from_auth(auth).or_else(|| Login::among(logins, &reference.host, &reference.repository));
         let authorization = login.as_ref().filter(|login| matches!(login, Login::Bearer(_))).and_then(Login::header);
-        Ok(Self { fetcher, reference, base, http, login, login_fault: None, authorization, is_retried: true })
+        Ok(Self {
+            settings,
+            cache,
+            progress,
+            reference,
+            base,
+            http,
+            login,
+            login_fault: None,
+            authorization,
+            is_retried: true,
+        })
     }
 
     pub async fn pull(&mut self, with_provenance: bool) -> Result<Package, Error> {
@@ -66,7 +81,7 @@ impl<'a> Registry<'a> {
             Target::Tag(tag) => (tag.clone(), None),
             Target::Range(range) => (self.newest_tag(range.as_deref()).await?, None),
         };
-        (self.fetcher.progress)(&format!("pulling {}/{} {name}", self.reference.host, self.reference.repository));
+        (self.progress)(&format!("pulling {}/{} {name}", self.reference.host, self.reference.repository));
         let top = self.document(&name, pinned).await?;
         if top["manifests"].is_array() { self.chart_under(&top, &name).await } else { Ok(top) }
     }
@@ -119,7 +134,7 @@ impl<'a> Registry<'a> {
         let Some(layer) = find_layer(manifest, media_types) else { return Ok(None) };
         let digest = layer["digest"].as_str().and_then(Digest::parse);
         let digest = digest.ok_or_else(|| Error::Invalid("a layer of the manifest has no SHA-256 digest".into()))?;
-        if let Some(bytes) = self.fetcher.cache.blob(&digest).await {
+        if let Some(bytes) = self.cache.blob(&digest).await {
             return Ok(Some(bytes));
         }
         let answer = self.get(Call { limit: MAX_ARCHIVE_BYTES, ..self.call(&format!("blobs/{digest}")) }).await?;
@@ -195,7 +210,7 @@ impl<'a> Registry<'a> {
 
     async fn authorize(&mut self, refusal: &Answer) -> Result<Option<String>, Error> {
         if self.login.is_none() {
-            match logins::stored(&self.fetcher.settings.logins, &address::host(&self.base)).await {
+            match logins::stored(&self.settings.logins, &address::host(&self.base)).await {
                 Ok(login) => self.login = login,
                 Err(fault) => self.login_fault = Some(fault),
             }

@@ -48,6 +48,11 @@ pub struct Auth {
     pub pass_credentials: bool,
 }
 
+/// The name in `@name` or `alias:name`.
+pub(crate) fn alias(repository: &str) -> Option<&str> {
+    repository.strip_prefix('@').or_else(|| repository.strip_prefix("alias:"))
+}
+
 /// The text of an option, unless it is empty.
 pub(crate) fn given(option: &Option<String>) -> Option<&str> {
     option.as_deref().filter(|text| !text.is_empty())
