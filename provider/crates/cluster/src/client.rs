@@ -21,14 +21,12 @@ use tower::{BoxError, ServiceBuilder, ServiceExt};
 use tower_http::decompression::DecompressionLayer;
 
 use crate::connection::Target;
+use crate::expiry::EXPIRY_MARGIN;
 use crate::oidc::Oidc;
 use crate::{Error, exec, text, tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const KEEPALIVE: Duration = Duration::from_secs(15);
-
-/// Credentials are renewed this long before they expire.
-pub(crate) const EXPIRY_MARGIN: Duration = Duration::from_secs(10);
 
 /// A plugin that fails, or hands out credentials at the end of their life, is not run more often than this.
 const RENEWAL_GAP: Duration = Duration::from_secs(1);

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::discovery::Resource;
-use crate::logs::Evidence;
+use crate::log_state::Evidence;
 use crate::reference::escape;
 use crate::tracker::Tracked;
 use crate::{Error, Tracker, items, lock, name_of, text, uid_of};
@@ -31,7 +31,7 @@ impl Tracker {
     pub async fn diagnose(&self) -> String {
         let tracked = &self.inner;
         join(self.finish_logs(), tracked.finish_captures()).await;
-        tracked.retry_secrets().await;
+        tracked.pod_secrets.retry_failed().await;
         self.finish_verdict().await;
         let (mut pods, mut subjects, missing, read_error) = {
             let state = lock(&tracked.state);
@@ -91,9 +91,9 @@ impl Tracker {
         // Events can be late, dropped or forbidden, and the verdict does not tell why a pull fails.
         if !lines.iter().any(|line| line.contains("Failed to pull image"))
             && let Some((pod, message)) = pods.iter().find_map(|pod| Some((pod, pull_error(pod)?)))
-            && tracked.read_secrets_of(pod).await.is_ok()
+            && tracked.pod_secrets.read_for(pod).await.is_ok()
         {
-            lines.push(abridged(&tracked.scrub(message)));
+            lines.push(abridged(&tracked.pod_secrets.scrub(message)));
         }
         lines.extend(read_error.map(|error| format!("the last read of it failed: {error}")));
         if tracked.target.kind == "DaemonSet" && self.latest().is_some_and(|set| runs_on_other_nodes(&set)) {
@@ -125,7 +125,7 @@ impl Tracked {
         if log.is_empty() {
             return Vec::new();
         }
-        if let Err(unreadable) = self.read_secrets_of(pod).await {
+        if let Err(unreadable) = self.pod_secrets.read_for(pod).await {
             return vec![format!("  {}", self.withheld_log(pod, container, &unreadable))];
         }
         let lines = self.shown(&log.join("\n")).into_iter().map(|line| format!("    {line}"));
@@ -169,7 +169,7 @@ impl Tracked {
             is_relevant
                 && !REDUNDANT_EVENTS.contains(&reason)
                 && !REDUNDANT_MESSAGES.contains(&message)
-                && !said.contains(&self.scrub(message))
+                && !said.contains(&self.pod_secrets.scrub(message))
         });
         events.sort_by(|(_, left), (_, right)| last_seen(right).cmp(last_seen(left)));
         let mut sorts = HashSet::new();
@@ -187,9 +187,9 @@ impl Tracked {
         let (reason, involved) = (text(&event["reason"]), &event["involvedObject"]);
         // The scheduler never sees a Secret's data. A probe's output or a driver's complaint may hold any of it.
         let may_quote = involved["kind"] == "Pod" && reason != "FailedScheduling";
-        let readable = if may_quote { self.read_secrets_of(subject).await } else { Ok(()) };
+        let readable = if may_quote { self.pod_secrets.read_for(subject).await } else { Ok(()) };
         let message = match readable {
-            Ok(()) => abridged(&self.scrub(text(&event["message"]))),
+            Ok(()) => abridged(&self.pod_secrets.scrub(text(&event["message"]))),
             Err(unreadable) => format!(
                 "the message is withheld, as {unreadable}. To see it, run `kubectl describe pod -n {} {}`",
                 self.namespace,

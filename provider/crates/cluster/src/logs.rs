@@ -1,14 +1,13 @@
 //! Container logs: streamed as a hook runs, and saved when a container crashes, before its pod is deleted.
 
-use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use davit_readiness::{Crash, Verdict, crashes};
 use serde_json::Value;
-use tokio::sync::watch;
 use tokio::time::timeout;
 
+use crate::log_state::Evidence;
 use crate::pod_secrets::{Unreadable, have_same_secrets};
 use crate::reference::escape;
 use crate::tracker::Tracked;
@@ -26,47 +25,6 @@ const CAPTURE_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The kubelet answers 200 with this in place of a log that it has removed.
 const LOG_REMOVED: &str = "unable to retrieve container logs for";
-
-/// The latest crash seen.
-#[derive(Clone)]
-pub(crate) struct Evidence {
-    pub(crate) pod: Arc<Value>,
-    pub(crate) crash: Crash,
-    /// From this attempt, or from an earlier one if this one's could not be read. It is not scrubbed yet.
-    pub(crate) log: Vec<String>,
-}
-
-#[derive(Default)]
-pub(crate) struct Logs {
-    pub(crate) evidence: Mutex<Option<Evidence>>,
-    /// The attempts that have been streamed: pod uid, container and restart count.
-    streamed: Mutex<HashSet<(String, String, i64)>>,
-    streams: Busy,
-    captures: Busy,
-}
-
-/// Counts running tasks.
-#[derive(Default)]
-struct Busy(watch::Sender<usize>);
-
-impl Busy {
-    fn count(&self) -> usize {
-        *self.0.borrow()
-    }
-
-    fn begin(&self) {
-        self.0.send_modify(|count| *count += 1);
-    }
-
-    fn end(&self) {
-        self.0.send_modify(|count| *count -= 1);
-    }
-
-    async fn idle(&self, limit: Duration) {
-        // A log that is late is left out.
-        let _ = timeout(limit, self.0.subscribe().wait_for(|count| *count == 0)).await;
-    }
-}
 
 /// One line of a log, without the control characters that would garble a terminal.
 fn printable(line: &str) -> String {
@@ -167,7 +125,7 @@ impl Tracked {
 
     /// Lines of a log as they may be shown, once the Secrets of its pod have been read.
     pub(crate) fn shown(&self, log: &str) -> Vec<String> {
-        self.scrub(log).split('\n').map(|line| line.chars().take(LONGEST_LINE).collect()).collect()
+        self.pod_secrets.scrub(log).split('\n').map(|line| line.chars().take(LONGEST_LINE).collect()).collect()
     }
 
     /// What stands in place of a log that cannot be scrubbed.
@@ -223,7 +181,7 @@ impl Tracked {
                 continue;
             }
             if std::mem::take(&mut is_first)
-                && let Err(unreadable) = self.read_secrets_of(pod).await
+                && let Err(unreadable) = self.pod_secrets.read_for(pod).await
             {
                 on_log(&self.withheld_log(pod, container, &unreadable));
                 break;

@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use url::{Url, form_urlencoded};
 
-use crate::client::EXPIRY_MARGIN;
+use crate::expiry::EXPIRY_MARGIN;
 use crate::token_store::TokenStore;
 use crate::{Error, terminal, text, tls};
 

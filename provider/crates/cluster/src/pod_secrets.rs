@@ -10,17 +10,18 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use crate::reference::escape;
-use crate::tracker::Tracked;
 use crate::transport::Request;
-use crate::{items, lock, text};
+use crate::{Cluster, items, lock, text};
 
 /// How long a busy server's refusals are ridden out.
 const PATIENCE: Duration = Duration::from_secs(3);
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
 pub(crate) struct PodSecrets {
-    /// Every value that has been read. A container keeps the one that it started with when its Secret changes.
+    cluster: Cluster,
+    namespace: String,
+    /// The caller's secrets, then every value that has been read. Old values stay, because a container keeps the one
+    /// that it started with when its Secret changes.
     values: Mutex<Vec<Arc<Secrets>>>,
     /// The latest read of each Secret, by name.
     reads: Mutex<HashMap<String, Read>>,
@@ -97,6 +98,18 @@ pub(crate) fn container_statuses(pod: &Value) -> impl Iterator<Item = &Value> {
 }
 
 impl PodSecrets {
+    /// `given` are the secrets to hide besides those that the pods in `namespace` reference.
+    pub(crate) fn new(cluster: Cluster, namespace: String, given: Vec<Arc<Secrets>>) -> Self {
+        Self {
+            cluster,
+            namespace,
+            values: Mutex::new(given),
+            reads: Mutex::default(),
+            starts: Mutex::default(),
+            turn: Default::default(),
+        }
+    }
+
     /// The pod's Secrets that have not been read since its latest container started, which may have got newer values.
     fn unread<'a>(&self, pod: &'a Value) -> Vec<&'a str> {
         let mut starts = lock(&self.starts);
@@ -137,30 +150,28 @@ impl PodSecrets {
         let was_found = secret.is_object() || reads.get(name).is_some_and(|known| known.was_found);
         reads.insert(name.into(), Read { begun, version, failure: answer.err(), was_found });
     }
-}
 
-impl Tracked {
     /// Makes [`Self::scrub`] hide the pod's Secrets. If this fails, nothing that the pod wrote may be shown.
-    pub(crate) async fn read_secrets_of(&self, pod: &Value) -> Result<(), Unreadable> {
-        if !self.pod_secrets.are_read(pod) {
-            let _turn = self.pod_secrets.turn.lock().await;
-            self.read_secrets(self.pod_secrets.unread(pod)).await;
+    pub(crate) async fn read_for(&self, pod: &Value) -> Result<(), Unreadable> {
+        if !self.are_read(pod) {
+            let _turn = self.turn.lock().await;
+            self.read_secrets(self.unread(pod)).await;
         }
-        self.pod_secrets.check(pod)
+        self.check(pod)
     }
 
     /// Tries the failed reads once more, as an outage during the wait may be over by its end.
-    pub(crate) async fn retry_secrets(&self) {
-        let _turn = self.pod_secrets.turn.lock().await;
+    pub(crate) async fn retry_failed(&self) {
+        let _turn = self.turn.lock().await;
         let failed = |(name, read): (&String, &Read)| read.failure.is_some().then(|| name.clone());
-        let names: Vec<_> = lock(&self.pod_secrets.reads).iter().filter_map(failed).collect();
+        let names: Vec<_> = lock(&self.reads).iter().filter_map(failed).collect();
         self.read_secrets(names.iter().map(String::as_str).collect()).await;
     }
 
     async fn read_secrets(&self, names: Vec<&str>) {
         let begun = Instant::now();
         let answers = join_all(names.iter().map(|name| self.read_secret(name))).await;
-        names.iter().zip(answers).for_each(|(name, answer)| self.pod_secrets.store(name, begun, answer));
+        names.iter().zip(answers).for_each(|(name, answer)| self.store(name, begun, answer));
     }
 
     /// The Secret, which is null if it does not exist.
@@ -177,8 +188,8 @@ impl Tracked {
 
     /// The text without the caller's secrets and the Secrets that have been read. Shorten a text only after this.
     pub(crate) fn scrub(&self, text: &str) -> String {
-        let read = lock(&self.pod_secrets.values).clone();
-        Secrets::scrub_all(self.options.secrets.iter().chain(&read).map(Arc::as_ref), text)
+        let values = lock(&self.values).clone();
+        Secrets::scrub_all(values.iter().map(Arc::as_ref), text)
     }
 }
 

@@ -54,7 +54,7 @@ impl Tracker {
         let pods = lock(&self.inner.state).unread_pods.clone();
         for pod in pods {
             // The verdict tells of a failure.
-            let _ = self.inner.read_secrets_of(&pod).await;
+            let _ = self.inner.pod_secrets.read_for(&pod).await;
         }
         self.inner.update(|_| {});
     }
@@ -79,7 +79,7 @@ impl Tracked {
             if !awaited.iter().any(|known| Arc::ptr_eq(known, pod)) {
                 let (tracked, pod) = (self.clone(), pod.clone());
                 self.spawn(async move {
-                    let _ = tracked.read_secrets_of(&pod).await;
+                    let _ = tracked.pod_secrets.read_for(&pod).await;
                     tracked.update(|state| state.unread_pods.retain(|known| !Arc::ptr_eq(known, &pod)));
                 });
             }
@@ -89,7 +89,7 @@ impl Tracked {
         collect_texts(&object["status"], &mut others);
         others.retain(|message| !one_line(message).eq(message.trim()) && said.contains(&one_line(message)));
         others.retain(|message| stand_ins.iter().all(|(known, _)| known != message));
-        stand_ins.extend(others.into_iter().map(|message| (message, one_line(&self.scrub(message)))));
+        stand_ins.extend(others.into_iter().map(|message| (message, one_line(&self.pod_secrets.scrub(message)))));
         let said = requote(said, stand_ins);
         if verdict.is_failed() && state.unread_pods.is_empty() { Verdict::failed(said) } else { Verdict::waiting(said) }
     }
@@ -99,14 +99,14 @@ impl Tracked {
         let messages = quoted_in(said, pod);
         if !messages.is_empty() {
             // The stand-in tells of a failure.
-            let _ = self.read_secrets_of(pod).await;
+            let _ = self.pod_secrets.read_for(pod).await;
         }
         requote(said, messages.into_iter().map(|message| (message, self.stand_in(message, pod))).collect())
     }
 
     fn stand_in(&self, message: &str, pod: &Value) -> String {
         match self.pod_secrets.check(pod) {
-            Ok(()) => one_line(&self.scrub(&without_cut_word(message))),
+            Ok(()) => one_line(&self.pod_secrets.scrub(&without_cut_word(message))),
             Err(unreadable) => format!("the message is withheld, as {unreadable}"),
         }
     }

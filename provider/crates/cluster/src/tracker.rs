@@ -13,7 +13,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::discovery::{Proof, Resource, Version};
 use crate::feed::{Feed, Signal, Subscription};
-use crate::logs::Logs;
+use crate::log_state::LogState;
 use crate::pod_secrets::PodSecrets;
 use crate::{Cluster, Error, ObjectRef, Sink, lock, text, uid_of};
 
@@ -61,7 +61,7 @@ pub(crate) struct Tracked {
     rule: Rule,
     pub(crate) options: TrackOptions,
     pub(crate) state: Mutex<State>,
-    pub(crate) logs: Logs,
+    pub(crate) logs: LogState,
     pub(crate) pod_secrets: PodSecrets,
     pub(crate) progress: watch::Sender<Progress>,
     /// Wakes the task that runs timers and polls.
@@ -197,6 +197,7 @@ impl Cluster {
         let feed = self.feed_of_changes(&resource, &namespace)?;
         let is_ours_to_judge = rule.success.is_empty() && davit_readiness::is_custom(object.group(), &object.kind);
         let definition = if is_ours_to_judge { self.definition_of(&resource).await } else { None };
+        let pod_secrets = PodSecrets::new(self.in_background(), namespace.clone(), options.secrets.clone());
         let stop = CancellationToken::new();
         let inner = Arc::new(Tracked {
             cluster: self.in_background(),
@@ -207,8 +208,8 @@ impl Cluster {
             rule,
             options,
             state: Mutex::default(),
-            logs: Logs::default(),
-            pod_secrets: PodSecrets::default(),
+            logs: LogState::default(),
+            pod_secrets,
             progress: watch::Sender::new(Progress {
                 verdict: Verdict::waiting("not applied yet"),
                 stalled: false,
