@@ -36,9 +36,9 @@ impl Tracker {
         let (mut pods, mut subjects, missing, read_error) = {
             let state = lock(&tracked.state);
             let mut subjects = Vec::new();
-            if let Some(sighting) = state.sighting() {
-                let replica_set = current_replica_set(&sighting.object, &state.context().replica_sets);
-                subjects.extend([&*sighting.object].into_iter().chain(replica_set).map(|it| Arc::new(it.clone())));
+            if let Some(observed) = state.observed() {
+                let replica_set = current_replica_set(&observed.object, &state.context().replica_sets);
+                subjects.extend([&*observed.object].into_iter().chain(replica_set).map(|it| Arc::new(it.clone())));
             }
             (state.current_pods(), subjects, state.missing.clone(), state.read_error.clone())
         };

@@ -44,14 +44,14 @@ impl Schedule {
 
 /// The claim, if its class has to be looked up.
 fn pending_claim(state: &State) -> Option<Arc<Value>> {
-    let claim = &state.sighting()?.object;
+    let claim = &state.observed()?.object;
     let is_pending = claim["kind"] == "PersistentVolumeClaim" && !text(&claim["spec"]["storageClassName"]).is_empty();
     (is_pending && matches!(state.binding, Binding::Unknown | Binding::NoSuchClass)).then(|| claim.clone())
 }
 
 /// The workload's uid, if none of its pods explains the wait and its kind tells of a refused pod only in events.
 fn short_of_pods(state: &State, pods: &[Arc<Value>]) -> Option<String> {
-    let workload = &state.sighting()?.object;
+    let workload = &state.observed()?.object;
     let is_silent = matches!(text(&workload["kind"]), "StatefulSet" | "DaemonSet" | "Job");
     let is_unexplained = pods.is_empty() || (workload["kind"] != "Job" && pods.iter().all(|pod| is_pod_ready(pod)));
     (is_silent && is_unexplained && state.context().pods.is_some()).then(|| uid_of(workload).to_owned())
@@ -88,7 +88,7 @@ impl Tracked {
                 let is_silent = is_waiting
                     && may_lack_status
                     && !state.do_others_have_status
-                    && state.sighting().is_some_and(|seen| !has_status(&seen.object));
+                    && state.observed().is_some_and(|seen| !has_status(&seen.object));
                 (read_at, sources, pending_claim(&state).filter(|_| is_waiting), workload, is_silent, state.recheck_at)
             };
             if read_at.is_some_and(|at| at <= Instant::now()) {
@@ -125,7 +125,7 @@ impl Tracked {
         let known = {
             let mut state = lock(&self.state);
             state.needs_read = false;
-            state.sighting().map(|sighting| uid_of(&sighting.object).to_owned())
+            state.observed().map(|observed| uid_of(&observed.object).to_owned())
         };
         let answer = self.cluster.get(&self.target).await;
         let mut state = lock(&self.state);

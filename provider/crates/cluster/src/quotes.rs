@@ -65,7 +65,7 @@ impl Tracked {
     pub(crate) fn screened(self: &Arc<Self>, verdict: Verdict, state: &mut State) -> Verdict {
         let awaited = std::mem::take(&mut state.unread_pods);
         let (Verdict::Waiting { status: said } | Verdict::Failed { reason: said }) = &verdict else { return verdict };
-        let object = state.sighting().map(|sighting| sighting.object.clone()).unwrap_or_default();
+        let object = state.observed().map(|observed| observed.object.clone()).unwrap_or_default();
         let pods = state.all_pods();
         let mut stand_ins = Vec::new();
         for pod in &pods {

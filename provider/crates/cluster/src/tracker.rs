@@ -79,7 +79,8 @@ pub(crate) enum Aim {
     Any,
 }
 
-pub(crate) struct Sighting {
+/// The latest state of an object that a watch event, a read or an apply has returned.
+pub(crate) struct ObservedObject {
     pub(crate) object: Arc<Value>,
     pub(crate) is_deleted: bool,
 }
@@ -94,7 +95,7 @@ struct Wait {
 pub(crate) struct State {
     pub(crate) aim: Aim,
     /// The latest state of each object that has had the name. Events can come before we learn which one is ours.
-    sightings: HashMap<String, Sighting>,
+    observed_by_uid: HashMap<String, ObservedObject>,
     latest_uid: String,
     wait: Option<Wait>,
     /// When the judge wants another look.
@@ -123,13 +124,13 @@ fn resource_version(object: &Value) -> Option<u128> {
 }
 
 impl State {
-    pub(crate) fn sighting(&self) -> Option<&Sighting> {
-        self.sightings.get(if let Aim::Uid(uid) = &self.aim { uid } else { &self.latest_uid })
+    pub(crate) fn observed(&self) -> Option<&ObservedObject> {
+        self.observed_by_uid.get(if let Aim::Uid(uid) = &self.aim { uid } else { &self.latest_uid })
     }
 
     /// Takes in a state of the object, unless a later one is known: reads and events overtake each other.
     pub(crate) fn observe(&mut self, object: Arc<Value>, is_deleted: bool) {
-        let is_older_than = |known: &Sighting| {
+        let is_older_than = |known: &ObservedObject| {
             let generation = |object: &Value| object["metadata"]["generation"].as_i64();
             match resource_version(&object).zip(resource_version(&known.object)) {
                 Some((new, known)) => new < known,
@@ -137,19 +138,19 @@ impl State {
             }
         };
         let uid = uid_of(&object).to_owned();
-        if !self.sightings.get(&self.latest_uid).is_some_and(is_older_than) {
+        if !self.observed_by_uid.get(&self.latest_uid).is_some_and(is_older_than) {
             self.latest_uid.clone_from(&uid);
         }
-        match self.sightings.get_mut(&uid) {
+        match self.observed_by_uid.get_mut(&uid) {
             Some(known) if is_older_than(known) => known.is_deleted |= is_deleted,
-            Some(known) => *known = Sighting { object, is_deleted: is_deleted || known.is_deleted },
-            None => drop(self.sightings.insert(uid, Sighting { object, is_deleted })),
+            Some(known) => *known = ObservedObject { object, is_deleted: is_deleted || known.is_deleted },
+            None => drop(self.observed_by_uid.insert(uid, ObservedObject { object, is_deleted })),
         }
     }
 
     pub(crate) fn mark_deleted(&mut self, uid: &str) {
-        if let Some(sighting) = self.sightings.get_mut(uid) {
-            sighting.is_deleted = true;
+        if let Some(observed) = self.observed_by_uid.get_mut(uid) {
+            observed.is_deleted = true;
         }
     }
 
@@ -172,7 +173,7 @@ impl State {
 
     /// The pods of the object's current revision, or the object itself if it is a pod.
     pub(crate) fn current_pods(&self) -> Vec<Arc<Value>> {
-        let Some(Sighting { object, .. }) = self.sighting().filter(|_| self.aim != Aim::NotYet) else {
+        let Some(ObservedObject { object, .. }) = self.observed().filter(|_| self.aim != Aim::NotYet) else {
             return Vec::new();
         };
         if object["apiVersion"] == "v1" && object["kind"] == "Pod" {
@@ -263,12 +264,12 @@ impl Tracker {
     /// Whether the object's status has changed since the wait began.
     pub fn has_heard(&self) -> bool {
         let state = lock(&self.inner.state);
-        state.wait.as_ref().zip(state.sighting()).is_some_and(|(wait, seen)| wait.judge.has_heard(&seen.object))
+        state.wait.as_ref().zip(state.observed()).is_some_and(|(wait, seen)| wait.judge.has_heard(&seen.object))
     }
 
     /// The last state seen of the object, even if it has been deleted since.
     pub fn latest(&self) -> Option<Value> {
-        lock(&self.inner.state).sighting().map(|sighting| Value::clone(&sighting.object))
+        lock(&self.inner.state).observed().map(|observed| Value::clone(&observed.object))
     }
 }
 
@@ -314,7 +315,7 @@ impl Tracked {
             Some(error) => Verdict::waiting(format!("cannot read it: {error}")),
             None => Verdict::waiting("waiting for it to exist"),
         };
-        let Some(Sighting { object, is_deleted }) = state.sighting() else {
+        let Some(ObservedObject { object, is_deleted }) = state.observed() else {
             // Whatever is to create it may itself be waiting for a post hook.
             let wait = earlier.unwrap_or_else(|| self.begin_wait(&Value::Null));
             let assessment = wait.judge.assess_absent(wait.begun.elapsed());
@@ -372,8 +373,8 @@ impl Tracked {
 
     /// Takes the object's pods from the feeds, and keeps us subscribed to exactly their owners.
     fn collect_pods(&self, state: &mut State) {
-        let (Some(pod_feed), Some(sighting)) = (state.pod_feed.clone(), state.sighting()) else { return };
-        let uid = uid_of(&sighting.object).to_owned();
+        let (Some(pod_feed), Some(observed)) = (state.pod_feed.clone(), state.observed()) else { return };
+        let uid = uid_of(&observed.object).to_owned();
         let mut earlier = std::mem::take(&mut state.owner_subscriptions);
         let mut owned_by = |feed: &Arc<Feed>, owner: &str, kind: &'static str| {
             let key = (owner.to_owned(), kind);

@@ -67,12 +67,12 @@ impl<'a> Handover<'a> {
     }
 
     pub fn pins(&self, revision: &Revision, digest_key: &str) -> Vec<Pin> {
-        self.compare(revision, |succession| succession.pins(digest_key))
+        self.compare(revision, |comparison| comparison.pins(digest_key))
     }
 
     pub fn notices(&self, revision: &Revision, held: &[Pin], digest_key: &str) -> notices::Notices {
         let is_regenerated = revision.regenerate != self.earlier.regenerate;
-        self.compare(revision, |succession| succession.notices(is_regenerated, held, digest_key))
+        self.compare(revision, |comparison| comparison.notices(is_regenerated, held, digest_key))
     }
 
     /// The entries that `revision` uses, and those whose fields may come back: a disabled database may return to its old
@@ -99,7 +99,7 @@ impl<'a> Handover<'a> {
         entries.into()
     }
 
-    fn compare<T>(&self, revision: &Revision, judge: impl FnOnce(&Succession<'_>) -> T) -> T {
+    fn compare<T>(&self, revision: &Revision, judge: impl FnOnce(&RevisionComparison<'_>) -> T) -> T {
         let (earlier, new) = (self.earlier, in_use(revision));
         let now = fields(revision.objects_and_hooks(), Marks::GENERATED, &revision.generated);
         let mut before = fields(earlier.objects_and_hooks(), Marks::HIDDEN, &earlier.generated);
@@ -114,7 +114,7 @@ impl<'a> Handover<'a> {
             entry.landings.iter().for_each(|landing| landed.entry(&landing.place).or_default().push(key.as_str()));
         }
         let (fields, old_fields) = (by_place(&now), by_place(&before));
-        judge(&Succession { new: &new, old: &self.old, owners: &self.owners, landed, fields, old_fields })
+        judge(&RevisionComparison { new: &new, old: &self.old, owners: &self.owners, landed, fields, old_fields })
     }
 }
 
@@ -124,7 +124,7 @@ fn in_use(revision: &Revision) -> Entries {
 }
 
 /// The generated values and their fields, in a revision and in the one before it.
-struct Succession<'a> {
+struct RevisionComparison<'a> {
     new: &'a Entries,
     old: &'a Entries,
     owners: &'a Owners,
@@ -134,7 +134,7 @@ struct Succession<'a> {
     old_fields: BTreeMap<&'a Place, &'a Field<'a>>,
 }
 
-impl Succession<'_> {
+impl RevisionComparison<'_> {
     fn predecessor(&self, key: &str) -> Option<&Entry> {
         self.old.get(self.owners.get(key)?)
     }

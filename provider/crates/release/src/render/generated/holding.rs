@@ -6,10 +6,10 @@ use davit_chart::generated::{Class, Entry, Place, Share};
 use davit_marks::Marks;
 use davit_plan::model::pin::Pin;
 
-use super::Succession;
+use super::RevisionComparison;
 use super::fields::{Field, only_restarts};
 
-impl Succession<'_> {
+impl RevisionComparison<'_> {
     /// Pins for the fields that are nothing but chance and would come out otherwise than they were.
     pub(super) fn pins(&self, digest_key: &str) -> Vec<Pin> {
         let was_more_than_chance: HashSet<&Place> = (self.old.values().filter(|entry| !entry.is_idle))

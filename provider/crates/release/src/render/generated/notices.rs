@@ -7,7 +7,7 @@ use davit_marks::Marks;
 use davit_plan::model::pin::Pin;
 use jiff::Timestamp;
 
-use super::Succession;
+use super::RevisionComparison;
 use super::fields::{Field, only_restarts};
 
 pub struct Notices {
@@ -16,7 +16,7 @@ pub struct Notices {
     pub renewed: Vec<String>,
 }
 
-impl Succession<'_> {
+impl RevisionComparison<'_> {
     /// `held` are the pins that this revision adds.
     pub(super) fn notices(&self, is_regenerated: bool, held: &[Pin], digest_key: &str) -> Notices {
         let title = |field: &Field<'_>| format!("{} of {}", field.pointer, field.object.public_key(digest_key).title());

@@ -12,13 +12,13 @@ pub type Owners = BTreeMap<String, String>;
 
 /// One value in one field.
 #[derive(Clone, Copy)]
-struct Sighting<'a> {
+struct ValueInField<'a> {
     key: &'a str,
     turn: Option<&'a Turn>,
     landing: &'a Landing,
 }
 
-impl Sighting<'_> {
+impl ValueInField<'_> {
     fn label(&self) -> &str {
         self.key.rsplit(':').nth(1).unwrap_or_default()
     }
@@ -31,8 +31,8 @@ impl Sighting<'_> {
 /// The values of one class in one field, now and before.
 #[derive(Default)]
 struct Group<'a> {
-    new: Vec<Sighting<'a>>,
-    old: Vec<Sighting<'a>>,
+    new: Vec<ValueInField<'a>>,
+    old: Vec<ValueInField<'a>>,
 }
 
 /// The steadied keys of the objects of both renders.
@@ -90,7 +90,7 @@ fn groups<'a>(new: &'a Entries, old: &'a Entries) -> BTreeMap<(&'a Place, Class)
             for landing in &entry.landings {
                 let group = groups.entry((&landing.place, entry.class())).or_default();
                 let side = if is_new { &mut group.new } else { &mut group.old };
-                side.push(Sighting { key, turn: entry.turn.as_ref(), landing });
+                side.push(ValueInField { key, turn: entry.turn.as_ref(), landing });
             }
         }
     }
@@ -114,7 +114,7 @@ impl Group<'_> {
             return;
         }
         let mut taken: HashSet<String> = self.new.iter().filter_map(|it| owners.get(it.key).cloned()).collect();
-        let mut give = |owners: &mut Owners, new: &Sighting<'_>, old: &Sighting<'_>| {
+        let mut give = |owners: &mut Owners, new: &ValueInField<'_>, old: &ValueInField<'_>| {
             let is_for_another = new.turn.zip(old.turn).is_some_and(|(new, old)| new.contradicts(old));
             if !is_for_another && !owners.contains_key(new.key) && taken.insert(old.key.into()) {
                 owners.insert(new.key.into(), old.key.into());
@@ -133,7 +133,7 @@ impl Group<'_> {
 
         let common: HashSet<_> = [&self.new, &self.old].into_iter().flat_map(|side| repeated_clues(side)).collect();
         let signature =
-            |it: &Sighting<'_>| it.landing.clues.iter().find(|clue| !common.contains(clue.as_str())).cloned();
+            |it: &ValueInField<'_>| it.landing.clues.iter().find(|clue| !common.contains(clue.as_str())).cloned();
         let signed: HashMap<_, _> = self.old.iter().filter_map(|old| Some((signature(old)?, old))).collect();
         for new in &self.new {
             if let Some(old) = signature(new).and_then(|signature| signed.get(&signature)) {
@@ -149,7 +149,7 @@ impl Group<'_> {
         let left = self.old.iter().filter(|it| !used.contains(it.key));
         left.for_each(|it| labels.entry(it.label()).or_default().old.push(*it));
         for Group { mut new, mut old } in labels.into_values() {
-            [&mut new, &mut old].into_iter().for_each(|side| side.sort_by_key(Sighting::number));
+            [&mut new, &mut old].into_iter().for_each(|side| side.sort_by_key(ValueInField::number));
             let is_in_order = new.len() == old.len() || new.iter().chain(&old).all(|it| signature(it).is_none());
             for (new, old) in new.iter().zip(&old).filter(|_| is_in_order) {
                 // In a loop a label may hold just the item's position.
@@ -161,7 +161,7 @@ impl Group<'_> {
     }
 }
 
-fn repeated_clues<'a>(side: &[Sighting<'a>]) -> Vec<&'a str> {
+fn repeated_clues<'a>(side: &[ValueInField<'a>]) -> Vec<&'a str> {
     let mut seen = HashSet::new();
     side.iter().flat_map(|it| &it.landing.clues).map(String::as_str).filter(|clue| !seen.insert(*clue)).collect()
 }
