@@ -25,6 +25,13 @@ use self::owners::{Objects, Owners};
 
 type Entries = BTreeMap<String, Entry>;
 
+/// An idle value is dropped once this many later revisions have made other values of its template idle. Without a
+/// limit, a template that fills a new field in every revision would grow the record for ever.
+///
+/// The count is per template, so that such a template cannot push out the password of a disabled database. It counts
+/// revisions and not values, so that a revert finds every value however many one upgrade has removed.
+const MAX_IDLE_AGE: u32 = 100;
+
 /// The values of an earlier revision, given to the calls of a first render.
 pub struct Handover<'a> {
     earlier: &'a Revision,
@@ -76,27 +83,43 @@ impl<'a> Handover<'a> {
     }
 
     /// The entries that `revision` uses, and those whose fields may come back: a disabled database may return to its old
-    /// volume, and a failed upgrade may be reverted.
+    /// volume, and a failed upgrade may be reverted. [`MAX_IDLE_AGE`] limits the latter.
     pub fn with_idle(&self, revision: &Revision) -> Generated {
-        let (mut entries, now) = (in_use(revision), Timestamp::now());
+        let mut entries = in_use(revision);
+        let unused = self.unused(&entries);
+        let newly_idle = unused.iter().filter(|(_, entry)| !entry.is_idle);
+        let aging_files: HashSet<_> = newly_idle.map(|(key, _)| owners::file(key)).collect();
+        for (key, entry) in unused {
+            let idle_age = entry.idle_age + u32::from(entry.is_idle && aging_files.contains(owners::file(key)));
+            if idle_age < MAX_IDLE_AGE {
+                // A key ends in a number that tells apart the calls with one label.
+                let label = key.rsplit_once(':').map_or(key, |(label, _)| label);
+                let others = (entries.len()..).map(|number| format!("{label}:{number}"));
+                let free = [key.to_owned()].into_iter().chain(others).find(|key| !entries.contains_key(key));
+                entries.extend(free.map(|key| (key, Entry { is_idle: true, idle_age, ..entry })));
+            }
+        }
+        entries.into()
+    }
+
+    /// The earlier entries that no call has taken and that could be used again, each without the fields that an entry
+    /// of `used` fills now.
+    fn unused(&self, used: &Entries) -> Vec<(&str, Entry)> {
+        let (mut unused, now) = (Vec::new(), Timestamp::now());
         let taken: HashSet<_> = self.owners.values().collect();
-        let filled: HashSet<_> = (entries.values())
+        let filled: HashSet<_> = (used.values())
             .flat_map(|entry| entry.landings.iter().map(|it| (it.place.clone(), entry.class(), entry.turn.clone())))
             .collect();
         for (key, entry) in self.old.iter().filter(|(key, _)| !taken.contains(key)) {
             let is_unplaced = entry.turn.is_none() && entry.landings.is_empty();
-            let mut idle = Entry { is_idle: true, ..entry.clone() };
-            idle.landings.retain(|it| !filled.contains(&(it.place.clone(), entry.class(), entry.turn.clone())));
-            idle.landings.retain(|it| !fields::only_restarts(&it.place) || !is_rolling(entry));
-            if (is_unplaced || !idle.landings.is_empty()) && !entry.expiry.is_some_and(|expiry| expiry.is_due(now)) {
-                // A key ends in a number that tells apart the calls with one label.
-                let label = key.rsplit_once(':').map_or(key.as_str(), |(label, _)| label);
-                let others = (entries.len()..).map(|number| format!("{label}:{number}"));
-                let free = [key.clone()].into_iter().chain(others).find(|key| !entries.contains_key(key));
-                entries.extend(free.map(|key| (key, idle)));
+            let mut kept = entry.clone();
+            kept.landings.retain(|it| !filled.contains(&(it.place.clone(), entry.class(), entry.turn.clone())));
+            kept.landings.retain(|it| !fields::only_restarts(&it.place) || !is_rolling(entry));
+            if (is_unplaced || !kept.landings.is_empty()) && !entry.expiry.is_some_and(|expiry| expiry.is_due(now)) {
+                unused.push((key.as_str(), kept));
             }
         }
-        entries.into()
+        unused
     }
 
     fn compare<T>(&self, revision: &Revision, judge: impl FnOnce(&RevisionComparison<'_>) -> T) -> T {

@@ -28,6 +28,13 @@ pub struct Entry {
     /// Whether the last render had no use for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_idle: bool,
+    /// For an idle value, how many later revisions have made other values of its template idle. The oldest are dropped.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub idle_age: u32,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 impl Entry {

@@ -79,7 +79,8 @@ pub fn assign(draws: &[Draw], new: &Entries, old: &Entries, objects: &Objects) -
     owners
 }
 
-fn file(key: &str) -> &str {
+/// The template that holds the call with this key.
+pub fn file(key: &str) -> &str {
     key.rsplitn(3, ':').last().unwrap_or_default()
 }
 

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use self::release::{Release, secret};
+use super::MAX_IDLE_AGE;
 
 const RANDOM: &str = "{{ randAlphaNum 16 }}";
 const HELPER: &str = r#"{{ define "pw" }}{{ randAlphaNum 24 }}{{ end }}"#;
@@ -116,6 +117,54 @@ fn a_value_follows_a_rename_and_no_removal() {
         let values: Vec<_> = charts.iter().filter_map(|chart| release.up(chart).into_values().next()).collect();
         assert_eq!(values[0] == values[1], is_kept, "{charts:?}");
     }
+}
+
+#[test]
+fn a_value_that_follows_a_rename_leaves_no_idle_copy() {
+    let (mut release, chart) = (Release::default(), secret("db-{{ .Release.Revision }}", &[("pw", RANDOM)]));
+    for round in 0..3 {
+        release.inputs = json!({"values": {"round": round}});
+        release.up(&chart);
+        assert_eq!(release.stored_values(), 1);
+    }
+}
+
+#[test]
+fn a_template_that_fills_a_new_field_in_each_revision_loses_only_its_own_oldest_values() {
+    // Each item of a loop has its own value, so a Secret that is named after the item gets a new one.
+    let renamed = secret("{{ . }}", &[("pw", RANDOM)]);
+    let chart = [
+        ("token.yaml", format!("{{{{ range list .Values.name }}}}{renamed}{{{{ end }}}}")),
+        ("db.yaml", format!("{{{{ if .Values.db }}}}{}{{{{ end }}}}", secret("db", &[("pw", RANDOM)]))),
+    ];
+    let up = |release: &mut Release, round: usize, has_db: bool| {
+        release.inputs = json!({"values": {"name": format!("token-{round}"), "db": has_db}});
+        release.up_files(&chart)
+    };
+    let (mut release, limit) = (Release::default(), MAX_IDLE_AGE as usize);
+    let mut rounds = vec![up(&mut release, 0, true)];
+    for round in 1..=limit + 5 {
+        rounds.push(up(&mut release, round, false));
+        // The token in use and the database's password are stored beside the idle tokens.
+        assert_eq!(release.stored_values(), 2 + round.min(limit));
+    }
+    for (round, is_kept) in [(4, false), (5, true), (limit + 4, true)] {
+        let (fields, token) = (up(&mut release.clone(), round, true), format!("token-{round}/pw"));
+        assert_eq!(fields[&token] == rounds[round][&token], is_kept, "{token}");
+        assert_eq!(fields["db/pw"], rounds[0]["db/pw"]);
+    }
+}
+
+#[test]
+fn all_values_that_one_revision_removes_can_come_back() {
+    let chart =
+        format!("{{{{ range until (int .Values.users) }}}}{}{{{{ end }}}}", secret("user-{{ . }}", &[("pw", RANDOM)]));
+    let mut release = Release::default();
+    let rounds = [2 * MAX_IDLE_AGE, 1, 0, 2 * MAX_IDLE_AGE].map(|users| {
+        release.inputs = json!({"values": {"users": users}});
+        release.up(&chart)
+    });
+    assert_eq!(rounds[3], rounds[0]);
 }
 
 #[test]

@@ -107,6 +107,11 @@ impl Release {
         self.store(&Revision { generated: entries.collect::<BTreeMap<_, _>>().into(), ..revision });
     }
 
+    /// How many generated values the record holds, in use or idle.
+    pub fn stored_values(&self) -> usize {
+        self.deployed.as_ref().unwrap().generated.entries().len()
+    }
+
     pub fn number(&self) -> u32 {
         self.deployed.as_ref().unwrap().number
     }
