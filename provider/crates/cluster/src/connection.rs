@@ -181,7 +181,8 @@ impl Connection {
         Ok(Chosen { cluster, user, namespace: context.namespace, store })
     }
 
-    /// The pod's service account, which stands in for no named entry of a kubeconfig.
+    /// Uses the pod's service account. It fails if a context, cluster or user was named, because those exist only in a
+    /// kubeconfig.
     fn in_cluster(&self) -> Result<Chosen, Error> {
         let config = Config::incluster().map_err(|_| {
             Error::Config(

@@ -48,7 +48,8 @@ impl Tracker {
         };
         let runs_once = matches!(tracked.target.kind.as_str(), "Job" | "Pod");
         pods.retain(|pod| pod["status"]["phase"] != "Succeeded" && (runs_once || !is_pod_ready(pod)));
-        // A crash that its pod has got over explains nothing, unless the pod is gone or the crashes go on.
+        // A saved crash is left out if its pod has recovered while other pods are unready, because it does not explain
+        // their state.
         let evidence = lock(&tracked.logs.evidence).clone().filter(|evidence| {
             runs_once
                 || pods.is_empty()
@@ -103,7 +104,8 @@ impl Tracker {
     }
 }
 
-/// Whether a DaemonSet's current pod is available on some node but not on all, which points to the nodes.
+/// Whether a DaemonSet's current pod is available on some nodes but not on all, which suggests that the other nodes are
+/// at fault.
 fn runs_on_other_nodes(set: &Value) -> bool {
     let count = |field: &str| set["status"][field].as_i64().unwrap_or(0);
     count("updatedNumberScheduled") > count("numberUnavailable") && count("numberUnavailable") > 0

@@ -15,7 +15,7 @@ use crate::{Cluster, Error, group_of, items, lock, text};
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
-/// A read believes a catalog of this age when it lacks a kind.
+/// For a read, a kind that is missing from a catalog younger than this counts as not served, without a refresh.
 const TRUST: Duration = Duration::from_secs(2);
 
 /// The least time from one refresh for a missing kind to the next.
@@ -96,12 +96,12 @@ pub(crate) enum Version {
     Any,
 }
 
-/// What it takes to believe that a kind is not served.
+/// How new the catalog must be before a kind that it lacks counts as not served.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Proof {
-    /// A catalog of the last moments, so that many misses cost one refresh.
+    /// The catalog is younger than [`TRUST`], so that many lookups of missing kinds share one refresh.
     Recent,
-    /// A catalog begun after the question was asked.
+    /// The catalog's refresh began after this lookup did.
     Fresh,
 }
 
@@ -209,7 +209,8 @@ impl Cluster {
         let begun = Instant::now();
         let (core, named) =
             try_join(self.fetch_groups("/api"), self.fetch_groups("/apis")).await.inspect_err(|error| {
-                // A caller without patience must not make a patient one give up.
+                // The failure of a caller that does not retry is not shared, because queued callers that do retry may
+                // still succeed.
                 *last_failure = (!self.patience.is_zero()).then(|| (Instant::now(), error.clone()));
             })?;
         let mut groups: HashMap<_, Vec<_>> = HashMap::new();
@@ -250,7 +251,7 @@ impl Cluster {
         let hasty = self.with_patience(self.patience.min(GROUP_PATIENCE));
         match timeout(GROUP_TIMEOUT, hasty.json(&request)).await {
             Ok(Ok(list)) => Ok(read_legacy(name, &list)),
-            // If the API server itself is in trouble, a patient request rides that out.
+            // The fault may be the API server's and not the group's, so the request is repeated with the usual retries.
             Ok(Err(Error::Transport { .. } | Error::Auth(_))) => Ok(read_legacy(name, &self.json(&request).await?)),
             _ => Ok(GroupVersion { name: name.into(), is_unavailable: true, ..Default::default() }),
         }

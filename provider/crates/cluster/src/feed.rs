@@ -137,7 +137,7 @@ impl Feed {
         Subscription { feed: self.clone(), key: key.into(), id }
     }
 
-    /// Returns once every later change will be signalled, as itself or as a gap.
+    /// Returns once the feed has started. From then on, subscribers get either each change or a [`Signal::Gap`].
     pub(crate) async fn started(&self) {
         // Cannot fail: `self` keeps the sender.
         let _ = self.board.has_started.subscribe().wait_for(|has_started| *has_started).await;
@@ -259,7 +259,8 @@ impl Task {
         }
     }
 
-    /// Lets those who wait for the start go on, or tells subscribers of a gap.
+    /// Marks the feed as started, and tells subscribers that they may have missed changes, unless this is the first
+    /// start of a feed of changes.
     fn announce(&self) {
         if self.board.has_started.send_replace(true) || self.board.mode == Mode::Owned {
             self.board.signal(None, &Signal::Gap);
@@ -306,8 +307,8 @@ impl Task {
         let mut lines = self.cluster.with_patience(POLL).lines(&Request::get(path)).await?;
         while let Ok(Some(line)) = timeout(WATCH_TIME + WATCH_SLACK, lines.next(LONGEST_EVENT)).await {
             let Ok(Value::Object(mut event)) = serde_json::from_slice(line) else {
-                // Perhaps cut short, and then the next watch repeats it; perhaps unreadable for good. Listing again
-                // gets past both.
+                // The event may be truncated, or may never be readable. A 410 makes the feed list again, which recovers
+                // from both.
                 return Err(Error::Api(ApiError { code: 410, ..Default::default() }));
             };
             let object = event.remove("object").unwrap_or_default();

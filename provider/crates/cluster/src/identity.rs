@@ -49,7 +49,8 @@ impl Identity {
         Self { address: format!("{scheme}://{host}{port}{}", url.path().trim_end_matches('/')), uid: None, ca }
     }
 
-    /// Goes by the best evidence that both sides have, so that a change of the user's rights makes no difference.
+    /// Compares only what both identities hold, so that gaining or losing the right to read `kube-system` does not look
+    /// like another cluster.
     pub fn likeness(&self, earlier: &Self) -> Likeness {
         let agree = |ours: &Option<String>, theirs: &Option<String>| Some(ours.as_ref()? == theirs.as_ref()?);
         let is_same_address = self.address == earlier.address;

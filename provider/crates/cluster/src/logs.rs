@@ -40,7 +40,8 @@ fn printable(line: &str) -> String {
     plain
 }
 
-/// The log without the word in which the limit on its size may have cut a secret.
+/// Drops the last word of a log that reached the size limit. That word may be the start of a secret, which scrubbing
+/// would not recognise.
 fn without_cut_word(log: &str) -> &str {
     if log.len() < TAIL_BYTES { log } else { log.trim_end_matches(|it: char| !it.is_whitespace()) }
 }
@@ -53,7 +54,8 @@ impl Tracker {
 }
 
 impl Tracked {
-    /// Starts whatever reading of logs the pods now call for.
+    /// Streams the pods' logs if the caller wants them, and saves the log of the latest crash while the object is not
+    /// ready.
     pub(crate) fn read_logs(self: &Arc<Self>, pods: &[Arc<Value>], verdict: &Verdict) {
         if self.options.on_log.is_some() {
             pods.iter().for_each(|pod| self.stream(pod));
@@ -118,7 +120,8 @@ impl Tracked {
         if log.starts_with(LOG_REMOVED) {
             return Vec::new();
         }
-        // One endless word is shortened long before its end.
+        // A log that is a single word is kept, because `shown` cuts the line long before the place where the size limit
+        // cut it.
         let whole = Some(without_cut_word(&log)).filter(|whole| !whole.is_empty()).unwrap_or(&log);
         whole.trim_end().lines().map(printable).collect()
     }

@@ -66,7 +66,8 @@ impl Session {
         let mut _turn = None;
         if let Some(store) = &store {
             _turn = store.take_turn().await?;
-            // A lock that stays would keep the new token from being saved, so the old one is not spent.
+            // If another program keeps the kubeconfig locked, the new refresh token could not be saved. So the old one,
+            // which may work only once, is not used.
             if let Some(error) = store.lock().await.err().filter(|error| error.kind() == ErrorKind::AlreadyExists) {
                 return Err(Error::Auth(format!("cannot renew the OIDC token: {error}")));
             }

@@ -13,7 +13,7 @@ use crate::reference::escape;
 use crate::transport::Request;
 use crate::{Cluster, items, lock, text};
 
-/// How long a busy server's refusals are ridden out.
+/// How long the read of a Secret is retried while the server is busy.
 const PATIENCE: Duration = Duration::from_secs(3);
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -123,7 +123,8 @@ impl PodSecrets {
         self.unread(pod).is_empty()
     }
 
-    /// Fails unless the latest read of each of the pod's Secrets has succeeded, and none that it holds was deleted unread.
+    /// Fails if the latest read of one of the pod's Secrets failed, or if a Secret that the pod uses was deleted before
+    /// davit could read it.
     pub(crate) fn check(&self, pod: &Value) -> Result<(), Unreadable> {
         let reads = lock(&self.reads);
         let failure = |name: &str| {

@@ -49,7 +49,8 @@ fn pending_claim(state: &State) -> Option<Arc<Value>> {
     (is_pending && matches!(state.binding, Binding::Unknown | Binding::NoSuchClass)).then(|| claim.clone())
 }
 
-/// The workload's uid, if none of its pods explains the wait and its kind tells of a refused pod only in events.
+/// The workload's uid, if it may be waiting for a pod that could not be created. A StatefulSet, a DaemonSet and a Job
+/// report that only in events.
 fn short_of_pods(state: &State, pods: &[Arc<Value>]) -> Option<String> {
     let workload = &state.observed()?.object;
     let is_silent = matches!(text(&workload["kind"]), "StatefulSet" | "DaemonSet" | "Job");
@@ -121,7 +122,8 @@ impl Tracked {
     }
 
     async fn read(&self) {
-        // Only an object known before the read can be proved gone by it.
+        // The uid is taken before the read, because an object that appears during the read may be missing from the
+        // answer without having been deleted.
         let known = {
             let mut state = lock(&self.state);
             state.needs_read = false;

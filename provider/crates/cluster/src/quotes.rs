@@ -49,11 +49,12 @@ fn requote(said: &str, mut stand_ins: Vec<(&str, String)>) -> String {
 }
 
 impl Tracker {
-    /// Waits until the verdict no longer lacks a message whose pod's Secrets are still being read.
+    /// Waits for the Secrets that are being read, so that the verdict can include the pod messages that it has left out
+    /// until then.
     pub async fn finish_verdict(&self) {
         let pods = lock(&self.inner.state).unread_pods.clone();
         for pod in pods {
-            // The verdict tells of a failure.
+            // The error can be ignored here, because the verdict then says that the message is withheld and why.
             let _ = self.inner.pod_secrets.read_for(&pod).await;
         }
         self.inner.update(|_| {});
@@ -61,7 +62,8 @@ impl Tracker {
 }
 
 impl Tracked {
-    /// The verdict as it may be shown. While Secrets are being read for it, it lacks the message and is no failure yet.
+    /// The verdict with secrets hidden in the messages that it quotes. While a pod's Secrets are being read, its
+    /// message is left out and a failure is reported as waiting, so that the final error has the message.
     pub(crate) fn screened(self: &Arc<Self>, verdict: Verdict, state: &mut State) -> Verdict {
         let awaited = std::mem::take(&mut state.unread_pods);
         let (Verdict::Waiting { status: said } | Verdict::Failed { reason: said }) = &verdict else { return verdict };
@@ -84,7 +86,8 @@ impl Tracked {
                 });
             }
         }
-        // A quote that is whole is left to the caller, who scrubs all that it shows.
+        // Only shortened messages are scrubbed here. The caller scrubs all that it shows, and can find a secret in a
+        // message that is quoted in full.
         let mut others = Vec::from_iter(state.refusal.as_deref());
         collect_texts(&object["status"], &mut others);
         others.retain(|message| !one_line(message).eq(message.trim()) && said.contains(&one_line(message)));
@@ -98,7 +101,7 @@ impl Tracked {
     pub(crate) async fn screened_text(&self, said: &str, pod: &Value) -> String {
         let messages = quoted_in(said, pod);
         if !messages.is_empty() {
-            // The stand-in tells of a failure.
+            // The error can be ignored here, because `stand_in` then says that the message is withheld and why.
             let _ = self.pod_secrets.read_for(pod).await;
         }
         requote(said, messages.into_iter().map(|message| (message, self.stand_in(message, pod))).collect())

@@ -19,7 +19,8 @@ const KUBECTL_PATIENCE: Duration = Duration::from_secs(5);
 const TURN_PATIENCE: Duration = Duration::from_secs(120);
 const PAUSE: Duration = Duration::from_millis(25);
 
-/// How many places that hold the old token's text are tried before the whole file is written anew.
+/// How many occurrences of the old token in the file are tried for an edit in place, before the whole file is
+/// serialized again.
 const MOST_PLACES: usize = 16;
 
 #[derive(Clone)]
@@ -101,7 +102,8 @@ impl TokenStore {
     }
 }
 
-/// Swaps the file in one step, so that no reader and no crash meets half of it.
+/// Replaces the file atomically, so that neither a concurrent reader nor a crash can see or leave a partly written
+/// file.
 fn replace(path: &Path, content: &str) -> io::Result<()> {
     let old = fs::metadata(path)?;
     let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;

@@ -24,7 +24,8 @@ pub struct TrackOptions {
     pub installing: bool,
     /// Whether the run installs both the object's kind and a workload, which may be its operator.
     pub is_operator_new: bool,
-    /// Whether nothing has just been applied, so that no controller is given time to react.
+    /// Whether the object is only checked and was not just applied. The verdict then allows no time for a controller to
+    /// react.
     pub is_at_rest: bool,
     /// Receives the log lines of the object's pods as they run.
     pub on_log: Option<Sink>,
@@ -98,7 +99,7 @@ pub(crate) struct State {
     observed_by_uid: HashMap<String, ObservedObject>,
     latest_uid: String,
     wait: Option<Wait>,
-    /// When the judge wants another look.
+    /// When readiness must be judged again even if nothing changes, such as at the end of a grace period.
     pub(crate) recheck_at: Option<Instant>,
     /// Whether the watch may have missed a change.
     pub(crate) needs_read: bool,
@@ -128,7 +129,8 @@ impl State {
         self.observed_by_uid.get(if let Aim::Uid(uid) = &self.aim { uid } else { &self.latest_uid })
     }
 
-    /// Takes in a state of the object, unless a later one is known: reads and events overtake each other.
+    /// Stores a state of the object unless a later one is known, because reads and watch events can arrive out of
+    /// order.
     pub(crate) fn observe(&mut self, object: Arc<Value>, is_deleted: bool) {
         let is_older_than = |known: &ObservedObject| {
             let generation = |object: &Value| object["metadata"]["generation"].as_i64();
@@ -316,7 +318,8 @@ impl Tracked {
             None => Verdict::waiting("waiting for it to exist"),
         };
         let Some(ObservedObject { object, is_deleted }) = state.observed() else {
-            // Whatever is to create it may itself be waiting for a post hook.
+            // A missing object can count as stalled, because the controller that creates it may be waiting for a post
+            // hook.
             let wait = earlier.unwrap_or_else(|| self.begin_wait(&Value::Null));
             let assessment = wait.judge.assess_absent(wait.begun.elapsed());
             state.recheck_at = assessment.recheck_at.map(|offset| wait.begun + offset);

@@ -67,7 +67,8 @@ impl Connection {
         Ok(self)
     }
 
-    /// Trust and credentials each come whole from the settings or whole from the variables.
+    /// The variables for the CA and for `insecure` are ignored if the settings give a CA. Those for credentials are
+    /// ignored if the settings give any credential, so that two logins are never mixed.
     fn fill_access(&mut self, reader: &mut Reader<impl Fn(&str) -> Option<String>>) -> Result<(), Error> {
         reader.fill(&mut self.proxy_url, "KUBE_PROXY_URL");
         reader.fill(&mut self.tls_server_name, "KUBE_TLS_SERVER_NAME");

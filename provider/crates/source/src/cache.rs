@@ -1,6 +1,6 @@
 //! Downloads by their SHA-256, and pins that say which download a name and version stand for.
 //!
-//! Files appear by rename and are checked when read, so runs need no lock. Every fault is only a miss.
+//! Files are written by rename and checked when read, so runs need no lock. Any error counts as a cache miss.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

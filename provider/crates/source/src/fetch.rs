@@ -104,7 +104,7 @@ impl Fetcher {
             return self.remote(request).await;
         }
         let location = git::Location::parse(&url)?;
-        // Naming the repository keeps its credentials from the servers of the dependencies.
+        // With `repository` set, `auth_for` does not send these credentials to dependencies on other servers.
         let request = Request { repository: Some(url), auth: auth.or(&location.login), ..request.clone() };
         let chart = self.in_git(&location, name, &request, depth).await;
         chart.map_err(|error| error.during(&format!("chart {}", location.shown)))
@@ -142,14 +142,16 @@ impl Fetcher {
             None => shown(&remote.url),
         };
         let in_context = |error: Error| error.during(&format!("chart {origin}"));
-        // What came over a connection that nobody vouched for must not serve a run that asks for a safe one.
+        // A chart that was downloaded without TLS verification is cached under another key, so that a run that requires
+        // verification never uses it.
         let is_unchecked = remote.auth.insecure || remote.auth.plain_http;
         let pin =
             remote.pin().map_err(in_context)?.map(|pin| if is_unchecked { format!("unchecked {pin}") } else { pin });
         let copy = if let Some(pin) = &pin { self.cache.pinned(pin).await } else { None };
         let copy = if let Some(package) = copy { self.open(&origin, package, &remote).await.ok() } else { None };
         remote.has_copy = copy.is_some();
-        // A version can be published again, so only a digest spares the question to the server.
+        // A version can be published again with other content, so the server is asked unless the chart is named by its
+        // digest.
         let is_fixed =
             remote.url.scheme() == "oci" && matches!(Reference::parse(&remote.url, None)?.target, Target::Digest(_));
         let (chart, package) = match copy {
@@ -158,7 +160,8 @@ impl Fetcher {
                 (Ok(package), Some((chart, kept))) if package.archive == kept.archive && remote.keyring.is_none() => {
                     (chart, kept)
                 }
-                // Only what loads and verifies is kept, so a bad answer does not outlive its repair.
+                // Only a chart that loads and verifies is cached, so that a bad download is not used after the server
+                // has been fixed.
                 (Ok(package), _) => self.open(&origin, package, &remote).await?,
                 (Err(error), Some((chart, _))) if error.is_unavailable() => {
                     (self.warn)(&format!("chart {origin} comes from the cache: {error}"));
@@ -204,7 +207,8 @@ impl Fetcher {
         Ok(Remote { url, name, version, auth: request.auth.or(&auth), keyring, registries, has_copy: false })
     }
 
-    /// The URL that a URL or a repository's name stands for, and what this machine knows of it.
+    /// Resolves a URL or a repository's name to a URL, with the credentials and TLS settings from that URL or from
+    /// Helm's configuration.
     async fn server(&self, location: &str, own: &Auth) -> Result<(Url, Auth), Error> {
         let stored = self.settings.repositories().await;
         if location.contains("://") {
@@ -302,7 +306,8 @@ impl Fetcher {
         Ok(Package { archive, file_name: url.path().rsplit('/').next().map(address::decode), provenance })
     }
 
-    /// Helm does not compare an archive with the index, so many an index is outdated. Another version is still refused.
+    /// Accepts an archive whose digest differs from the index, with a warning, if it has the wanted version. Helm does
+    /// not check that digest, so many indexes have an outdated one.
     async fn excuse(&self, mismatch: Error, archive: Vec<u8>, remote: &Remote) -> Result<Vec<u8>, Error> {
         let (chart, archive) = blocking(move || (Chart::from_archive("", &archive), archive)).await?;
         if !chart.is_ok_and(|chart| versions::satisfies(chart.version(), given(&remote.version).unwrap_or_default())) {
@@ -353,8 +358,8 @@ fn location_and_name(request: &Request) -> (&str, Option<&str>) {
     }
 }
 
-/// The request's credentials go to a dependency only where it is plain that they are meant for its server: the
-/// request's `repository` is there, or else every download is.
+/// The request's credentials go to a dependency only if the request's `repository` is on the same server or, without a
+/// `repository`, if all dependencies are. `pass_credentials` sends them to every dependency.
 fn auth_for(dependency: &Wanted, all: &[Wanted], request: &Request) -> Auth {
     let is_beside = |other: &str| match (Url::parse(&dependency.repository), Url::parse(other)) {
         (Ok(one), Ok(other)) if one.has_host() => is_same_server(&one, &other),

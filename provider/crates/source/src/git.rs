@@ -41,7 +41,7 @@ fn find(folder: &Path, name: &str, root: &Path) -> Result<PathBuf, Error> {
         let bytes = std::fs::read(inside(&chart.join("Chart.yaml"), root).ok()?).ok()?;
         Some(davit_yaml::decode(&bytes).and_then(|text| davit_yaml::to_json(&text)).ok()?["name"] == name)
     };
-    // A broken Chart.yaml in the folder of that name is the loader's to report.
+    // A folder of that name is chosen even if its Chart.yaml is broken, so that loading it reports the real error.
     let is_it =
         |chart: &PathBuf| name_in(chart).unwrap_or_else(|| chart.ends_with(name) && chart.join("Chart.yaml").exists());
     let found = std::iter::once(folder.to_owned()).chain(children).find(is_it);

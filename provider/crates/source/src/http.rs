@@ -68,7 +68,7 @@ pub(crate) struct Answer {
     pub url: Url,
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// An error page may echo credentials, so it is not for a message as it is.
+    /// An error page may echo credentials, so they must be hidden before the body is quoted in a message.
     pub body: Vec<u8>,
 }
 

@@ -36,7 +36,7 @@ impl Local {
     pub fn read(request: &Request) -> Option<Result<Self, Error>> {
         let path = local_path(request)?;
         Some(match &request.keyring {
-            // What is signed is the archive, so nothing is added to it.
+            // No dependencies are added to a verified chart, because the signature covers only the archive.
             Some(keyring) => verified(path, keyring).map(Self::new),
             None => match manifests::read(path) {
                 Some(plain) => plain.map(Self::new),

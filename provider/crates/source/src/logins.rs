@@ -50,7 +50,7 @@ impl Login {
         Some(Self::Basic { username: login.username.clone(), password: login.password.clone() })
     }
 
-    /// What a server's answer must not repeat.
+    /// The texts to hide when a server's answer is quoted in an error.
     pub fn secrets(&self) -> Vec<String> {
         let (Self::Basic { password: secret, .. } | Self::Bearer(secret) | Self::Identity(secret)) = self;
         let sent = self.header().and_then(|header| Some(header.split_once(' ')?.1.to_owned()));

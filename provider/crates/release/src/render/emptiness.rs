@@ -14,7 +14,8 @@ use crate::render::source::Source;
 /// Each combination of empty unknowns takes a render.
 const MOST_UNKNOWNS: usize = 4;
 
-/// Marks as unknown the fields of `revision` that differ if unknown values turn out empty. `None` if more than fields may.
+/// Marks as unknown the fields of `revision` that differ if unknown values turn out empty. Returns `None` if the list
+/// of objects may differ too, or if that cannot be checked.
 pub async fn narrow(renderer: &Renderer<'_>, revision: &mut Revision) -> Option<()> {
     let mut unknowns = Vec::new();
     for (index, layer) in renderer.source.values.iter().enumerate() {
@@ -38,7 +39,8 @@ pub async fn narrow(renderer: &Renderer<'_>, revision: &mut Revision) -> Option<
             }
         }
         let source = Arc::new(Source { chart: renderer.source.chart.clone(), values, masker: None });
-        // A chart that refuses the empty value fails the apply, which breaks no promise of the preview.
+        // If the chart refuses the empty value, the apply fails before it could differ from the preview, so this
+        // combination is skipped.
         let Ok(other) = (Renderer { source, ..*renderer }).render(&context).await.draft else { continue };
         let is_alike =
             revision.objects_and_hooks().map(|it| &it.key).eq(other.revision.objects_and_hooks().map(|it| &it.key));

@@ -66,7 +66,8 @@ pub async fn gather(
     Ok(gathered)
 }
 
-/// An object needs a name that lasts from the preview to the destroy, so the server cannot be left to pick one.
+/// Gives an object that has only `generateName` a fixed name. The server cannot pick it, because davit needs the same
+/// name from the preview to the destroy.
 fn name_from_prefix(manifest: &mut Marked, source: &str, is_taken: impl Fn(&str) -> bool) {
     let prefix = text(&manifest.value, "/metadata/generateName");
     if prefix.is_empty() || !text(&manifest.value, "/metadata/name").is_empty() {

@@ -126,7 +126,8 @@ impl<'a> Handover<'a> {
         let (earlier, new) = (self.earlier, in_use(revision));
         let now = fields(revision.objects_and_hooks(), Marks::GENERATED, &revision.generated);
         let mut before = fields(earlier.objects_and_hooks(), Marks::HIDDEN, &earlier.generated);
-        // A value that the chart read back from the cluster is as much the field's own as one that it generated.
+        // A field that the chart filled from a `lookup` of its own object counts as generated too, because charts keep
+        // a generated password that way.
         let looked_up: HashMap<_, _> = earlier.lookups.values().map(|it| (Key::of(&it.value), &it.value)).collect();
         before.retain(|field| {
             let live = looked_up.get(&field.object.key).and_then(|live| live.pointer(field.pointer));

@@ -16,7 +16,7 @@ use davit_plan::model::key::Key;
 use davit_plan::model::object::Object;
 use davit_plan::model::pin::{Pin, decoded};
 
-/// The fields that derive from chance or the clock and are also in `live`: (object, pointer, rendered, live).
+/// The fields that derive from generated or volatile values and are also in `live`: (object, pointer, rendered, live).
 fn chance_fields<'a>(
     objects: &'a [Object],
     live: &'a HashMap<Key, Value>,
@@ -89,7 +89,7 @@ pub fn read_values(generated: &Generated, objects: &[Object], live: &HashMap<Key
             texts.push((ours, theirs));
         }
     }
-    // The less text there is around a value, the surer is its reading.
+    // Shorter texts are read first, because a value with less text around it is less likely to be misread.
     texts.sort_by_key(|(ours, _)| ours.len());
     let mut found = BTreeMap::new();
     for read in [align, align_loosely] {
@@ -128,7 +128,8 @@ pub fn read_names(generated: &Generated, objects: &[Object], recorded: &[(Object
     Recovered(found)
 }
 
-/// Dates certificates back by `age`, so that they are renewed before the live ones that stand in for them end.
+/// Moves the stored dates of certificates back by `age`. The live certificates that are pinned in their place are that
+/// much older, and must be renewed before they expire.
 pub fn aged(generated: &Generated, age: SignedDuration) -> Generated {
     let mut entries = generated.entries().clone();
     for expiry in entries.values_mut().filter_map(|entry| entry.expiry.as_mut()) {

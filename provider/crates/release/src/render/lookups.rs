@@ -76,8 +76,8 @@ pub fn fingerprint(answer: &Value, record: &Record) -> String {
     }
 }
 
-/// The answers of `revision`, without those for its own Secrets and ConfigMaps whose data someone has changed since.
-/// A chart that looks such an object up has handed its data to the cluster.
+/// The `lookup` answers of `revision`, without those for its own Secrets and ConfigMaps whose data someone has changed
+/// since. A chart that looks up such an object means to keep its live data, so those are looked up again.
 pub async fn still_standing(
     cluster: Option<&Cluster>,
     revision: &Revision,
@@ -102,7 +102,8 @@ pub async fn still_standing(
     Ok(answers)
 }
 
-/// Whether a key has a value that no revision wrote. A key that the chart leaves blank or out is a controller's to fill.
+/// Whether a key has a value that no revision wrote. A key that the chart leaves blank or omits is ignored, because a
+/// controller may fill it.
 fn is_rewritten(live: &Value, written: &[Value]) -> bool {
     live.as_object().into_iter().flatten().any(|(name, value)| {
         let ours: Vec<_> = written.iter().filter_map(|data| data.get(name)).filter(|ours| *ours != "").collect();
@@ -156,7 +157,8 @@ impl Lookups {
             Some(cluster) => self.runtime.block_on(query.ask(cluster)).map_err(|error| error.to_string())?,
             None => json!({}),
         };
-        // What the revision itself brought about, such as a Secret that its hook made, is no reason for another.
+        // A change that the revision itself caused, such as a Secret that its hook made, must not start another
+        // revision. So the stored answer is replayed.
         let is_settled = |record: &Record| record.settled_lookups.get(&id) == Some(&fingerprint(&live, record));
         if let Some(answer) = replayed.filter(|_| self.record.as_ref().is_some_and(is_settled)) {
             return Ok(answer.clone());

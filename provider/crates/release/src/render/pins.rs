@@ -10,7 +10,7 @@ use davit_plan::model::object::Object;
 use davit_plan::model::pin::{Pin, decoded};
 use serde_json::Value;
 
-/// A shorter text would be found by chance in other fields.
+/// A pinned text shorter than this is not replaced in other fields, where it could match by accident.
 const SHORTEST_SPREAD: usize = 6;
 
 /// Writes the pins that still hold into `objects`, and returns those.
@@ -27,7 +27,8 @@ pub fn apply_pins(objects: &mut [&mut Object], pins: &[Pin], digest_key: &str) -
         Some((index, places.find(is_it)?.to_owned()))
     };
     let places: Vec<_> = pins.iter().map(place).collect();
-    // Certificates belong together: a new one is signed by the new authority, which must then be the one in use.
+    // If one certificate's pin no longer applies, all certificate pins are dropped, because the new certificate is
+    // signed by the new authority and not by the pinned one.
     let keeps_certificates = pins.iter().zip(&places).all(|(pin, place)| place.is_some() || !pin.is_pem());
     let (mut kept, mut swaps, mut pinned) = (Vec::new(), Vec::new(), HashSet::new());
     for (pin, place) in pins.iter().zip(places).filter(|(pin, _)| keeps_certificates || !pin.is_pem()) {

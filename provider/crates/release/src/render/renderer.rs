@@ -44,7 +44,7 @@ pub struct RenderContext {
 }
 
 impl RenderContext {
-    /// Those in which `revision` was rendered.
+    /// The context in which `revision` was rendered.
     pub fn of(revision: &Revision) -> Self {
         Self {
             number: revision.number,
@@ -80,7 +80,7 @@ pub struct Render {
     pub absent_apis: Vec<String>,
 }
 
-/// A render's result, and what a failed one had looked for in vain.
+/// A render's result, with the objects and APIs that the chart looked for and did not find.
 pub struct Outcome {
     pub draft: Result<Render>,
     pub absent: BTreeSet<Query>,

@@ -18,7 +18,7 @@ use davit_plan::model::kinds::is_add_on;
 use davit_plan::model::revision::Revision;
 use davit_plan::model::spec::Spec;
 
-/// Inputs without which no render says anything about the objects.
+/// Inputs that can change which objects a chart renders, so that the list of objects is unknown while one of them is.
 const SHAPING_INPUTS: [Input; 7] = [
     Input::PostRenderer,
     Input::ValuesFiles,
@@ -29,7 +29,7 @@ const SHAPING_INPUTS: [Input; 7] = [
     Input::RenderSubchartNotes,
 ];
 
-/// What a preview shows when it cannot render: all that is there now, as possibly changing.
+/// What a preview shows when it cannot render: every object of the stored revisions, each of which may change.
 pub fn unknown_render(history: &ReleaseHistory) -> Render {
     let (number, is_install) = history.next();
     let mut draft = Render {
@@ -47,7 +47,8 @@ pub fn unknown_render(history: &ReleaseHistory) -> Render {
     draft
 }
 
-/// Adds the objects that `revision` lacks perhaps only because something is unknown.
+/// Adds the stored objects and hooks that `revision` lacks. They may be missing only because an input is unknown, so a
+/// preview must not show them as deleted.
 fn keep_what_may_stay(history: &ReleaseHistory, revision: &mut Revision) {
     let mut objects: HashSet<_> = revision.objects.iter().map(|object| object.key.clone()).collect();
     for earlier in history.revisions() {

@@ -77,7 +77,7 @@ impl Source {
     }
 }
 
-/// The documents of a values file. One that does not parse has none, and is the renderer's to report.
+/// The documents of a values file. A file that does not parse gives none here, because the render reports its error.
 pub fn values_documents(bytes: &[u8]) -> Vec<Value> {
     let documents = davit_yaml::decode(bytes).ok().and_then(|text| davit_yaml::to_json_documents(&text).ok());
     documents.into_iter().flatten().filter(Value::is_object).collect()

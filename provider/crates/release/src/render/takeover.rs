@@ -23,7 +23,8 @@ use davit_plan::model::ownership::names_release;
 use davit_plan::model::pin::Pin;
 use davit_plan::model::revision::Revision;
 
-/// Moves every part of a date, from the year to the second.
+/// Adding this to a time changes every part of it from the year to the second, so that any field that depends on the
+/// clock renders differently.
 const ANOTHER_TIME: SignedDuration = SignedDuration::from_secs(((400 * 24 + 1) * 60 + 1) * 60 + 1);
 /// How many fields a warning lists.
 const MOST_LISTED: usize = 10;
@@ -116,12 +117,14 @@ impl Predecessor<'_> {
 
         let objects = all(&draft);
         let mut pins = inherit::pins(&objects, &live, self.renderer.digest_key);
-        // Certificates belong together, so all are made anew if one has to serve a further name.
+        // If one certificate needs a name that the live one lacks, all are generated again, because they must share one
+        // authority.
         let falls_short = |pin: &Pin| pin.field_in(&objects).is_some_and(|ours| adds_a_name(ours, &pin.value));
         if pins.iter().filter(|pin| pin.is_pem()).any(falls_short) {
             pins.retain(|pin| !pin.is_pem());
         }
-        // A field that comes out the same with other luck and at another time differs because the inputs do.
+        // A field that renders the same with other random values and at another time differs from the live one because
+        // the inputs changed, so it must not be pinned.
         let is_plain = |pin: &Pin| !pin.is_pem() && !pin.is_restart_trigger();
         if pins.iter().any(is_plain) {
             let now = context.now.checked_add(ANOTHER_TIME).unwrap_or_default();
@@ -131,8 +134,9 @@ impl Predecessor<'_> {
             }
         }
         pins.extend(inherit::cosmetic_pins(&objects, &live, self.renderer.digest_key));
-        // So far a looked-up value has counted as chance, since Helm drew one where it found none. From here on the
-        // release's own objects are settled, so that a plan can promise what is made of them.
+        // The renders above marked looked-up values as volatile, because Helm generated a value where its lookup found
+        // none. From here on, lookups of the release's own objects count as fixed, so that a plan can show the fields
+        // derived from them as known.
         let settled =
             RenderContext { inherited: self.keys(), lookups: [].into(), ..RenderContext::of(&draft.revision) };
         let again = |pins| RenderContext { pins, ..settled.clone() };
@@ -158,7 +162,8 @@ fn changes_configuration(draft: &Render, live: &HashMap<Key, Value>) -> bool {
     changes.any(|(pointer, _)| pointer.starts_with("/data") || pointer.starts_with("/binaryData"))
 }
 
-/// In a release that changes as it moves in, a pin may hold back a part of the change.
+/// Warns of pinned fields when a takeover also changes the release, because a pin may keep a part of that change from
+/// being applied.
 fn warn_of_pins(mut draft: Render) -> Render {
     let is_secret_name =
         |pin: &Pin| draft.revision.objects_and_hooks().any(|it| it.key == pin.key && !it.identity_marks().is_empty());
@@ -202,7 +207,8 @@ async fn is_applied(cluster: &Cluster, objects: &[Object], live: &HashMap<Key, V
         if found.is_empty() {
             continue;
         }
-        // The server may only spell them otherwise.
+        // The differences may only be the server's normalization, such as of units. A dry run shows whether an apply
+        // would give the same values.
         let Ok(applied) = cluster.apply(&object.manifest.value, true).await else { return false };
         let respelt = differences(object, &applied);
         if !found.iter().all(|difference| respelt.contains(difference)) {
@@ -212,7 +218,7 @@ async fn is_applied(cluster: &Cluster, objects: &[Object], live: &HashMap<Key, V
     true
 }
 
-/// The fields of `object` that `live` has otherwise, with their live values, but for those that controllers set.
+/// The fields of `object` that differ in `live`, with their live values. Fields that controllers set are left out.
 fn differences(object: &Object, live: &Value) -> Vec<(String, Option<Value>)> {
     let manifest = &object.manifest.value;
     let found = drift::differences(manifest, live).into_iter();

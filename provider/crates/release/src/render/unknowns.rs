@@ -14,9 +14,9 @@ use davit_plan::model::revision::Revision;
 
 #[derive(Default)]
 pub struct PlanUnknowns {
-    /// Why even the list of objects may be another.
+    /// Why the apply may render a different list of objects than the plan.
     pub reason: Option<String>,
-    /// Objects whose content may be another.
+    /// Objects whose content may differ between the plan and the apply.
     pub objects: HashSet<Key>,
     /// Whether there may be no new revision after all.
     pub revision: bool,
@@ -82,7 +82,8 @@ async fn reason(renderer: &Renderer<'_>, draft: &Render) -> Option<String> {
     if apis.is_empty() && later.pending.is_empty() {
         return None;
     }
-    // One render says whether any of them matters. An API that comes may lead the chart to ask for another.
+    // One render with all of these APIs and objects present shows whether they change the result. It is repeated if the
+    // chart then asks for further APIs.
     let named: Vec<_> = apis.iter().cloned().chain(later.pending.iter().map(|query| query.key.title())).collect();
     loop {
         later.capabilities.api_versions.append(&mut apis);

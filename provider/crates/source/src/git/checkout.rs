@@ -86,7 +86,7 @@ impl Git {
                     "a login for git cannot hold a line break or other control character".into(),
                 ));
             }
-            // The empty helper sets the user's own aside, which would otherwise store this login.
+            // The empty value disables the user's own credential helpers, which would otherwise store this login.
             settings.extend(["", HELPER].map(|helper| format!("credential.{server}.helper={helper}")));
             variables.extend([("DAVIT_GIT_USERNAME", username.into()), ("DAVIT_GIT_PASSWORD", password.into())]);
             secrets.push(password.into());

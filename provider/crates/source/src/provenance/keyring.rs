@@ -36,7 +36,7 @@ impl Keyring {
         Ok(Self { path, keys })
     }
 
-    /// Names the owner of the first key that made one of `signatures` over `text`, and is fit to.
+    /// Names the owner of the first key that made one of `signatures` over `text` and is valid for signing.
     pub(super) fn signer(&self, signatures: &[Signature], text: &[u8]) -> Result<String, String> {
         let mut refusal = None;
         for signature in signatures {
@@ -187,7 +187,8 @@ fn subkey_terms<'a>(primary: &PublicKey, subkey: &'a SignedPublicSubKey) -> Resu
     if of_type(SignatureType::SubkeyRevocation).next().is_some() {
         return Err("the subkey is revoked");
     }
-    // The subkey signs back, or anyone could claim another's subkey as their own.
+    // The binding must also be signed by the subkey, because otherwise anyone could attach another person's subkey to
+    // their own key.
     let binding = newest(of_type(SignatureType::SubkeyBinding))
         .filter(|binding| {
             binding

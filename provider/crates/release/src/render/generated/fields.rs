@@ -45,7 +45,8 @@ pub fn fields<'a>(objects: impl Iterator<Item = &'a Object>, wanted: Marks, gene
     fields
 }
 
-/// The fields that have a place to themselves. A hook that is rendered for several events counts once.
+/// The fields by their place, without the places that several fields with different values share. A hook that is
+/// rendered for several events counts once.
 pub fn by_place<'a>(fields: &'a [Field<'a>]) -> BTreeMap<&'a Place, &'a Field<'a>> {
     let (mut found, mut shared) = (BTreeMap::new(), HashSet::new());
     for field in fields {
@@ -57,7 +58,7 @@ pub fn by_place<'a>(fields: &'a [Field<'a>]) -> BTreeMap<&'a Place, &'a Field<'a
     found
 }
 
-/// An object with a random name is the same object whatever that name comes out as.
+/// The object's key with `*` for the generated parts of its name, so that the key is the same in every render.
 pub fn steady_key(object: &Object, generated: &Generated) -> String {
     let mut key = object.key.clone();
     if object.manifest.at("/metadata/name").has(Marks::GENERATED) {
@@ -92,7 +93,7 @@ fn spellings(entry: &Entry) -> impl Iterator<Item = String> {
     parts.flat_map(|part| [part.to_owned(), part.to_lowercase(), part.to_uppercase(), STANDARD.encode(part)])
 }
 
-/// The entries of a render, each with the fields that its marks have reached.
+/// The entries of a render, each with the fields that are derived from its value.
 pub fn locate<'a>(drawn: &Generated, objects: impl Iterator<Item = &'a Object>) -> BTreeMap<String, Entry> {
     let mut entries = drawn.entries().clone();
     for field in fields(objects, Marks::GENERATED, drawn) {
@@ -107,7 +108,7 @@ pub fn locate<'a>(drawn: &Generated, objects: impl Iterator<Item = &'a Object>) 
     entries
 }
 
-/// Gives the entries that were stored without their fields those in which their values can be seen.
+/// Finds the fields of entries that an older record stored without any, by searching the objects for their values.
 pub fn locate_by_text<'a>(stored: &Generated, objects: impl Iterator<Item = &'a Object>) -> Generated {
     let unplaced = stored.entries().iter().filter(|(_, entry)| entry.turn.is_none() && entry.landings.is_empty());
     let spelt: HashMap<String, &str> =
@@ -181,8 +182,9 @@ pub fn only_restarts(place: &Place) -> bool {
         || (field.starts_with("/metadata/") && key_of(place).is_some_and(|key| key.runs()))
 }
 
-/// Whether the value is the chart's way to restart pods or to run a Job again. The copy of a password that only goes
-/// into a Secret's checksum is not: the Secret stays the same, and so must its checksum.
+/// Whether the chart uses the value only to restart pods or to run a Job again, so that it must be new in each
+/// revision. A password that is drawn only for the checksum of a Secret does not count, because the checksum must stay
+/// the same while the Secret does.
 pub fn is_rolling(entry: &Entry) -> bool {
     let rolls = |it: &Landing| only_restarts(&it.place) && (it.share != Share::Blended || !it.clues.is_empty());
     entry.class().is_random() && !entry.landings.is_empty() && entry.landings.iter().all(rolls)

@@ -1,4 +1,5 @@
-//! Keeps a password where the chart now computes it another way, so that no entry can give it again.
+//! Pins a password to its old value when the chart now computes it differently, so that replaying the stored values
+//! would not reproduce it.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -10,7 +11,7 @@ use super::RevisionComparison;
 use super::fields::{Field, only_restarts};
 
 impl RevisionComparison<'_> {
-    /// Pins for the fields that are nothing but chance and would come out otherwise than they were.
+    /// Pins for the fields that consist only of random values and whose value would otherwise change in this revision.
     pub(super) fn pins(&self, digest_key: &str) -> Vec<Pin> {
         let was_more_than_chance: HashSet<&Place> = (self.old.values().filter(|entry| !entry.is_idle))
             .flat_map(|entry| entry.landings.iter().filter(|it| it.share != Share::Whole || !is_chance(entry)))
@@ -30,7 +31,8 @@ impl RevisionComparison<'_> {
             else {
                 continue;
             };
-            // Where the value itself stays in view, a field that it had before holds something that is derived from it.
+            // If another field still holds the value unchanged, this field is derived from the value, as a hash is. It
+            // must then follow the chart and gets no pin.
             let stays_elsewhere =
                 entries().any(|entry| entry.landings.iter().any(|it| self.is_unchanged(&it.place, it.share)));
             let had_it = keys.iter().filter_map(|key| self.predecessor(key)).flat_map(|entry| &entry.landings);
@@ -48,7 +50,7 @@ impl RevisionComparison<'_> {
         share == Share::Whole && value(&self.fields).is_some() && value(&self.fields) == value(&self.old_fields)
     }
 
-    /// The field as it was, in the same object or in the one that has been renamed to it.
+    /// The field in the earlier revision, where its object may have had another name.
     fn before(&self, place: &Place, keys: &[&str]) -> Option<&Field<'_>> {
         let earlier = keys.iter().filter_map(|key| self.predecessor(key)).flat_map(|entry| &entry.landings);
         let renamed =

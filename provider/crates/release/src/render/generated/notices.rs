@@ -1,4 +1,5 @@
-//! Tells the user which live values a revision renews, and which it keeps against the chart's wish.
+//! Tells the user which live values a revision renews, and which it keeps although the chart now asks for another
+//! length or kind.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -35,13 +35,14 @@ struct Group<'a> {
     old: Vec<ValueInField<'a>>,
 }
 
-/// The steadied keys of the objects of both renders.
+/// The keys of the objects of both renders, without the generated parts of their names.
 pub struct Objects {
     pub new: HashSet<String>,
     pub old: HashSet<String>,
 }
 
-/// `new` holds the entries of `draws`. Each step sees only the calls that the surer steps before it have left.
+/// `new` holds the entries of `draws`. The matching rules run from the most reliable to the least, and each assigns
+/// only the calls that have no value yet.
 pub fn assign(draws: &[Draw], new: &Entries, old: &Entries, objects: &Objects) -> Owners {
     let groups = groups(new, old);
     let mut owners = Owners::new();
@@ -64,7 +65,8 @@ pub fn assign(draws: &[Draw], new: &Entries, old: &Entries, objects: &Objects) -
     let files_in_use: HashSet<_> = taken.iter().map(|key| file(key)).collect();
     for Draw { key, is_variable } in draws {
         let Some((now, before)) = new.get(key).zip(old.get(key)) else { continue };
-        // Without a stored turn, a loop's first item cannot be told from the one that was first before.
+        // If the record does not say which loop item a value was for, an equal key may now belong to another item,
+        // because the key may hold only the item's position.
         let is_same_turn = match &before.turn {
             Some(_) => before.turn == now.turn,
             None => {
@@ -98,7 +100,7 @@ fn groups<'a>(new: &'a Entries, old: &'a Entries) -> BTreeMap<(&'a Place, Class)
     groups
 }
 
-/// Whether one call fills an object or a field that takes the place of the one that it filled in the last render.
+/// Whether the call's field, or the object that holds it, has been renamed since the last render.
 fn is_renamed(now: &Entry, before: &Entry, is_variable: bool, objects: &Objects) -> bool {
     let kind = |place: &Place| key_of(place).map(|key| key.kind);
     let replaces = |new: &Place, old: &Place| {
@@ -125,8 +127,8 @@ impl Group<'_> {
             return give(owners, new, old);
         }
 
-        // A password that was drawn in another number of pieces is kept as a whole, by a pin. One piece alone could be
-        // read as a number or a boolean.
+        // If a password is now built from fewer calls, no old piece is reused and a pin keeps the whole password. One
+        // piece alone could be parsed as a number or a boolean.
         let is_whole = self.new.iter().chain(&self.old).all(|it| it.landing.share == Share::Whole);
         if is_whole && self.new.len() < self.old.len() {
             return;
@@ -142,7 +144,8 @@ impl Group<'_> {
             }
         }
 
-        // What the text does not tell apart goes by what the chart calls it, in the order of the calls.
+        // Values that the text before them does not identify are matched by the label in their key, and then by the
+        // order of the calls.
         let used: HashSet<_> = self.new.iter().filter_map(|it| owners.get(it.key).cloned()).collect();
         let mut labels: BTreeMap<_, Group<'_>> = BTreeMap::new();
         let left = self.new.iter().filter(|it| !owners.contains_key(it.key));
