@@ -1,7 +1,7 @@
 //! Works out where a chart is, and gets it from the cache or from there.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use davit_chart::Chart;
@@ -17,9 +17,9 @@ use crate::local::{Local, Wanted};
 use crate::logins::Login;
 use crate::reference::{Reference, Target, is_name};
 use crate::registry::Registry;
-use crate::request::given;
+use crate::request::{alias, given};
 use crate::settings::Settings;
-use crate::{Auth, Error, Progress, RegistryLogin, Request, blocking, git, index, plugins, provenance, versions};
+use crate::{Auth, Error, Progress, RegistryLogin, Request, archive, blocking, git, index, plugins, versions};
 
 const CONCURRENT_DEPENDENCIES: usize = 6;
 const MAX_GIT_DEPTH: usize = 8;
@@ -30,9 +30,9 @@ type Index = Arc<Vec<u8>>;
 
 /// Loads one chart and its dependencies.
 pub(crate) struct Fetcher {
-    pub settings: Settings,
-    pub cache: Cache,
-    pub progress: Progress,
+    settings: Settings,
+    cache: Cache,
+    progress: Progress,
     warn: Progress,
     /// Dependencies tend to share a repository, whose index is downloaded once.
     indexes: Mutex<HashMap<Url, Arc<OnceCell<Index>>>>,
@@ -104,7 +104,7 @@ impl Fetcher {
             return self.remote(request).await;
         }
         let location = git::Location::parse(&url)?;
-        // Naming the repository keeps its credentials from the servers of the dependencies.
+        // With `repository` set, `auth_for` does not send these credentials to dependencies on other servers.
         let request = Request { repository: Some(url), auth: auth.or(&location.login), ..request.clone() };
         let chart = self.in_git(&location, name, &request, depth).await;
         chart.map_err(|error| error.during(&format!("chart {}", location.shown)))
@@ -142,14 +142,16 @@ impl Fetcher {
             None => shown(&remote.url),
         };
         let in_context = |error: Error| error.during(&format!("chart {origin}"));
-        // What came over a connection that nobody vouched for must not serve a run that asks for a safe one.
+        // A chart that was downloaded without TLS verification is cached under another key, so that a run that requires
+        // verification never uses it.
         let is_unchecked = remote.auth.insecure || remote.auth.plain_http;
         let pin =
             remote.pin().map_err(in_context)?.map(|pin| if is_unchecked { format!("unchecked {pin}") } else { pin });
         let copy = if let Some(pin) = &pin { self.cache.pinned(pin).await } else { None };
         let copy = if let Some(package) = copy { self.open(&origin, package, &remote).await.ok() } else { None };
         remote.has_copy = copy.is_some();
-        // A version can be published again, so only a digest spares the question to the server.
+        // A version can be published again with other content, so the server is asked unless the chart is named by its
+        // digest.
         let is_fixed =
             remote.url.scheme() == "oci" && matches!(Reference::parse(&remote.url, None)?.target, Target::Digest(_));
         let (chart, package) = match copy {
@@ -158,7 +160,8 @@ impl Fetcher {
                 (Ok(package), Some((chart, kept))) if package.archive == kept.archive && remote.keyring.is_none() => {
                     (chart, kept)
                 }
-                // Only what loads and verifies is kept, so a bad answer does not outlive its repair.
+                // Only a chart that loads and verifies is cached, so that a bad download is not used after the server
+                // has been fixed.
                 (Ok(package), _) => self.open(&origin, package, &remote).await?,
                 (Err(error), Some((chart, _))) if error.is_unavailable() => {
                     (self.warn)(&format!("chart {origin} comes from the cache: {error}"));
@@ -173,7 +176,7 @@ impl Fetcher {
 
     async fn open(&self, origin: &str, package: Package, remote: &Remote) -> Result<(Chart, Package), Error> {
         let (name, keyring) = (origin.to_owned(), remote.keyring.clone());
-        let (opened, package) = blocking(move || (open(&name, &package, keyring.as_deref()), package)).await?;
+        let (opened, package) = blocking(move || (archive::open(&name, &package, keyring.as_deref()), package)).await?;
         let (chart, signer) = opened?;
         if let Some(version) = &remote.version
             && remote.url.scheme() == "oci"
@@ -204,7 +207,8 @@ impl Fetcher {
         Ok(Remote { url, name, version, auth: request.auth.or(&auth), keyring, registries, has_copy: false })
     }
 
-    /// The URL that a URL or a repository's name stands for, and what this machine knows of it.
+    /// Resolves a URL or a repository's name to a URL, with the credentials and TLS settings from that URL or from
+    /// Helm's configuration.
     async fn server(&self, location: &str, own: &Auth) -> Result<(Url, Auth), Error> {
         let stored = self.settings.repositories().await;
         if location.contains("://") {
@@ -275,7 +279,9 @@ impl Fetcher {
         let Remote { url, auth, keyring, .. } = remote;
         if url.scheme() == "oci" {
             let reference = Reference::parse(url, remote.version.as_deref())?;
-            let mut registry = Registry::new(self, &reference, auth, &remote.registries).await?;
+            let mut registry =
+                Registry::new(&self.settings, &self.cache, &self.progress, &reference, auth, &remote.registries)
+                    .await?;
             registry.is_retried = !remote.has_copy;
             return registry.pull(keyring.is_some()).await;
         }
@@ -300,7 +306,8 @@ impl Fetcher {
         Ok(Package { archive, file_name: url.path().rsplit('/').next().map(address::decode), provenance })
     }
 
-    /// Helm does not compare an archive with the index, so many an index is outdated. Another version is still refused.
+    /// Accepts an archive whose digest differs from the index, with a warning, if it has the wanted version. Helm does
+    /// not check that digest, so many indexes have an outdated one.
     async fn excuse(&self, mismatch: Error, archive: Vec<u8>, remote: &Remote) -> Result<Vec<u8>, Error> {
         let (chart, archive) = blocking(move || (Chart::from_archive("", &archive), archive)).await?;
         if !chart.is_ok_and(|chart| versions::satisfies(chart.version(), given(&remote.version).unwrap_or_default())) {
@@ -351,13 +358,8 @@ fn location_and_name(request: &Request) -> (&str, Option<&str>) {
     }
 }
 
-/// The name in `@name` or `alias:name`.
-pub(crate) fn alias(repository: &str) -> Option<&str> {
-    repository.strip_prefix('@').or_else(|| repository.strip_prefix("alias:"))
-}
-
-/// The request's credentials go to a dependency only where it is plain that they are meant for its server: the
-/// request's `repository` is there, or else every download is.
+/// The request's credentials go to a dependency only if the request's `repository` is on the same server or, without a
+/// `repository`, if all dependencies are. `pass_credentials` sends them to every dependency.
 fn auth_for(dependency: &Wanted, all: &[Wanted], request: &Request) -> Auth {
     let is_beside = |other: &str| match (Url::parse(&dependency.repository), Url::parse(other)) {
         (Ok(one), Ok(other)) if one.has_host() => is_same_server(&one, &other),
@@ -368,18 +370,4 @@ fn auth_for(dependency: &Wanted, all: &[Wanted], request: &Request) -> Auth {
         None => all.iter().all(|other| is_beside(&other.repository)),
     };
     if is_meant || request.auth.pass_credentials { request.auth.clone() } else { request.auth.anonymous() }
-}
-
-/// Loads a package. With a keyring, its provenance must verify, and the signer is returned too.
-pub(crate) fn open(origin: &str, package: &Package, keyring: Option<&Path>) -> Result<(Chart, Option<String>), Error> {
-    let chart = Chart::from_archive(origin, &package.archive);
-    let Some(keyring) = keyring else { return Ok((chart?, None)) };
-    let failed = |problem: String| Error::Verification(format!("{origin} fails verification: {problem}"));
-    let signed = package.provenance.as_ref().ok_or_else(|| failed("it has no provenance file".into()))?;
-    let usual_name = || chart.as_ref().ok().map(|chart| format!("{}-{}.tgz", chart.name(), chart.version()));
-    let signer = match package.file_name.clone().or_else(usual_name) {
-        Some(file_name) => provenance::verify(&package.archive, &file_name, signed, keyring).map_err(failed)?,
-        None => return Err(failed("it is not a chart's archive".into())),
-    };
-    Ok((chart?, Some(signer)))
 }

@@ -25,6 +25,13 @@ use self::owners::{Objects, Owners};
 
 type Entries = BTreeMap<String, Entry>;
 
+/// An idle value is dropped once this many later revisions have made other values of its template idle. Without a
+/// limit, a template that fills a new field in every revision would grow the record for ever.
+///
+/// The count is per template, so that such a template cannot push out the password of a disabled database. It counts
+/// revisions and not values, so that a revert finds every value however many one upgrade has removed.
+const MAX_IDLE_AGE: u32 = 100;
+
 /// The values of an earlier revision, given to the calls of a first render.
 pub struct Handover<'a> {
     earlier: &'a Revision,
@@ -67,43 +74,60 @@ impl<'a> Handover<'a> {
     }
 
     pub fn pins(&self, revision: &Revision, digest_key: &str) -> Vec<Pin> {
-        self.compare(revision, |succession| succession.pins(digest_key))
+        self.compare(revision, |comparison| comparison.pins(digest_key))
     }
 
     pub fn notices(&self, revision: &Revision, held: &[Pin], digest_key: &str) -> notices::Notices {
         let is_regenerated = revision.regenerate != self.earlier.regenerate;
-        self.compare(revision, |succession| succession.notices(is_regenerated, held, digest_key))
+        self.compare(revision, |comparison| comparison.notices(is_regenerated, held, digest_key))
     }
 
     /// The entries that `revision` uses, and those whose fields may come back: a disabled database may return to its old
-    /// volume, and a failed upgrade may be reverted.
+    /// volume, and a failed upgrade may be reverted. [`MAX_IDLE_AGE`] limits the latter.
     pub fn with_idle(&self, revision: &Revision) -> Generated {
-        let (mut entries, now) = (in_use(revision), Timestamp::now());
-        let taken: HashSet<_> = self.owners.values().collect();
-        let filled: HashSet<_> = (entries.values())
-            .flat_map(|entry| entry.landings.iter().map(|it| (it.place.clone(), entry.class(), entry.turn.clone())))
-            .collect();
-        for (key, entry) in self.old.iter().filter(|(key, _)| !taken.contains(key)) {
-            let is_unplaced = entry.turn.is_none() && entry.landings.is_empty();
-            let mut idle = Entry { is_idle: true, ..entry.clone() };
-            idle.landings.retain(|it| !filled.contains(&(it.place.clone(), entry.class(), entry.turn.clone())));
-            idle.landings.retain(|it| !fields::only_restarts(&it.place) || !is_rolling(entry));
-            if (is_unplaced || !idle.landings.is_empty()) && !entry.expiry.is_some_and(|expiry| expiry.is_due(now)) {
+        let mut entries = in_use(revision);
+        let unused = self.unused(&entries);
+        let newly_idle = unused.iter().filter(|(_, entry)| !entry.is_idle);
+        let aging_files: HashSet<_> = newly_idle.map(|(key, _)| owners::file(key)).collect();
+        for (key, entry) in unused {
+            let idle_age = entry.idle_age + u32::from(entry.is_idle && aging_files.contains(owners::file(key)));
+            if idle_age < MAX_IDLE_AGE {
                 // A key ends in a number that tells apart the calls with one label.
-                let label = key.rsplit_once(':').map_or(key.as_str(), |(label, _)| label);
+                let label = key.rsplit_once(':').map_or(key, |(label, _)| label);
                 let others = (entries.len()..).map(|number| format!("{label}:{number}"));
-                let free = [key.clone()].into_iter().chain(others).find(|key| !entries.contains_key(key));
-                entries.extend(free.map(|key| (key, idle)));
+                let free = [key.to_owned()].into_iter().chain(others).find(|key| !entries.contains_key(key));
+                entries.extend(free.map(|key| (key, Entry { is_idle: true, idle_age, ..entry })));
             }
         }
         entries.into()
     }
 
-    fn compare<T>(&self, revision: &Revision, judge: impl FnOnce(&Succession<'_>) -> T) -> T {
+    /// The earlier entries that no call has taken and that could be used again, each without the fields that an entry
+    /// of `used` fills now.
+    fn unused(&self, used: &Entries) -> Vec<(&str, Entry)> {
+        let (mut unused, now) = (Vec::new(), Timestamp::now());
+        let taken: HashSet<_> = self.owners.values().collect();
+        let filled: HashSet<_> = (used.values())
+            .flat_map(|entry| entry.landings.iter().map(|it| (it.place.clone(), entry.class(), entry.turn.clone())))
+            .collect();
+        for (key, entry) in self.old.iter().filter(|(key, _)| !taken.contains(key)) {
+            let is_unplaced = entry.turn.is_none() && entry.landings.is_empty();
+            let mut kept = entry.clone();
+            kept.landings.retain(|it| !filled.contains(&(it.place.clone(), entry.class(), entry.turn.clone())));
+            kept.landings.retain(|it| !fields::only_restarts(&it.place) || !is_rolling(entry));
+            if (is_unplaced || !kept.landings.is_empty()) && !entry.expiry.is_some_and(|expiry| expiry.is_due(now)) {
+                unused.push((key.as_str(), kept));
+            }
+        }
+        unused
+    }
+
+    fn compare<T>(&self, revision: &Revision, judge: impl FnOnce(&RevisionComparison<'_>) -> T) -> T {
         let (earlier, new) = (self.earlier, in_use(revision));
         let now = fields(revision.objects_and_hooks(), Marks::GENERATED, &revision.generated);
         let mut before = fields(earlier.objects_and_hooks(), Marks::HIDDEN, &earlier.generated);
-        // A value that the chart read back from the cluster is as much the field's own as one that it generated.
+        // A field that the chart filled from a `lookup` of its own object counts as generated too, because charts keep
+        // a generated password that way.
         let looked_up: HashMap<_, _> = earlier.lookups.values().map(|it| (Key::of(&it.value), &it.value)).collect();
         before.retain(|field| {
             let live = looked_up.get(&field.object.key).and_then(|live| live.pointer(field.pointer));
@@ -114,7 +138,7 @@ impl<'a> Handover<'a> {
             entry.landings.iter().for_each(|landing| landed.entry(&landing.place).or_default().push(key.as_str()));
         }
         let (fields, old_fields) = (by_place(&now), by_place(&before));
-        judge(&Succession { new: &new, old: &self.old, owners: &self.owners, landed, fields, old_fields })
+        judge(&RevisionComparison { new: &new, old: &self.old, owners: &self.owners, landed, fields, old_fields })
     }
 }
 
@@ -124,7 +148,7 @@ fn in_use(revision: &Revision) -> Entries {
 }
 
 /// The generated values and their fields, in a revision and in the one before it.
-struct Succession<'a> {
+struct RevisionComparison<'a> {
     new: &'a Entries,
     old: &'a Entries,
     owners: &'a Owners,
@@ -134,7 +158,7 @@ struct Succession<'a> {
     old_fields: BTreeMap<&'a Place, &'a Field<'a>>,
 }
 
-impl Succession<'_> {
+impl RevisionComparison<'_> {
     fn predecessor(&self, key: &str) -> Option<&Entry> {
         self.old.get(self.owners.get(key)?)
     }

@@ -12,13 +12,13 @@ pub type Owners = BTreeMap<String, String>;
 
 /// One value in one field.
 #[derive(Clone, Copy)]
-struct Sighting<'a> {
+struct ValueInField<'a> {
     key: &'a str,
     turn: Option<&'a Turn>,
     landing: &'a Landing,
 }
 
-impl Sighting<'_> {
+impl ValueInField<'_> {
     fn label(&self) -> &str {
         self.key.rsplit(':').nth(1).unwrap_or_default()
     }
@@ -31,17 +31,18 @@ impl Sighting<'_> {
 /// The values of one class in one field, now and before.
 #[derive(Default)]
 struct Group<'a> {
-    new: Vec<Sighting<'a>>,
-    old: Vec<Sighting<'a>>,
+    new: Vec<ValueInField<'a>>,
+    old: Vec<ValueInField<'a>>,
 }
 
-/// The steadied keys of the objects of both renders.
+/// The keys of the objects of both renders, without the generated parts of their names.
 pub struct Objects {
     pub new: HashSet<String>,
     pub old: HashSet<String>,
 }
 
-/// `new` holds the entries of `draws`. Each step sees only the calls that the surer steps before it have left.
+/// `new` holds the entries of `draws`. The matching rules run from the most reliable to the least, and each assigns
+/// only the calls that have no value yet.
 pub fn assign(draws: &[Draw], new: &Entries, old: &Entries, objects: &Objects) -> Owners {
     let groups = groups(new, old);
     let mut owners = Owners::new();
@@ -64,7 +65,8 @@ pub fn assign(draws: &[Draw], new: &Entries, old: &Entries, objects: &Objects) -
     let files_in_use: HashSet<_> = taken.iter().map(|key| file(key)).collect();
     for Draw { key, is_variable } in draws {
         let Some((now, before)) = new.get(key).zip(old.get(key)) else { continue };
-        // Without a stored turn, a loop's first item cannot be told from the one that was first before.
+        // If the record does not say which loop item a value was for, an equal key may now belong to another item,
+        // because the key may hold only the item's position.
         let is_same_turn = match &before.turn {
             Some(_) => before.turn == now.turn,
             None => {
@@ -79,7 +81,8 @@ pub fn assign(draws: &[Draw], new: &Entries, old: &Entries, objects: &Objects) -
     owners
 }
 
-fn file(key: &str) -> &str {
+/// The template that holds the call with this key.
+pub fn file(key: &str) -> &str {
     key.rsplitn(3, ':').last().unwrap_or_default()
 }
 
@@ -90,14 +93,14 @@ fn groups<'a>(new: &'a Entries, old: &'a Entries) -> BTreeMap<(&'a Place, Class)
             for landing in &entry.landings {
                 let group = groups.entry((&landing.place, entry.class())).or_default();
                 let side = if is_new { &mut group.new } else { &mut group.old };
-                side.push(Sighting { key, turn: entry.turn.as_ref(), landing });
+                side.push(ValueInField { key, turn: entry.turn.as_ref(), landing });
             }
         }
     }
     groups
 }
 
-/// Whether one call fills an object or a field that takes the place of the one that it filled in the last render.
+/// Whether the call's field, or the object that holds it, has been renamed since the last render.
 fn is_renamed(now: &Entry, before: &Entry, is_variable: bool, objects: &Objects) -> bool {
     let kind = |place: &Place| key_of(place).map(|key| key.kind);
     let replaces = |new: &Place, old: &Place| {
@@ -114,7 +117,7 @@ impl Group<'_> {
             return;
         }
         let mut taken: HashSet<String> = self.new.iter().filter_map(|it| owners.get(it.key).cloned()).collect();
-        let mut give = |owners: &mut Owners, new: &Sighting<'_>, old: &Sighting<'_>| {
+        let mut give = |owners: &mut Owners, new: &ValueInField<'_>, old: &ValueInField<'_>| {
             let is_for_another = new.turn.zip(old.turn).is_some_and(|(new, old)| new.contradicts(old));
             if !is_for_another && !owners.contains_key(new.key) && taken.insert(old.key.into()) {
                 owners.insert(new.key.into(), old.key.into());
@@ -124,8 +127,8 @@ impl Group<'_> {
             return give(owners, new, old);
         }
 
-        // A password that was drawn in another number of pieces is kept as a whole, by a pin. One piece alone could be
-        // read as a number or a boolean.
+        // If a password is now built from fewer calls, no old piece is reused and a pin keeps the whole password. One
+        // piece alone could be parsed as a number or a boolean.
         let is_whole = self.new.iter().chain(&self.old).all(|it| it.landing.share == Share::Whole);
         if is_whole && self.new.len() < self.old.len() {
             return;
@@ -133,7 +136,7 @@ impl Group<'_> {
 
         let common: HashSet<_> = [&self.new, &self.old].into_iter().flat_map(|side| repeated_clues(side)).collect();
         let signature =
-            |it: &Sighting<'_>| it.landing.clues.iter().find(|clue| !common.contains(clue.as_str())).cloned();
+            |it: &ValueInField<'_>| it.landing.clues.iter().find(|clue| !common.contains(clue.as_str())).cloned();
         let signed: HashMap<_, _> = self.old.iter().filter_map(|old| Some((signature(old)?, old))).collect();
         for new in &self.new {
             if let Some(old) = signature(new).and_then(|signature| signed.get(&signature)) {
@@ -141,7 +144,8 @@ impl Group<'_> {
             }
         }
 
-        // What the text does not tell apart goes by what the chart calls it, in the order of the calls.
+        // Values that the text before them does not identify are matched by the label in their key, and then by the
+        // order of the calls.
         let used: HashSet<_> = self.new.iter().filter_map(|it| owners.get(it.key).cloned()).collect();
         let mut labels: BTreeMap<_, Group<'_>> = BTreeMap::new();
         let left = self.new.iter().filter(|it| !owners.contains_key(it.key));
@@ -149,7 +153,7 @@ impl Group<'_> {
         let left = self.old.iter().filter(|it| !used.contains(it.key));
         left.for_each(|it| labels.entry(it.label()).or_default().old.push(*it));
         for Group { mut new, mut old } in labels.into_values() {
-            [&mut new, &mut old].into_iter().for_each(|side| side.sort_by_key(Sighting::number));
+            [&mut new, &mut old].into_iter().for_each(|side| side.sort_by_key(ValueInField::number));
             let is_in_order = new.len() == old.len() || new.iter().chain(&old).all(|it| signature(it).is_none());
             for (new, old) in new.iter().zip(&old).filter(|_| is_in_order) {
                 // In a loop a label may hold just the item's position.
@@ -161,7 +165,7 @@ impl Group<'_> {
     }
 }
 
-fn repeated_clues<'a>(side: &[Sighting<'a>]) -> Vec<&'a str> {
+fn repeated_clues<'a>(side: &[ValueInField<'a>]) -> Vec<&'a str> {
     let mut seen = HashSet::new();
     side.iter().flat_map(|it| &it.landing.clues).map(String::as_str).filter(|clue| !seen.insert(*clue)).collect()
 }
