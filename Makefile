@@ -8,6 +8,7 @@
 #   make dist TARGETS=darwin-arm64         the archives in dist/; by default for all targets, or for DAVIT
 #   make test-dist PROFILE=dev             installing from those archives, and the Windows binary under Wine
 #   make test-upgrades CHARTS=folder       upgrades end as installs do; needs VALUES=folder, and takes NAMES=file
+#   make test-histories PURE=1000 API=50   seeded histories in memory and against an API server; SEED=n is the first
 #   make fuzz FUZZERS=yaml                 the fuzzers; by default yaml, template, set and selector, for FUZZ_SECONDS=600
 #   make record-state NAME=version         test data for later versions: what this one, or DAVIT, leaves behind
 #   make bench CHARTS=folder               the benchmarks below; also takes VALUES=folder, NAMES=file and RUNS=3
@@ -44,7 +45,7 @@ endif
 RELEASE_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e test-terraform test-faults test-upgrades fuzz record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-masking bench-scale bench-floor bench-latency format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e test-terraform test-faults test-histories test-upgrades fuzz record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-masking bench-scale bench-floor bench-latency format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -53,7 +54,7 @@ build:
 demo: cluster-tools $(BINARY)
 	$(WITH_TOOLS) examples/demo
 
-test: lint unit e2e
+test: lint unit test-histories e2e
 
 lint: tools rust-tools
 	$(CARGO) fmt --all --check
@@ -89,6 +90,11 @@ test-terraform: cluster-tools $(BINARY)
 # A fault at every step of an install, an upgrade and a destroy. `make test` runs a sample.
 test-faults: cluster-tools $(BINARY)
 	$(WITH_TOOLS) DAVIT_FAULTS=all "$(TOOLS)/python" -m pytest sdk-tests/test_faults.py --numprocesses 16 $(TESTS)
+
+# With no counts this is a quick sample.
+test-histories: tools
+	$(WITH_TOOLS) DAVIT_TEST_NODE=sim PYTHONPATH=sdk-tests "$(TOOLS)/python" -m harness.cluster \
+		$(CARGO) test --workspace --locked --tests --quiet -- --include-ignored the_laws_hold_in_seeded_histories
 
 # An upgrade between two values cases of a chart must end as an install does. `make test` runs a sample.
 test-upgrades: tools $(BINARY)

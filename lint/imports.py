@@ -21,8 +21,9 @@ LAYERS: dict[str, list[str]] = {
     "cluster": [],
     "marks": [],
     "plan": ["model", "plan"],
+    "pulumi": [],
     "readiness": [],
-    "release": ["live", "storage", "render", "prepare", "run", "ops"],
+    "release": ["live", "storage", "render", "prepare", "execute", "ops"],
     "source": [],
     "terraform": [],
 }

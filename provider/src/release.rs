@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::io::Write;
 
-use davit_release::{Cluster, Connector, DestroyPlan, Level, ReleaseId, Report};
+use davit_release::{Cluster, Connector, DestroyOptions, DestroyPlan, Level, ReleaseId, Report};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -66,8 +66,9 @@ pub async fn uninstall(arguments: Uninstall) -> Result<(), Box<dyn Error>> {
     let report = Report::new(|level, text| {
         crate::tell(&format!("{}{text}", if level == Level::Warning { "warning: " } else { "" }));
     });
-    let planned = DestroyPlan::read(&cluster, &release, None, arguments.skip_hooks, &report);
+    let options = DestroyOptions { skips_hooks: arguments.skip_hooks, ..DestroyOptions::default() };
+    let planned = DestroyPlan::read(&cluster, &release, None, options, &report);
     let planned = stop.run_until_cancelled(planned).await.ok_or("interrupted")??.ok_or_else(|| missing(&release))?;
-    planned.open(&cluster, &stop, &report).await?.execute(&report).await?;
+    planned.start(&cluster, &stop, &report).finish(&report).await?;
     Ok(writeln!(std::io::stdout(), "release {release} is uninstalled")?)
 }

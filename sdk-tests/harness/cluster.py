@@ -1,7 +1,8 @@
-"""The cluster that a test run shares."""
+"""The cluster that a test run shares. As a program, this runs the command that follows it with such a cluster."""
 
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -47,3 +48,8 @@ def environment(home: Path) -> dict[str, str]:
     """An environment that reaches the test cluster and has none of the developer's clusters, accounts or settings."""
     kept = {name: os.environ[name] for name in ("PATH", "TMPDIR", "RUST_BACKTRACE") if name in os.environ}
     return kept | {"HOME": str(home), "KUBECONFIG": os.environ[KUBECONFIG_VARIABLE], "LANG": "C.UTF-8"}
+
+
+if __name__ == "__main__":
+    with given_or_throwaway():
+        sys.exit(subprocess.run(sys.argv[1:], check=False).returncode)

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::{ObjectRef, group_of, items, text};
+use crate::{items, text};
 
 /// A failed call. The message does not repeat which object the caller asked for.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -45,11 +45,14 @@ pub enum Error {
     /// The object cannot be sent at all.
     #[error("{0}")]
     BadObject(String),
+    /// The write was not sent, since the handle's [`crate::WriteGuard`] gave this reason against it.
+    #[error("{0}")]
+    Withheld(String),
     /// A deleted object outlasted the wait.
     #[error("timed out waiting for {object} to be deleted{}", held_by(.finalizers))]
     NotGone {
-        /// The object.
-        object: Box<ObjectRef>,
+        /// The object's kind and name.
+        object: String,
         /// The finalizers that hold it.
         finalizers: Vec<String>,
     },
@@ -147,30 +150,6 @@ impl ApiError {
         !self.is_denial()
             && self.says(&["failed calling webhook", "failed calling admission", "conversion webhook for"])
     }
-
-    fn is_premature(&self) -> bool {
-        let missing = |what: &str| self.message.contains(what) && self.message.contains("not found");
-        match self.code {
-            _ if self.is_denial() => false,
-            _ if self.is_webhook_failure() => true,
-            404 => self.reason.is_empty() || self.message.starts_with("namespaces \""),
-            403 | 405 => {
-                missing("service account")
-                    || missing("RuntimeClass")
-                    // A binding whose role does not exist yet is refused as an escalation.
-                    || missing("roles.rbac.authorization.k8s.io \"")
-                    || self.says(&[
-                        "because it is being terminated",
-                        "custom resource definition is terminating",
-                        "no PriorityClass with name",
-                        "status unknown for quota",
-                        "not yet ready to handle request",
-                    ])
-            }
-            409 => self.says(&["object is being deleted", "Operation cannot be fulfilled on resourcequotas"]),
-            _ => false,
-        }
-    }
 }
 
 impl fmt::Display for ApiError {
@@ -239,27 +218,6 @@ impl Error {
     /// Whether the cluster does not serve the kind.
     pub fn is_unknown_kind(&self) -> bool {
         matches!(self, Error::UnknownKind { .. })
-    }
-
-    /// Whether the same write may succeed once something else is in place. Never true of a denial.
-    pub fn is_premature(&self) -> bool {
-        match self {
-            // No CRD can add a kind or a version to a group without a dot, such as `apps` or `policy`.
-            Error::UnknownKind { api_version, .. } => group_of(api_version).contains('.'),
-            Error::Unavailable(_) => true,
-            Error::Api(refusal) => refusal.is_premature(),
-            _ => false,
-        }
-    }
-
-    /// Whether the write was refused only for changing immutable fields, so that a new object would be accepted.
-    pub fn is_immutable_conflict(&self) -> bool {
-        self.api().is_some_and(|refusal| {
-            refusal.code == 422
-                && !refusal.is_denial()
-                && !refusal.causes.is_empty()
-                && refusal.causes.iter().all(Cause::is_immutable)
-        })
     }
 
     pub(crate) fn is_unknown_path(&self) -> bool {

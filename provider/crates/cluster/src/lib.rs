@@ -19,6 +19,7 @@ mod pod_secrets;
 mod polling;
 mod quotes;
 mod reference;
+mod refusal;
 mod terminal;
 mod throttle;
 mod tls;
@@ -27,6 +28,7 @@ mod tracker;
 mod transport;
 mod variables;
 
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -38,10 +40,15 @@ pub use error::{ApiError, Cause, Error};
 pub use identity::{Identity, Likeness};
 pub use objects::{FIELD_MANAGER, Propagation};
 pub use reference::ObjectRef;
+pub use refusal::{Overdraft, Refusal};
 pub use tracker::{Progress, TrackOptions, Tracker};
 
 /// Receives lines of text for the user.
 pub type Sink = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// Is asked before each attempt at a write, and may take the given time to answer. An error says why the write must not
+/// be sent.
+pub type WriteGuard = Arc<dyn Fn(Duration) -> Pin<Box<dyn Future<Output = Result<(), String>> + Send>> + Send + Sync>;
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -52,6 +59,8 @@ pub struct Cluster {
     patience: Duration,
     on_warning: Option<Sink>,
     on_retry: Option<Sink>,
+    write_guard: Option<WriteGuard>,
+    is_urgent: bool,
 }
 
 /// What the server says of its own version.
@@ -90,7 +99,14 @@ impl Cluster {
             custom_kinds: Default::default(),
             feeds: Default::default(),
         };
-        Ok(Cluster { shared: Arc::new(shared), patience: DEFAULT_PATIENCE, on_warning: None, on_retry: None })
+        Ok(Cluster {
+            shared: Arc::new(shared),
+            patience: DEFAULT_PATIENCE,
+            on_warning: None,
+            on_retry: None,
+            write_guard: None,
+            is_urgent: false,
+        })
     }
 
     /// The namespace of the kubeconfig's context, or `default`.
@@ -112,6 +128,16 @@ impl Cluster {
     /// A handle that passes on the `Warning` headers of its requests.
     pub fn with_warnings(&self, on_warning: Sink) -> Cluster {
         Cluster { on_warning: Some(on_warning), ..self.clone() }
+    }
+
+    /// A handle that sends a write only if `guard` allows it at that moment.
+    pub fn with_write_guard(&self, guard: WriteGuard) -> Cluster {
+        Cluster { write_guard: Some(guard), ..self.clone() }
+    }
+
+    /// A handle whose requests do not queue behind others, and do not count against `qps`.
+    pub fn urgent(&self) -> Cluster {
+        Cluster { is_urgent: true, ..self.in_background() }
     }
 
     /// The server's `gitVersion`, such as `v1.34.1`.
@@ -136,7 +162,7 @@ impl Cluster {
 
     /// A handle for work that has its own schedule of retries and whose warnings the user did not cause.
     fn in_background(&self) -> Cluster {
-        Cluster { shared: self.shared.clone(), patience: Duration::ZERO, on_warning: None, on_retry: None }
+        Cluster { patience: Duration::ZERO, on_warning: None, on_retry: None, ..self.clone() }
     }
 }
 

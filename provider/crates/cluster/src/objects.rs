@@ -94,9 +94,25 @@ impl Cluster {
         namespace: Option<&str>,
         label_selector: Option<&str>,
     ) -> Result<Vec<Value>, Error> {
-        let resource = self.resolve(api_version, kind, Version::Exact, Proof::Recent).await?;
         let query = label_selector.map(|selector| format!("&labelSelector={}", escape(selector))).unwrap_or_default();
-        let listed = self.list_pages(&resource, namespace.filter(|it| !it.is_empty()), &query).await;
+        self.list_by(api_version, kind, namespace, &query).await
+    }
+
+    /// The pods of a namespace that run as this ServiceAccount.
+    pub async fn pods_of_account(&self, namespace: &str, account: &str) -> Result<Vec<Value>, Error> {
+        let query = format!("&fieldSelector={}", escape(&format!("spec.serviceAccountName={account}")));
+        self.list_by("v1", "Pod", Some(namespace), &query).await
+    }
+
+    async fn list_by(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: Option<&str>,
+        query: &str,
+    ) -> Result<Vec<Value>, Error> {
+        let resource = self.resolve(api_version, kind, Version::Exact, Proof::Recent).await?;
+        let listed = self.list_pages(&resource, namespace.filter(|it| !it.is_empty()), query).await;
         if listed.as_ref().is_err_and(Error::is_unknown_path) {
             self.rediscover().await?;
             self.resolve(api_version, kind, Version::Exact, Proof::Recent).await?;
@@ -189,6 +205,19 @@ impl Cluster {
         }
     }
 
+    /// Deletes `live` unless it has been written since it was read. Returns whether it is gone.
+    pub async fn delete_unchanged(&self, live: &Value) -> Result<bool, Error> {
+        let (object, metadata) = (reference_to(live)?, &live["metadata"]);
+        let preconditions = json!({ "uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"] });
+        let options = json!({ "apiVersion": "v1", "kind": "DeleteOptions", "preconditions": preconditions });
+        let request =
+            |resource: &Resource| Ok(Request::write(Method::DELETE, self.path_of(resource, &object)?, JSON, &options));
+        match if_present(self.call(&object, Version::Any, Proof::Recent, request).await) {
+            Err(conflict) if conflict.is_conflict() => Ok(false),
+            other => other.map(|_| true),
+        }
+    }
+
     /// Waits until the object with this `uid` no longer exists.
     pub async fn wait_gone(&self, object: &ObjectRef, uid: &str, limit: Duration) -> Result<(), Error> {
         let started = Instant::now();
@@ -212,7 +241,7 @@ impl Cluster {
             if left.is_zero() {
                 let finalizers = [&live["metadata"], &live["spec"]].into_iter().flat_map(|it| items(&it["finalizers"]));
                 let finalizers = finalizers.map(|finalizer| text(finalizer).to_owned()).collect();
-                return Err(Error::NotGone { object: Box::new(object.clone()), finalizers });
+                return Err(Error::NotGone { object: object.to_string(), finalizers });
             }
             // Woken or not, the next read decides.
             let _ = timeout(left.min(RECHECK), wake.notified()).await;

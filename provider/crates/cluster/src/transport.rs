@@ -103,6 +103,10 @@ impl Request {
         self.is_in_doubt.load(Ordering::Relaxed)
     }
 
+    fn changes_the_cluster(&self) -> bool {
+        self.method != Method::GET && !self.path.contains("&dryRun=All")
+    }
+
     fn to_http(&self) -> Result<http::Request<Body>, Error> {
         let builder = http::Request::builder()
             .method(&self.method)
@@ -283,11 +287,14 @@ impl Cluster {
         F: Future<Output = Result<T, kube::Error>>,
     {
         let transport = &self.shared.transport;
-        if let Some(throttle) = &transport.throttle {
+        if let Some(throttle) = transport.throttle.as_ref().filter(|_| !self.is_urgent) {
             sleep(throttle.reserve(std::time::Instant::now())).await;
         }
-        let _slot = transport.slots.acquire().await;
+        let _slot = if self.is_urgent { None } else { Some(transport.slots.acquire().await) };
         let (client, serial) = transport.clients.get(rejected).await?;
+        if let Some(guard) = self.write_guard.as_ref().filter(|_| request.changes_the_cluster()) {
+            guard(self.patience).await.map_err(Error::Withheld)?;
+        }
         let has_answered = transport.has_answered.load(Ordering::Relaxed);
         let limit = if has_answered { REQUEST_TIMEOUT } else { FIRST_CONTACT_TIMEOUT };
         let timed_out = |_| Fault { may_have_landed: true, ..transport.broken("the request timed out").into() };

@@ -10,5 +10,5 @@ mod signals;
 
 pub use files::{copy_owner, file_url_path, is_executable, permissions, program};
 pub use machine::{account_home, host_name, raise_open_file_limit};
-pub use parent::{parent_arguments, parent_gone, parent_identity};
+pub use parent::{parent_arguments, parent_gone, parent_identity, parent_program};
 pub use signals::take_over_signals;

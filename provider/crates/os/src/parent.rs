@@ -14,6 +14,18 @@ pub fn parent_arguments() -> Vec<String> {
         .unwrap_or_default()
 }
 
+/// The file that it runs.
+#[cfg(target_os = "linux")]
+pub fn parent_program() -> Option<std::path::PathBuf> {
+    std::fs::read_link(format!("/proc/{}/exe", std::os::unix::process::parent_id())).ok()
+}
+
+/// The file that it runs.
+#[cfg(not(target_os = "linux"))]
+pub fn parent_program() -> Option<std::path::PathBuf> {
+    with_parent(|parent| parent.exe().map(Into::into)).flatten()
+}
+
 /// Its id and when it started, which no other process of this boot shares.
 #[cfg(target_os = "linux")]
 pub fn parent_identity() -> Option<String> {
@@ -62,7 +74,7 @@ fn with_parent<T>(read: impl FnOnce(&sysinfo::Process) -> T) -> Option<T> {
     use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
     fn look_up(system: &mut System, id: Pid) -> Option<&sysinfo::Process> {
-        let wanted = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
+        let wanted = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always).with_exe(UpdateKind::Always);
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, wanted);
         system.process(id)
     }

@@ -4,12 +4,13 @@ mod suite {
     mod deletion;
     mod destroy;
     mod drift;
+    mod histories;
     mod hooks;
     mod normalizing;
     mod ownership;
-    mod properties;
     mod pruning;
     mod replacing;
+    mod simulation;
     mod summaries;
     mod upgrading;
     pub mod world;

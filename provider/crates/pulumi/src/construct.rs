@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::layout::{Layout, stage};
-use crate::{guards, moves, previewed, replacements};
+use crate::layout::{Layout, stage, transform};
+use crate::{moves, options, previewed, replacements, stages, state};
 use davit_marks::{Marked, Marks, child};
-use davit_release::{Action, Pruning, Purpose, ReleaseId, Report, Run, Spec, prepare, text};
+use davit_release::{BEGIN, Deploy, Drafted, Purpose, ReleaseId, Report, Spec, text};
 use davit_release::{Engine, PreparedPlan};
 use davit_schema::ChartOutputs;
 use davit_schema::pulumi::CHART_TOKEN;
@@ -14,10 +14,9 @@ use tonic::Status;
 
 use crate::context::{Context, Install};
 use crate::failure::failed;
-use crate::property::{decode, encode};
+use crate::property::{decode, encode, field_paths};
 use crate::proto::{ConstructRequest, ConstructResponse, PropertyDependencies};
 use crate::register::Registrar;
-use crate::resource::field_paths;
 
 pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<ConstructResponse, Status> {
     if request.r#type != CHART_TOKEN {
@@ -29,11 +28,11 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
     if has_default_name {
         inputs.insert("name", json!(request.name).into());
     }
-    let ignored = field_paths(&request.ignore_changes)?;
+    let ignored = field_paths(&request.ignore_changes).map_err(failed)?;
     let is_input = |step: &&String| inputs.value.get(step).is_some();
     let ignored_inputs: Vec<_> = ignored.iter().filter_map(|path| path.0.first().filter(is_input).cloned()).collect();
     let mut spec = Spec::parse(inputs, Engine::Pulumi).map_err(failed)?;
-    spec.guard = guards::of(request);
+    spec.guard = options::guard(request);
     spec.ignore(ignored);
     let configuration = context.configuration()?;
     spec.registries = configuration.connector.registries.clone();
@@ -60,7 +59,14 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
         return Err(failed(format_args!("two Charts of this program declare release {release}")));
     }
     let planning = async {
-        let plan = prepare(cluster, spec, purpose, &report).await.map_err(failed)?;
+        let mut drafted = Drafted::new(cluster, spec, purpose, &report).await.map_err(failed)?;
+        if drafted.spec.is_release_known() {
+            transform(&registrar, &request.name, &mut drafted).await?;
+        }
+        let mut plan = drafted.plan(&report).await.map_err(failed)?;
+        if !request.dry_run && plan.deletes_engines_objects() {
+            plan.respect_state(&state::guards(request, &plan.release, &report).await);
+        }
         previewed::pin_chart(&registrar.urn, &plan, request.dry_run, &report).await?;
         plan.dry_run(cluster, &report).await.map_err(failed)
     };
@@ -70,45 +76,28 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
         Err(error) => return Err(error),
     };
 
+    let (registrar, prefix) = (&registrar, request.name.as_str());
     let (outputs, done) = match cluster.filter(|_| plan.spec.is_release_known()) {
         None => (
-            preview_outputs(&plan, None),
-            Layout {
-                context,
-                registrar: &registrar,
-                prefix: &request.name,
-                is_preview: request.dry_run,
-                plan: &plan,
-                install: None,
-            }
-            .register(begun)
-            .await?,
+            preview_outputs(&plan),
+            Layout { context, registrar, prefix, plan: &plan, install: None }.register(begun).await?,
         ),
         Some(cluster) => {
-            let run = Run::new(plan, cluster, Pruning::Shared, &context.stop);
-            let install = Arc::new(Install { run, outputs: Default::default() });
-            let plan = &install.run.plan;
+            let install =
+                Arc::new(Install { deploy: Deploy::new(plan, cluster, &context.stop), outputs: Default::default() });
+            let plan = &install.deploy.plan;
             context.registry().releases.insert(plan.release.clone(), Some(Arc::clone(&install)));
             if has_default_name {
                 moves::note_default_name(context, plan);
             }
-            let registered = Layout {
-                context,
-                registrar: &registrar,
-                prefix: &request.name,
-                is_preview: request.dry_run,
-                plan,
-                install: Some(&install),
-            }
-            .register(begun)
-            .await;
+            let registered = Layout { context, registrar, prefix, plan, install: Some(&install) }.register(begun).await;
             let outputs = match &registered {
                 Ok(_) if let Some(outputs) = untouched_outputs(context, plan) => Ok(outputs),
-                Ok(_) if request.dry_run => Ok(preview_outputs(plan, install.run.retransformed_outputs())),
+                Ok(_) if request.dry_run => Ok(preview_outputs(plan)),
                 Ok(_) => final_outputs(&install, &report).await,
                 Err(status) => Err(status.clone()),
             };
-            install.run.close().await;
+            install.deploy.close().await;
             if has_default_name && request.dry_run {
                 moves::warn_of_rename(context, cluster, plan, &report).await;
             }
@@ -119,20 +108,20 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
     let dependencies = PropertyDependencies { urns: vec![registrar.urn.clone(), done] };
     let names = outputs.value.as_object().into_iter().flat_map(|outputs| outputs.keys());
     let state_dependencies = names.map(|name| (name.clone(), dependencies.clone())).collect();
-    Ok(ConstructResponse { urn: registrar.urn, state: Some(encode(&outputs)), state_dependencies })
+    Ok(ConstructResponse { urn: registrar.urn.clone(), state: Some(encode(&outputs)), state_dependencies })
 }
 
 /// Has the Check of `begin` fail with `refusal`. The engine prints that as it stands, while an error of Construct is
 /// raised in the program, which adds a traceback.
 async fn refuse(context: &Context, registrar: &Registrar<'_>, prefix: &str, refusal: Status) -> Status {
-    let begin = stage(prefix, "begin", json!({}));
+    let begin = stage(prefix, BEGIN, json!({}));
     context.registry().refusals.insert(begin.name.clone(), refusal.clone());
     registrar.child(begin, Vec::new()).await.err().unwrap_or(refusal)
 }
 
 /// Registers `begin` for a release whose name is not known yet. If the Stage exists, its outputs tell the name.
 async fn begin_unnamed(registrar: &Registrar<'_>, prefix: &str, spec: &mut Spec) -> Result<(String, Marked), Status> {
-    let mut child = stage(prefix, "begin", json!({"release": null}));
+    let mut child = stage(prefix, BEGIN, json!({"release": null}));
     child.inputs.mark("/release", Marks::UNKNOWN);
     let (urn, outputs) = registrar.child(child, Vec::new()).await?;
     if let Some(release) = ReleaseId::parse(text(&outputs.value, "/release")) {
@@ -143,10 +132,10 @@ async fn begin_unnamed(registrar: &Registrar<'_>, prefix: &str, spec: &mut Spec)
 
 /// A repair has no Stage to hand its waits to, so they end here, where no slot of the engine is held.
 async fn final_outputs(install: &Install, report: &Report) -> Result<Marked, Status> {
-    let plan = &install.run.plan;
+    let plan = &install.deploy.plan;
     let outputs = match install.outputs.get() {
         Some(outputs) => outputs.clone(),
-        None if plan.action == Action::Keep => install.run.done(report).await.map_err(failed)?,
+        None if !stages::has_work_at_end(plan) => install.deploy.finish(report).await.map_err(failed)?,
         // `--target` has skipped `done`.
         None => plan.outputs(),
     };
@@ -159,11 +148,9 @@ fn untouched_outputs(context: &Context, plan: &PreparedPlan) -> Option<Marked> {
     Some(marked_outputs(plan, &outputs, notes))
 }
 
-fn preview_outputs(plan: &PreparedPlan, retransformed: Option<ChartOutputs>) -> Marked {
-    let is_changing = plan.writes() || retransformed.is_some();
-    let mut outputs =
-        marked_outputs(plan, &retransformed.unwrap_or_else(|| plan.outputs()), plan.revision.notes.within(""));
-    if is_changing {
+fn preview_outputs(plan: &PreparedPlan) -> Marked {
+    let mut outputs = marked_outputs(plan, &plan.outputs(), plan.revision.notes.within(""));
+    if plan.writes() {
         for (id, is_steady) in plan.steady_addresses() {
             // Indexing for a write adds the key of a Service that does not exist yet.
             let addresses = &mut outputs.value["addresses"][&id];

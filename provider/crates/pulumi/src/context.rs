@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use davit_release::{Cluster, Connector, Event, Level, Location, Observer, ReleaseId, Report, Run, Teardown, lock};
+use davit_release::{
+    Cluster, Connector, Deploy, Destroy, Level, Location, Observer, Op, ReleaseId, Report, StepId, lock,
+};
 use davit_schema::ChartOutputs;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
@@ -13,38 +15,39 @@ use tonic::Status;
 use crate::charts::Charts;
 use crate::engine::Engine;
 use crate::failure::failed;
-use crate::replacements::Course;
 
 /// A chart that Construct has planned in this process.
 pub struct Install {
-    pub run: Run,
+    pub deploy: Deploy,
     /// Set by the `done` Stage.
     pub outputs: OnceLock<ChartOutputs>,
 }
 
-/// The part of a plan that one child carries out.
-#[derive(Clone, Copy)]
-pub enum Step {
-    Begin,
-    Object {
-        index: usize,
-        can_wait: bool,
-    },
-    Hook {
-        index: usize,
-        event: Event,
-        is_due: bool,
-    },
-    /// An object or a hook that has left the chart and stays.
-    Kept,
-    /// Passes the phase.
-    Gate {
-        phase: usize,
-    },
-    /// Passes the last phase, if there is one, and finishes.
-    Done {
-        phase: Option<usize>,
-    },
+/// The step of a plan that one child carries out.
+#[derive(Clone)]
+pub struct Planned {
+    pub install: Arc<Install>,
+    /// `None` for an object or a hook that has left the chart and stays.
+    pub step: Option<StepId>,
+    /// Whether the child may wait for its object, since nothing that the object may need has yet to start.
+    pub can_wait: bool,
+}
+
+impl Planned {
+    pub fn op(&self) -> Option<Op> {
+        self.step.map(|step| self.install.deploy.plan.op(step))
+    }
+}
+
+/// How far the engine has come with a child in this run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LastCall {
+    /// Diff has asked for no replacement.
+    Diffed,
+    /// davit knows that the child is being replaced.
+    Replaced,
+    /// It was created as if it were new.
+    Created,
 }
 
 /// A child's release, type token and name.
@@ -73,7 +76,7 @@ pub struct Context {
 pub struct Registry {
     /// The releases that the program declares, with their runs once they are planned.
     pub releases: HashMap<ReleaseId, Option<Arc<Install>>>,
-    pub children: HashMap<ChildId, (Arc<Install>, Step)>,
+    pub children: HashMap<ChildId, Planned>,
     /// The children that the engine has checked, which it does only to create or update them.
     pub checked: HashSet<ChildId>,
     /// The same for resources of every role, by URN.
@@ -83,14 +86,15 @@ pub struct Registry {
     /// The failures to find a cluster that a refresh has reported.
     pub reported: HashSet<String>,
     /// By the URN of a chart's child.
-    pub courses: HashMap<String, Course>,
+    pub last_calls: HashMap<String, LastCall>,
     /// The URNs of the `begin` Stages that the state holds.
     pub stored_begins: HashSet<String>,
     /// The releases that this run installs under their Chart's name, each with the name of its chart.
     pub named_by_default: Vec<(ReleaseId, String)>,
     /// Why a chart could not be planned, by the name of its `begin`.
     pub refusals: HashMap<String, Status>,
-    pub teardowns: HashMap<ReleaseId, Arc<Teardown>>,
+    /// `None` once a release has been found gone, or another's.
+    pub destroys: HashMap<ReleaseId, Arc<OnceCell<Option<Arc<Destroy>>>>>,
     /// The URNs that this run has read without a state, each with the reason why it needs adopting, if it does.
     pub arrivals: HashMap<String, Option<String>>,
     observers: HashMap<ReleaseId, Arc<OnceCell<Arc<Observer>>>>,
@@ -150,12 +154,13 @@ impl Context {
     /// Stops every step and gives up every lock, so that the next run need not wait for one to expire.
     pub async fn shut_down(&self) {
         self.stop.cancel();
-        let (installs, teardowns): (Vec<_>, Vec<_>) = {
+        let (installs, destroys): (Vec<_>, Vec<_>) = {
             let registry = self.registry();
-            (registry.releases.values().flatten().cloned().collect(), registry.teardowns.values().cloned().collect())
+            let destroys = registry.destroys.values().filter_map(|destroy| destroy.get()?.clone());
+            (registry.releases.values().flatten().cloned().collect(), destroys.collect())
         };
-        let runs = futures::future::join_all(installs.iter().map(|install| install.run.close()));
-        futures::join!(runs, futures::future::join_all(teardowns.iter().map(|teardown| teardown.close())));
+        let deploys = futures::future::join_all(installs.iter().map(|install| install.deploy.close()));
+        futures::join!(deploys, futures::future::join_all(destroys.iter().map(|destroy| destroy.close())));
     }
 }
 

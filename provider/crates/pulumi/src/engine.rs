@@ -5,9 +5,9 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use tonic::transport::Channel;
 
+use crate::endpoint::endpoint;
 use crate::proto::engine_client::EngineClient;
 use crate::proto::{LogRequest, LogSeverity};
-use crate::server::endpoint;
 
 /// How long one message may hold up those behind it.
 const LOG_TIMEOUT: Duration = Duration::from_secs(10);

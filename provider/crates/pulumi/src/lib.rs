@@ -1,6 +1,6 @@
 //! The Pulumi provider: a thin adapter that lets Pulumi's engine schedule the steps of a release.
 //!
-//! Construct plans a chart and registers one child per object and hook, with Stages between the phases. The engine
+//! Construct plans a chart and registers one child per object and hook, with a Stage at the end of each of the plan's. The engine
 //! then calls back for each child, in this same process, and the child carries out its step of the plan.
 
 mod abridge;
@@ -11,12 +11,13 @@ mod construct;
 mod context;
 mod destroys;
 mod diff;
+mod endpoint;
 mod engine;
 mod failure;
-mod guards;
 mod home;
 mod layout;
 mod moves;
+mod options;
 mod previewed;
 mod property;
 mod proto;
@@ -27,6 +28,7 @@ mod resource;
 mod server;
 mod single;
 mod stages;
+mod state;
 mod targets;
 mod urn;
 

@@ -1,10 +1,10 @@
 //! Guards a Chart that has changed its provider or its name, which the engine takes for a new one.
 
 use davit_marks::Marked;
-use davit_release::{Cluster, DestroyPlan, Home, ListedRelease, PreparedPlan, Report};
+use davit_release::{Cluster, DestroyPlan, Home, ListedRelease, Op, PreparedPlan, Report};
 use tonic::Status;
 
-use crate::context::{Context, Step};
+use crate::context::Context;
 use crate::failure::failed;
 use crate::resource::Resource;
 
@@ -12,7 +12,7 @@ use crate::resource::Resource;
 pub fn note_check(stage: &Resource<'_>, old_inputs: &Marked, stored: Option<&Home>, current: Option<&Home>) {
     let is_same =
         old_inputs.value["release"] == stage.inputs.value["release"] && (stored.is_none() || stored == current);
-    if is_same && matches!(stage.step(), Some((_, Step::Begin))) {
+    if is_same && stage.step().is_some_and(|planned| planned.op() == Some(Op::Open)) {
         stage.context.registry().stored_begins.insert(stage.urn.into());
     }
 }
@@ -20,8 +20,8 @@ pub fn note_check(stage: &Resource<'_>, old_inputs: &Marked, stored: Option<&Hom
 /// Fails for the Create of a `begin` whose Chart has a new provider, unless `adopt` is set.
 pub fn admit_create(stage: &Resource<'_>) -> Result<(), Status> {
     let is_stored = stage.context.registry().stored_begins.contains(stage.urn);
-    let Some((install, _)) = stage.step().filter(|_| is_stored) else { return Ok(()) };
-    let (plan, cause) = (&install.run.plan, "this Chart has moved to another provider resource");
+    let Some(planned) = stage.step().filter(|_| is_stored) else { return Ok(()) };
+    let (plan, cause) = (&planned.install.deploy.plan, "this Chart has moved to another provider resource");
     if plan.admit(None).is_err() && plan.snapshot.record().is_some() {
         return Err(failed(format_args!(
             "{cause}, so Pulumi replaces its children and drops the owner token of release {}. Set `adopt` for one \

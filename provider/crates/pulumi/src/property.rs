@@ -3,10 +3,16 @@
 //! On the wire a property is a protobuf `Value`. An unknown one is a sentinel string, and secrets and other
 //! special values are objects that carry a signature.
 
+/// The paths of `ignoreChanges`.
+pub fn field_paths(paths: &[String]) -> Result<Vec<FieldPath>, String> {
+    paths.iter().map(|path| FieldPath::parse(path).map_err(|problem| format!("ignoreChanges: {problem}"))).collect()
+}
+
 #[cfg(test)]
 mod tests;
 
 use davit_marks::{Marked, Marks, child};
+use davit_release::FieldPath;
 use prost_types::value::Kind;
 use prost_types::{ListValue, Struct};
 use serde_json::{Map, Value, json};

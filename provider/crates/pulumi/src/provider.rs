@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::guards;
 use davit_marks::Marked;
 use davit_release::{Connector, Location, text};
 use davit_schema::pulumi::CHART_TOKEN;
@@ -17,7 +16,7 @@ use crate::property::{decode, encode};
 use crate::proto::resource_provider_server::ResourceProvider;
 use crate::proto::*;
 use crate::resource::{Failure, Resource, Role, take_home};
-use crate::{children, destroys, home, moves, replacements, single, stages, targets};
+use crate::{children, destroys, home, moves, options, replacements, single, stages, targets};
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -54,7 +53,7 @@ impl Provider {
         }
         let written = match resource.role() {
             Role::Stage => stages::write(resource, is_preview).await,
-            Role::Child => children::write(resource, is_preview, is_replacement, ignored).await,
+            Role::Child => children::write(resource, is_preview, is_replacement).await,
             Role::Standalone => {
                 let mut old_inputs = old_inputs.map(|inputs| decode(Some(inputs))).transpose().map_err(failed)?;
                 old_inputs.as_mut().and_then(take_home);
@@ -151,7 +150,7 @@ impl ResourceProvider for Provider {
 
     async fn construct(&self, request: Request<ConstructRequest>) -> Answer<ConstructResponse> {
         if request.get_ref().r#type != CHART_TOKEN && request.get_ref().parent.contains(CHART_TOKEN) {
-            return Ok(Response::new(guards::answer(request.get_ref())));
+            return options::answer(request.get_ref()).map(Response::new);
         }
         self.answer(self.0.charts.run(construct(&self.0, request.get_ref())).await).await
     }
@@ -169,7 +168,7 @@ impl ResourceProvider for Provider {
         moves::note_check(&resource, &old_inputs, stored.as_ref(), home.as_ref());
         let inputs = match resource.role() {
             Role::Stage => resource.inputs,
-            Role::Child => children::check(resource, old_inputs),
+            Role::Child => children::check(resource, old_inputs)?,
             Role::Standalone => single::check(resource)?,
         };
         Ok(Response::new(CheckResponse {
@@ -187,7 +186,7 @@ impl ResourceProvider for Provider {
         let diff = match resource.role() {
             _ if !may_connect => Ok(Fields::between(&old_inputs, &resource.inputs).update(false)),
             Role::Stage => stages::diff(&resource, &old_inputs),
-            Role::Child => children::diff(&resource, &old_inputs, &request.ignore_changes).await,
+            Role::Child => Ok(children::diff(&resource, &old_inputs)),
             Role::Standalone => single::diff(&resource, &old_inputs, &request.ignore_changes).await,
         };
         self.answer(diff.inspect(|diff| replacements::note_diff(&resource, diff))).await

@@ -1,8 +1,8 @@
 //! Registers a chart and its children with the engine, passing on the options that the program gave the chart.
 
-use crate::guards::{self, Inherits};
+use crate::options::{self, Inherits};
 use davit_marks::Marked;
-use davit_release::Guard;
+use davit_release::ChildOptions;
 use tonic::Status;
 use tonic::transport::Channel;
 
@@ -64,10 +64,16 @@ impl<'a> Registrar<'a> {
         self.send(self.request_for(child, dependencies)).await
     }
 
-    /// The guard that the engine would hold the child with.
-    pub async fn guard_of(&self, child: Child) -> Result<Option<Guard>, Status> {
+    /// The inputs and the options that the child would have after the program's transforms.
+    pub async fn transformed(&self, child: Child) -> Result<Option<(Marked, ChildOptions)>, Status> {
         let request = RegisterResourceRequest { remote: true, ..self.request_for(child, Vec::new()) };
-        Ok(guards::from_answer(&self.send(request).await?.1.value))
+        options::from_answer(self.send(request).await?.1)
+    }
+
+    /// The URN that the engine will give the child.
+    pub fn urn_of(&self, child: &Child) -> String {
+        let stem = self.urn.strip_suffix(&format!("::{}", self.request.name)).unwrap_or(&self.urn);
+        format!("{stem}${}::{}", child.token, child.name)
     }
 
     fn request_for(&self, child: Child, dependencies: Vec<String>) -> RegisterResourceRequest {

@@ -6,51 +6,40 @@
 
 use std::sync::LazyLock;
 
+use davit_release::Op;
 use regex::Regex;
 use tonic::Status;
 
-use crate::command_line::engine_arguments;
-use crate::context::Step;
+use crate::command_line::{engine_arguments, flag_values, urn_pattern};
+use crate::context::LastCall;
 use crate::failure::failed;
 use crate::proto::DiffResponse;
 use crate::resource::Resource;
 
-/// How far the engine has come with a child in this run.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Course {
-    /// Diff has asked for no replacement.
-    Diffed,
-    /// davit knows that the child is being replaced.
-    Replaced,
-    /// It was created as if it were new.
-    Created,
-}
-
 pub fn note_diff(child: &Resource<'_>, diff: &DiffResponse) {
     if child.checked_step().is_some() {
-        let course = if diff.replaces.is_empty() { Course::Diffed } else { Course::Replaced };
-        child.context.registry().courses.insert(child.urn.into(), course);
+        let call = if diff.replaces.is_empty() { LastCall::Diffed } else { LastCall::Replaced };
+        child.context.registry().last_calls.insert(child.urn.into(), call);
     }
 }
 
 /// Whether the child that is being created has to replace its object. Fails for a child that cannot.
 pub fn admit_create(child: &Resource<'_>) -> Result<bool, Status> {
-    let Some((install, step)) = child.step() else { return Ok(false) };
-    let mut registry = child.context.registry();
-    let course = registry.courses.entry(child.urn.into()).or_insert(Course::Created);
-    let is_deployed = install.run.plan.snapshot.history.deployed().is_some();
-    if *course != Course::Diffed && !(is_deployed && is_named(child.urn)) {
+    let Some(planned) = child.step() else { return Ok(false) };
+    let (mut registry, plan) = (child.context.registry(), &planned.install.deploy.plan);
+    let call = registry.last_calls.entry(child.urn.into()).or_insert(LastCall::Created);
+    if *call != LastCall::Diffed && !(plan.snapshot.history.deployed().is_some() && is_named(child.urn)) {
         return Ok(false);
     }
-    *course = Course::Replaced;
-    match step {
-        Step::Object { .. } => Ok(true),
-        Step::Hook { is_due: true, .. } => Ok(false),
-        Step::Hook { .. } => {
+    *call = LastCall::Replaced;
+    match planned.op() {
+        Some(Op::Apply { .. }) => Ok(true),
+        Some(Op::Hook(turn)) if plan.hooks[turn].is_due => Ok(false),
+        Some(Op::Hook(_)) => {
             Err(failed("a hook cannot be replaced. To run the hooks again, change the Chart's `trigger`"))
         }
-        Step::Kept => Err(failed("this object has left the chart and is only kept, so it cannot be replaced")),
-        Step::Begin | Step::Gate { .. } | Step::Done { .. } => Err(whole_chart("a Stage")),
+        Some(_) => Err(whole_chart("a Stage")),
+        None => Err(failed("this object has left the chart and is only kept, so it cannot be replaced")),
     }
 }
 
@@ -68,7 +57,7 @@ fn whole_chart(what: &str) -> Status {
 
 /// Fails if only this Delete shows that the Create before it was meant as a replacement.
 pub fn admit_delete(child: &Resource<'_>) -> Result<(), Status> {
-    if child.context.registry().courses.get(child.urn) != Some(&Course::Created) {
+    if child.context.registry().last_calls.get(child.urn) != Some(&LastCall::Created) {
         return Ok(());
     }
     Err(failed(
@@ -77,19 +66,14 @@ pub fn admit_delete(child: &Resource<'_>) -> Result<(), Status> {
     ))
 }
 
-fn is_named(urn: &str) -> bool {
+/// Whether the command line asks to replace the resource.
+pub fn is_named(urn: &str) -> bool {
     static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| patterns(engine_arguments()));
     PATTERNS.iter().any(|pattern| pattern.is_match(urn))
 }
 
-/// The URNs to replace. In them `*` stands for any text without a colon, and `**` for any text.
 fn patterns(arguments: &[String]) -> Vec<Regex> {
-    const FLAGS: [&str; 2] = ["--replace", "--target-replace"];
-    let after_flag = arguments.windows(2).filter(|pair| FLAGS.contains(&&*pair[0])).map(|pair| &*pair[1]);
-    let joined = arguments.iter().filter_map(|it| it.split_once('=')).filter(|(flag, _)| FLAGS.contains(flag));
-    let pattern = |glob| regex::escape(glob).replace(r"\*\*", ".*").replace(r"\*", "[^:]*");
-    let globs = after_flag.chain(joined.map(|(_, glob)| glob));
-    globs.filter_map(|glob| Regex::new(&format!("^{}$", pattern(glob))).ok()).collect()
+    flag_values(arguments, &["--replace", "--target-replace"]).into_iter().filter_map(urn_pattern).collect()
 }
 
 #[cfg(test)]

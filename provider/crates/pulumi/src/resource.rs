@@ -1,14 +1,12 @@
 //! One call about one resource, decoded.
 
-use std::sync::Arc;
-
 use davit_marks::Marked;
-use davit_release::{DriftStatus, Error, FieldPath, Home, ReleaseId, Report, text};
+use davit_release::{DriftStatus, Error, Home, ReleaseId, Report, text};
 use prost_types::Struct;
 use serde_json::json;
 use tonic::Status;
 
-use crate::context::{ChildId, Context, Install, Step};
+use crate::context::{ChildId, Context, Planned};
 use crate::failure::failed;
 use crate::property::decode;
 use crate::urn::Urn;
@@ -99,12 +97,12 @@ impl<'a> Resource<'a> {
     }
 
     /// The step that Construct planned for this child. There is none without the program, or in an offline preview.
-    pub fn step(&self) -> Option<(Arc<Install>, Step)> {
+    pub fn step(&self) -> Option<Planned> {
         self.context.registry().children.get(&self.child_id()?).cloned()
     }
 
     /// The step for a Diff. A refresh that runs the program diffs the stored inputs, with no Check, and takes no step.
-    pub fn checked_step(&self) -> Option<(Arc<Install>, Step)> {
+    pub fn checked_step(&self) -> Option<Planned> {
         let id = self.child_id()?;
         self.step().filter(|_| self.context.registry().checked.contains(&id))
     }
@@ -113,7 +111,7 @@ impl<'a> Resource<'a> {
         Some((self.release()?, self.token.to_owned(), self.name.to_owned()))
     }
 
-    pub fn planned_step(&self) -> Result<(Arc<Install>, Step), Status> {
+    pub fn planned_step(&self) -> Result<Planned, Status> {
         self.step().ok_or_else(|| {
             failed("a chart's child must use the same provider as its chart; a transform cannot change that")
         })
@@ -143,11 +141,4 @@ impl<'a> Resource<'a> {
             }
         }
     }
-}
-
-/// The paths of `ignoreChanges`.
-pub fn field_paths(paths: &[String]) -> Result<Vec<FieldPath>, Status> {
-    let parse =
-        |path: &String| FieldPath::parse(path).map_err(|problem| failed(format_args!("ignoreChanges: {problem}")));
-    paths.iter().map(parse).collect()
 }

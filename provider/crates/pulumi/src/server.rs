@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use tokio::net::TcpStream;
 use tonic::transport::server::TcpIncoming;
-use tonic::transport::{Channel, Endpoint, Server};
+use tonic::transport::{Channel, Server};
 
+use crate::endpoint::endpoint;
 use crate::engine::Engine;
 use crate::proto::resource_monitor_client::ResourceMonitorClient;
 use crate::proto::resource_provider_server::{ResourceProvider, ResourceProviderServer};
@@ -63,11 +64,6 @@ pub async fn monitor(address: &str) -> Result<ResourceMonitorClient<Channel>, Er
     Ok(ResourceMonitorClient::new(channel)
         .max_decoding_message_size(MAX_MESSAGE_BYTES)
         .max_encoding_message_size(MAX_MESSAGE_BYTES))
-}
-
-/// One of the engine's services, from the `host:port` that it gives out.
-pub(crate) fn endpoint(address: &str) -> Result<Endpoint, tonic::transport::Error> {
-    Ok(Endpoint::from_shared(format!("http://{address}"))?.tcp_nodelay(true))
 }
 
 /// Resolves once nothing listens at the engine's address.

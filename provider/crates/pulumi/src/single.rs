@@ -13,8 +13,9 @@ use tonic::Status;
 
 use crate::diff::Fields;
 use crate::failure::failed;
+use crate::property::field_paths;
 use crate::proto::DiffResponse;
-use crate::resource::{Failure, Refreshed, Resource, field_paths};
+use crate::resource::{Failure, Refreshed, Resource};
 
 /// Fills in what the type token and the resource's name imply.
 pub fn check(object: Resource<'_>) -> Result<Marked, Status> {
@@ -132,7 +133,7 @@ async fn open(
         Duration::try_from_secs_f64(timeout).ok().filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT);
     let (cluster, manifest) = (object.context.cluster().await?, inputs::manifest(object.token, inputs));
     let mut single = StandaloneObject::new(cluster, manifest, receipt(object), timeout).await.map_err(failed)?;
-    single.ignored = field_paths(ignored)?.into_iter().map(inputs::in_manifest).collect();
+    single.ignored = field_paths(ignored).map_err(failed)?.into_iter().map(inputs::in_manifest).collect();
     Ok(single)
 }
 

@@ -1,26 +1,32 @@
-//! The calls for Stages: `begin`, the gates between phases, and `done`.
-
-use std::sync::Arc;
+//! The calls for Stages: `begin`, the end of each of the plan's stages, and `done`.
 
 use davit_marks::Marked;
-use davit_release::{Action, DestroyPlan, digest, text};
+use davit_release::{Action, BEGIN, DONE, Group, Op, Plan, digest, text};
 use serde_json::json;
 use tonic::Status;
 
-use crate::context::Step;
+use crate::destroys;
 use crate::diff::Fields;
 use crate::failure::failed;
-use crate::moves;
 use crate::proto::DiffResponse;
 use crate::resource::{Failure, Resource};
 
+fn name<'a>(stage: &'a Resource<'_>) -> &'a str {
+    text(&stage.inputs.value, "/stage")
+}
+
+/// Whether `done` shows as updated. A mere repair ends without it.
+pub fn has_work_at_end(plan: &Plan) -> bool {
+    plan.action != Action::Keep || plan.awaits_unchanged() || plan.removals.iter().any(|removal| removal.deletes())
+}
+
 pub fn diff(stage: &Resource<'_>, old_inputs: &Marked) -> Result<DiffResponse, Status> {
     let fields = Fields::between(old_inputs, &stage.inputs);
-    let Some((install, step)) = stage.checked_step() else { return Ok(fields.update(false)) };
-    let plan = &install.run.plan;
+    let Some(planned) = stage.checked_step() else { return Ok(fields.update(false)) };
+    let plan = &planned.install.deploy.plan;
     let is_revision = plan.action != Action::Keep;
-    Ok(fields.update(match step {
-        Step::Begin => {
+    Ok(fields.update(match name(stage) {
+        BEGIN => {
             let (old, new) = (text(&stage.outputs.value, "/release"), plan.release.to_string());
             if old != new {
                 return Err(failed(format_args!(
@@ -31,71 +37,54 @@ pub fn diff(stage: &Resource<'_>, old_inputs: &Marked) -> Result<DiffResponse, S
             plan.admit(Some(stage.owner())).map_err(failed)?;
             is_revision || plan.changes_record(Some(stage.owner()))
         }
-        Step::Gate { phase } => is_revision && plan.phases[phase].has_gate(),
-        _ => is_revision,
+        DONE => has_work_at_end(plan),
+        _ => {
+            // A CRD's own child waits for it.
+            let takes_time =
+                |op| matches!(op, Op::EndHooks(_)) || matches!(op, Op::Await { up_to, .. } if up_to.1 != Group::Crds);
+            is_revision
+                && planned.step.is_some_and(|end| plan.stages[end.stage].steps().any(|step| takes_time(step.op)))
+        }
     }))
 }
 
 /// Create and Update alike. Returns the outputs.
 pub async fn write(stage: &Resource<'_>, is_preview: bool) -> Result<Marked, Failure> {
-    let (install, step) = match stage.step() {
+    let planned = match stage.step() {
         None if is_preview => return Ok(stage.outputs.clone()),
         _ => stage.planned_step()?,
     };
-    let (run, report, _slot) = (&install.run, &stage.report, stage.context.slots.hold());
-    if let Step::Begin = step {
+    let (deploy, report, _slot) = (&planned.install.deploy, &stage.report, stage.context.slots.hold());
+    if name(stage) == BEGIN {
         let owner = Some(stage.owner()).filter(|owner| !owner.is_empty());
-        run.plan.admit(owner)?;
-        run.set_owner(&owner.map_or_else(digest::token, |owner| Ok(owner.into()))?);
+        deploy.plan.admit(owner)?;
+        deploy.set_owner(&owner.map_or_else(digest::token, |owner| Ok(owner.into()))?);
     }
-    match step {
-        _ if is_preview => {}
-        Step::Begin => run.begin(report).await?,
-        Step::Gate { phase } => run.pass(phase, report).await?,
-        Step::Done { phase } => {
-            if let Some(phase) = phase {
-                run.pass(phase, report).await?;
-            }
-            let outputs = run.done(report).await?;
-            install.outputs.get_or_init(|| outputs);
+    match planned.step.filter(|_| !is_preview) {
+        Some(_) if name(stage) == DONE => {
+            let outputs = deploy.finish(report).await?;
+            planned.install.outputs.get_or_init(|| outputs);
         }
-        Step::Object { .. } | Step::Hook { .. } | Step::Kept => {}
+        Some(step) => deploy.run(step, report).await?,
+        None => {}
     }
     report.status("");
-    Ok(match step {
-        Step::Begin | Step::Done { .. } => {
-            json!({"release": run.plan.release.to_string(), "owner": run.owner()}).into()
-        }
-        _ => json!({"owner": run.owner()}).into(),
+    Ok(match name(stage) {
+        BEGIN | DONE => json!({"release": deploy.plan.release.to_string(), "owner": deploy.owner()}).into(),
+        _ => json!({"owner": deploy.owner()}).into(),
     })
 }
 
 /// The engine deletes in reverse, so `done` starts a destroy and `begin` ends it.
 pub async fn delete(stage: &Resource<'_>) -> Result<(), Status> {
-    let (context, report, name) = (stage.context, &stage.report, text(&stage.inputs.value, "/stage"));
-    let Some(release) = stage.release().filter(|_| matches!(name, "begin" | "done")) else { return Ok(()) };
+    let Some(release) = stage.release().filter(|_| matches!(name(stage), BEGIN | DONE)) else { return Ok(()) };
     // While the program declares the release, no Delete may uninstall it: that is a rename or a replaced Stage.
-    if context.registry().releases.contains_key(&release) {
+    if stage.context.registry().releases.contains_key(&release) {
         return Ok(());
     }
-    let started = context.registry().teardowns.remove(&release);
-    let teardown = match started {
-        Some(teardown) => teardown,
-        None => {
-            let cluster = context.cluster().await?;
-            let reading = DestroyPlan::read(cluster, &release, Some(stage.owner()), false, report);
-            let read = context.stop.run_until_cancelled(reading).await.ok_or_else(|| failed("cancelled"))?;
-            let Some(destroy) = read.map_err(failed)? else { return Ok(()) };
-            moves::admit_uninstall(context, &destroy)?;
-            Arc::new(destroy.open(cluster, &context.stop, report).await.map_err(failed)?)
-        }
-    };
-    if name == "done" {
-        context.registry().teardowns.insert(release, Arc::clone(&teardown));
-        teardown.start(report).await.map_err(failed)?;
-    } else {
-        teardown.finish(true, report).await.map_err(failed)?;
-    }
+    let Some(destroy) = destroys::of(stage, &release).await? else { return Ok(()) };
+    let report = &stage.report;
+    if name(stage) == DONE { destroy.begin(report).await } else { destroy.finish(report).await }.map_err(failed)?;
     report.status("");
     Ok(())
 }

@@ -5,9 +5,11 @@
 
 use tonic::Status;
 
-use crate::command_line::engine_arguments;
+use crate::command_line::{engine_arguments, flag_values, urn_pattern};
 use crate::failure::failed;
 use crate::resource::{Resource, Role, STAGE_TOKEN};
+
+const TARGET: [&str; 2] = ["--target", "-t"];
 
 /// Fails if this Delete is only a consequence of `--target` naming children of charts.
 pub fn admit_delete(child: &Resource<'_>) -> Result<(), Status> {
@@ -32,10 +34,7 @@ pub fn admit_delete(child: &Resource<'_>) -> Result<(), Status> {
 ///
 /// A destroy's first Delete is that of `done`, whose URN tells those two, so wildcards are judged there.
 fn targets_only_children(arguments: &[String], deleted: &str) -> bool {
-    let after_flag = arguments.windows(2).filter(|pair| matches!(&*pair[0], "--target" | "-t")).map(|pair| &*pair[1]);
-    let joined =
-        arguments.iter().filter_map(|it| ["--target=", "-t=", "-t"].iter().find_map(|flag| it.strip_prefix(flag)));
-    let mut targets = after_flag.chain(joined).filter(|target| !target.is_empty()).peekable();
+    let mut targets = flag_values(arguments, &TARGET).into_iter().peekable();
     let stem = deleted.strip_suffix(":done").filter(|stem| stem.contains(STAGE_TOKEN));
     let wholes = stem.map(|stem| [format!("{stem}:begin"), stem.replacen(&format!("${STAGE_TOKEN}"), "", 1)]);
     let is_child = |target: &str| match target.contains('*') {
@@ -45,10 +44,18 @@ fn targets_only_children(arguments: &[String], deleted: &str) -> bool {
     targets.peek().is_some() && targets.all(is_child)
 }
 
-/// In the engine's patterns `**` is any text, and `*` any without a colon.
-fn is_match(pattern: &str, urn: &str) -> bool {
-    let pattern = regex::escape(pattern).replace(r"\*\*", ".*").replace(r"\*", "[^:]*");
-    regex::Regex::new(&format!("^{pattern}$")).is_ok_and(|pattern| pattern.is_match(urn))
+fn is_match(glob: &str, urn: &str) -> bool {
+    urn_pattern(glob).is_some_and(|pattern| pattern.is_match(urn))
+}
+
+/// Whether the command names the resources that it is for.
+pub fn has_targets() -> bool {
+    !flag_values(engine_arguments(), &TARGET).is_empty()
+}
+
+/// Whether the command may spare any resource, and with it all that the resource depends on.
+pub fn has_exclusions() -> bool {
+    engine_arguments().iter().any(|argument| argument.starts_with("--exclude") || argument.starts_with("-x"))
 }
 
 #[cfg(test)]

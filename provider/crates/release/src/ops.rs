@@ -1,12 +1,14 @@
-//! What the adapters and the command line call, besides a run.
+//! What the adapters and the command line call.
 
+pub mod deploy;
+pub mod destroy;
 pub mod expand;
 pub mod home;
 pub mod list;
 pub mod moving_in;
 pub mod observe;
-pub mod pins;
-pub mod removal;
 pub mod replacement;
+mod rollback;
+pub mod saved_plan;
 pub mod standalone;
 pub mod status;

@@ -5,3 +5,4 @@ pub mod history;
 pub mod lease;
 pub mod session;
 pub mod store;
+pub mod writer;

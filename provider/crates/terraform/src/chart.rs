@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use crate::replacing::Replaced;
 use davit_marks::{Marked, Marks, child};
 use davit_release::{
-    CheckedPlan, Connector, ErrorKind, Forecast, Observer, Pruning, Purpose, ReleaseId, Run, Spec, Teardown, digest,
-    is_any_live, prepare, text,
+    CheckedPlan, Connector, Deploy, ErrorKind, Forecast, Observer, Purpose, ReleaseId, Spec, digest, is_any_live,
+    prepare, text,
 };
 use davit_release::{DestroyPlan, Engine, Vacated, check_replacement, prepare_after};
 use davit_schema::{ChartOutputs, ExportRule};
@@ -17,7 +17,7 @@ use crate::block::Block;
 use crate::call::{Call, Failure, Planned};
 use crate::private::Private;
 use crate::recent::Change;
-use crate::{masking, outputs, pins};
+use crate::{masking, outputs, saved_plan};
 
 /// What an apply that has work to do may change.
 const RESULTS: [&str; 11] = [
@@ -99,7 +99,7 @@ pub async fn plan(
         RESULTS.into_iter().for_each(|name| state.set_unknown(name));
         // A plan that could not look at the source keeps the stored digests, so that its apply runs no other.
         if !would_fail && replaced.is_empty() {
-            pins::plan_source(call, &mut state, &spec, plan.as_ref()).await?;
+            saved_plan::plan_source(call, &mut state, &spec, plan.as_ref()).await?;
         }
     }
     if let Some(plan) = plan.filter(|plan| has_work(plan) || state.is_unknown("exported")) {
@@ -118,7 +118,7 @@ pub async fn plan(
             state.set("changes", &outputs::changes(&plan, drifted).into())?;
         }
         promise(call, &mut state, &plan, forecast)?;
-        pins::plan_hooks(call, &mut state, prior, &plan)?;
+        saved_plan::plan_hooks(call, &mut state, prior, &plan)?;
         // The CLI applies nothing if the plan equals the state, as when the same repair is due twice.
         if prior.is_some_and(|prior| state.is_same_as(prior)) {
             state.set_unknown("status");
@@ -147,7 +147,15 @@ async fn preview(
     if let Some((cluster, old)) = cluster.zip(old)
         && let Some(release) = ReleaseId::parse(&old.id)
     {
-        check_replacement(cluster, spec.clone(), &release, &old.owner, &call.report).await?;
+        check_replacement(
+            cluster,
+            spec.clone(),
+            &release,
+            &old.owner,
+            |name| call.declarations().has_namespace(name),
+            &call.report,
+        )
+        .await?;
     }
     let refreshed = owner.and_then(|owner| call.refreshes().take(&owner.into())).unwrap_or_default();
     let plan =
@@ -217,16 +225,13 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
         }
     };
     call.set_subject(&plan.release);
-    pins::settle(call, &mut state, prior, &plan).await?;
+    saved_plan::settle(call, &mut state, prior, &plan).await?;
     let owner = owner.map_or_else(digest::token, Ok)?;
-    let mut run = Run::new(plan, cluster, Pruning::Ours, call.stop());
-    if prior.is_none() {
-        run.keep_lease();
-    }
-    run.set_owner(&owner);
-    let (plan, outputs) = (&run.plan, run.execute(&call.report).await);
-    let outputs = outputs.map_err(|error| match prior {
-        None if run.has_begun() => Failure(format!(
+    let deploy = Deploy::new(plan, cluster, call.stop());
+    deploy.set_owner(&owner);
+    let (plan, outputs) = (&deploy.plan, deploy.finish_holding_lease(&call.report).await);
+    let (outputs, lease) = outputs.map_err(|error| match prior {
+        None if deploy.has_begun() => Failure(format!(
             "{error}\nThe next apply resumes what is left of the install. To remove it instead: davit uninstall {} --namespace {}",
             plan.release.name, plan.release.namespace
         )),
@@ -234,9 +239,9 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
     })?;
 
     let own = [
-        ("resources", pins::filled(&state.get("resources")?, &json!(plan.shown_objects()))),
-        ("addresses", pins::filled(&state.get("addresses")?, &json!(outputs.addresses))),
-        ("exported", pins::filled(&state.get("exported")?, &json!(outputs.exported))),
+        ("resources", saved_plan::filled(&state.get("resources")?, &json!(plan.shown_objects()))),
+        ("addresses", saved_plan::filled(&state.get("addresses")?, &json!(outputs.addresses))),
+        ("exported", saved_plan::filled(&state.get("exported")?, &json!(outputs.exported))),
         ("changes", json!(outputs.changes)),
         ("status", json!("deployed")),
         ("id", json!(plan.release.to_string())),
@@ -248,8 +253,10 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
             state.set(name, &value.into())?;
         }
     }
-    if let Some(lease) = run.take_lease() {
-        call.handovers().release_after_answer(lease).await;
+    match lease {
+        Some(lease) if prior.is_none() => call.handovers().release_after_answer(lease).await,
+        Some(lease) => lease.release().await,
+        None => {}
     }
     Ok(state)
 }
@@ -303,23 +310,23 @@ fn spec_exports(state: &Block) -> Result<Option<BTreeMap<String, ExportRule>>, F
     Ok(serde_json::from_value(state.inputs()?.value["exports"].take())?)
 }
 
+async fn plan_destroy(call: &Call<'_>, state: &Block) -> Result<Option<DestroyPlan>, Failure> {
+    let (cluster, release, owner) = (call.cluster().await?, release(state)?, string(state, "owner")?);
+    Ok(match is_imported(state) {
+        true => DestroyPlan::read_imported(cluster, &release, &owner, &call.report).await?,
+        false => DestroyPlan::read(cluster, &release, Some(&owner), Default::default(), &call.report).await?,
+    })
+}
+
 /// Names the data that the destroy deletes, and what it keeps.
 pub async fn preview_destroy(call: &Call<'_>, state: &Block) -> Result<(), Failure> {
-    let (cluster, release, owner) = (call.cluster().await?, release(state)?, string(state, "owner")?);
-    let planned = DestroyPlan::read(cluster, &release, Some(&owner), false, &call.report).await?;
-    planned.iter().for_each(|destroy| destroy.warn(&call.report));
+    plan_destroy(call, state).await?.iter().for_each(|destroy| destroy.warn(&call.report));
     Ok(())
 }
 
 pub async fn destroy(call: &Call<'_>, state: &Block) -> Result<(), Failure> {
-    let (cluster, release, owner) = (call.cluster().await?, release(state)?, string(state, "owner")?);
-    match Teardown::open(cluster, &release, &owner, call.stop(), &call.report).await? {
-        Some(teardown) => Ok(teardown.execute(&call.report).await?),
-        None if is_imported(state) => Err(Failure(format!(
-            "release {release} has not been taken over yet; apply first, or remove it from the state"
-        ))),
-        None => Ok(()),
-    }
+    let Some(planned) = call.interruptible(plan_destroy(call, state)).await? else { return Ok(()) };
+    Ok(planned.start(call.cluster().await?, call.stop(), &call.report).finish(&call.report).await?)
 }
 
 fn attributes(outputs: ChartOutputs) -> [(&'static str, Value); 5] {

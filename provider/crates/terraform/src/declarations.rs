@@ -68,6 +68,14 @@ impl Declarations {
         Ok(())
     }
 
+    /// Whether a resource that has been planned so far declares the namespace.
+    pub fn has_namespace(&self, name: &str) -> bool {
+        lock(&self.0)
+            .declared
+            .iter()
+            .any(|it| it.kind.as_deref() == Some("Namespace") && it.name.as_deref() == Some(name))
+    }
+
     pub fn forget_leaving(&self, destroyed: &Identity) {
         lock(&self.0).leaving.retain(|(leaving, _)| leaving != destroyed);
     }

@@ -6,6 +6,7 @@
 use davit_marks::{Marked, Marks};
 use davit_release::{Key, text};
 
+use crate::arrival::is_imported;
 use crate::block::Block;
 use crate::call::{Call, Failure};
 use crate::chart::string;
@@ -15,7 +16,10 @@ use crate::{home, object};
 
 /// Notes that the plan destroys the resource of `prior`. That does no harm if another resource has taken it over.
 pub async fn note_destroy(call: &Call<'_>, kind: Type, prior: &Block) -> Result<(), Failure> {
-    if call.connector().is_some() && !home::is_held(call, kind, prior).await? {
+    if call.connector().is_some()
+        && !(kind == Type::Chart && is_imported(prior))
+        && !home::is_held(call, kind, prior).await?
+    {
         return Ok(());
     }
     Ok(call.declarations().leave(of_state(kind, prior)?, kind.title(&string(prior, "id")?))?)

@@ -1,6 +1,6 @@
 //! What the server's refusals mean.
 
-use davit_cluster::{ApiError, Cause, Error};
+use davit_cluster::{ApiError, Cause, Error, Overdraft, Refusal};
 
 fn invalid(messages: &[&str]) -> Error {
     let cause = |message: &&str| {
@@ -29,12 +29,12 @@ fn a_conflict_is_immutable_only_if_every_cause_is() {
         "Forbidden: field can not be less than previous value",
     ];
     for message in immutable {
-        assert!(invalid(&[message]).is_immutable_conflict(), "{message}");
+        assert_eq!(invalid(&[message]).refusal(), Some(Refusal::Immutable(vec!["spec".into()])), "{message}");
     }
     for message in other {
-        assert!(!invalid(&[immutable[0], message]).is_immutable_conflict(), "{message}");
+        assert_eq!(invalid(&[immutable[0], message]).refusal(), Some(Refusal::Invalid), "{message}");
     }
-    assert!(!invalid(&[]).is_immutable_conflict());
+    assert_eq!(invalid(&[]).refusal(), Some(Refusal::Invalid));
 }
 
 #[test]
@@ -58,4 +58,30 @@ fn a_denial_is_never_premature() {
         |api_version: &str| Error::UnknownKind { api_version: api_version.into(), kind: "X".into(), served: vec![] };
     assert!(unknown("example.com/v1").is_premature());
     assert!(!unknown("policy/v1beta1").is_premature());
+}
+
+#[test]
+fn a_refusal_carries_what_its_message_names() {
+    let overdraft = |resource: &str, requested: &str, used: &str, limit: &str| Overdraft {
+        resource: resource.into(),
+        requested: requested.into(),
+        used: used.into(),
+        limit: limit.into(),
+    };
+    let table = [
+        (500, r#"failed calling webhook "a.example.com": refused"#, Refusal::WebhookDown("a.example.com".into())),
+        (500, "request to convert CR to an invalid group/version: a.io/v1", Refusal::DroppedVersion("a.io/v1".into())),
+        (422, "ValidatingAdmissionPolicy 'a' with binding 'b' denied request: already allocated", Refusal::Denied),
+        (422, "spec.ports[0].nodePort: Invalid value: 30001: provided port is already allocated", Refusal::Allocated),
+        (403, r#"User "dev" cannot patch resource "pods""#, Refusal::NoRight),
+        (
+            403,
+            "exceeded quota: q, requested: pods=1,requests.cpu=500m, used: pods=2,requests.cpu=1, limited: pods=2,requests.cpu=1",
+            Refusal::OverQuota(vec![overdraft("pods", "1", "2", "2"), overdraft("requests.cpu", "500m", "1", "1")]),
+        ),
+    ];
+    for (code, message, expected) in table {
+        let error = Error::Api(ApiError { code, reason: "Any".into(), message: message.into(), causes: Vec::new() });
+        assert_eq!(error.refusal(), Some(expected), "{message}");
+    }
 }

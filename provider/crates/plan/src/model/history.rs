@@ -5,7 +5,8 @@ use std::sync::Arc;
 use crate::model::action::Action;
 use crate::model::helm::HelmHistory;
 use crate::model::input::Input;
-use crate::model::record::{Record, Status};
+use crate::model::key::{Key, ReleaseId};
+use crate::model::record::{Entry, Record, Status};
 use crate::model::revision::Revision;
 use crate::model::spec::Spec;
 
@@ -14,6 +15,13 @@ use crate::model::spec::Spec;
 pub struct Head {
     pub record: Record,
     pub resource_version: String,
+}
+
+impl Head {
+    /// The head of a record that the cluster does not hold yet.
+    pub fn unsaved(record: Record) -> Self {
+        Self { record, resource_version: String::new() }
+    }
 }
 
 /// A whole record.
@@ -33,6 +41,25 @@ impl Stored {
     pub fn current_revision(&self) -> Option<&Revision> {
         let revisions = self.revisions();
         if self.record().status == Status::Deployed { revisions.last() } else { revisions.first() }.copied()
+    }
+
+    /// Makes a copy of the record of `original`, as from a backup, speak only of the copies in `namespace`.
+    ///
+    /// Hooks and objects outside the original's namespace are dropped, since they would act on the original.
+    pub fn move_from(&mut self, original: &ReleaseId, namespace: &str) {
+        let moved = |key: &Key| {
+            (key.namespace == original.namespace).then(|| Key { namespace: namespace.into(), ..key.clone() })
+        };
+        let inventory = std::mem::take(&mut self.head.record.inventory).into_iter();
+        self.head.record.inventory =
+            inventory.filter_map(|(key, entry)| Some((moved(&key)?, Entry { uid: None, ..entry }))).collect();
+        for revision in [&mut self.attempt, &mut self.deployed].into_iter().flatten().map(Arc::make_mut) {
+            (revision.hooks, revision.kept, revision.transformed) = Default::default();
+            revision.objects.retain_mut(|object| {
+                object.manifest.value["metadata"]["namespace"] = namespace.into();
+                moved(&object.key).map(|key| object.key = key).is_some()
+            });
+        }
     }
 
     /// The stored revisions, the later one first.

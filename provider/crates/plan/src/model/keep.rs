@@ -43,6 +43,10 @@ pub enum KeepReason {
     NamespaceExisted,
     /// The namespace holds what these words name.
     Occupied(String),
+    /// What these words name mounts the claim, which could therefore not go.
+    Mounted(String),
+    /// What these words name is of the CRD's kind, and is not the release's.
+    DefinesOthers(String),
 }
 
 impl KeepReason {
@@ -85,6 +89,8 @@ impl fmt::Display for KeepReason {
             Self::MadeByHook => f.write_str("a hook made it"),
             Self::HoldsRecord => f.write_str("it holds the release's record"),
             Self::NamespaceExisted => f.write_str("nothing shows that davit made it"),
+            Self::Mounted(pod) => write!(f, "{pod} mounts it"),
+            Self::DefinesOthers(object) => write!(f, "{object} would be deleted with it"),
             Self::Occupied(occupant) => write!(f, "it holds {occupant}"),
         }
     }

@@ -16,7 +16,7 @@ const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
 /// On whose behalf objects are written.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Claimant {
     pub owner: String,
     /// `None` for an object that is declared on its own.
@@ -57,6 +57,10 @@ impl Claimant {
     /// the release.
     pub fn holder(&self, live: &Value) -> Holder {
         match (named_release(live), annotation(live, OWNER)) {
+            // A copy of a record has the token of the original, so the token alone does not settle it.
+            (Some(named), _) if self.release.as_ref().is_some_and(|ours| *ours != named) => {
+                Holder::Other(format!("release {named}"))
+            }
             (_, Some(owner)) if owner == self.owner => Holder::Us,
             (Some(named), Some(_)) if Some(&named) == self.release.as_ref() => Holder::Us,
             (Some(named), None) if Some(&named) == self.release.as_ref() => Holder::Helm,
@@ -78,7 +82,7 @@ impl Claimant {
     }
 }
 
-fn named_release(live: &Value) -> Option<ReleaseId> {
+pub fn named_release(live: &Value) -> Option<ReleaseId> {
     let (name, namespace) = annotation(live, RELEASE_NAME).zip(annotation(live, RELEASE_NAMESPACE))?;
     Some(ReleaseId { namespace: namespace.into(), name: name.into() })
 }

@@ -10,7 +10,7 @@ use davit_chart::Event;
 use serde::{Deserialize, Serialize};
 
 use crate::model::drift::Baseline;
-use crate::model::key::{Key, is_kept};
+use crate::model::key::{Key, ReleaseId, is_kept};
 use crate::model::kinds::Group;
 use crate::model::object::Object;
 use crate::model::selector::{FieldPath, Selector, fields_for};
@@ -22,6 +22,9 @@ pub const FORMAT: u32 = 1;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     pub format: u32,
+    /// The release for which the record was written. A copy of it in another namespace still names the original.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<ReleaseId>,
     pub owner: String,
     /// Whether the last run brought the owner token, which an engine may store only once that run has ended.
     #[serde(default)]
@@ -136,9 +139,9 @@ pub struct Entry {
     pub finished: Option<String>,
     /// Whether a repair sent the object and did not see it turn ready.
     pub unsettled: bool,
-    /// Whether the engine holds the object as a resource, and so decides on deleting it.
+    /// Whether the engine holds the object as a resource of its own.
     pub in_engine_state: bool,
-    /// Whether the engine changed the manifest on its way.
+    /// Whether one of the engine's transforms changed the manifest.
     pub transformed: bool,
     /// Of the object that was last applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -149,6 +152,9 @@ pub struct Entry {
     /// The options with which the engine holds the object. `None` if they are not known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guard: Option<Guard>,
+    /// A workload's count of replicas, from before a replacement or a hook may take it away until the next apply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i64>,
 }
 
 impl Entry {
@@ -169,6 +175,7 @@ impl Entry {
             uid: None,
             kept: None,
             guard: None,
+            replicas: None,
         }
     }
 }
@@ -207,6 +214,7 @@ impl Record {
     pub fn new(digest_key: String) -> Self {
         Self {
             format: FORMAT,
+            release: None,
             owner: String::new(),
             is_owner_new: false,
             digest_key,

@@ -65,11 +65,27 @@ pub fn count(manifest: &Value, live: &Value, scaling: Scaling) -> Count {
         // Nobody has scaled it yet. The chart may raise the count or switch the workload off, but lowering it is the
         // autoscaler's job.
         (Scaling::Autoscaled, Some(written)) if written == 0 || written >= running => Count::AsWritten,
-        (Scaling::Autoscaled, None) if running == 0 => Count::AsWritten,
-        (Scaling::Autoscaled, _) => Count::Set(running),
+        (_, None) if running <= 1 => Count::AsWritten,
+        // Without an autoscaler, davit owns a count that the chart leaves out once it has carried it over a replacement.
+        (Scaling::Autoscaled, _) | (_, None) => Count::Set(running),
         (_, Some(_)) if !is_ours && owners.iter().any(is_controllers) => Count::Leave(running),
         _ => Count::AsWritten,
     }
+}
+
+/// The count that an apply of `manifest` would leave, if `live` has one.
+pub fn after_apply(manifest: &Value, live: &Value, scaling: Scaling, is_ignored: bool) -> Option<i64> {
+    let running = live.pointer(POINTER)?.as_i64()?;
+    Some(match count(manifest, live, scaling) {
+        _ if is_ignored => running,
+        Count::Set(count) | Count::Leave(count) => count,
+        Count::AsWritten => manifest.pointer(POINTER).and_then(Value::as_i64).unwrap_or(1),
+    })
+}
+
+/// Whether the workload is missing or at zero, as an interrupted replacement or a hook leaves it.
+pub fn is_stopped(live: Option<&Value>) -> bool {
+    live.is_none_or(|live| live.pointer(POINTER).is_some_and(|running| running == 0))
 }
 
 /// Whether the live count is one that the next apply changes, whatever it was after the last one.
@@ -114,7 +130,8 @@ mod tests {
             (Some(1), 3, "kubectl/scale", Manual, AsWritten, true),
             (Some(1), 0, "", Manual, AsWritten, true),
             (None, 3, "kubectl/scale", Manual, Leave(3), false),
-            (None, 3, "davit", Manual, AsWritten, false),
+            (None, 3, "davit", Manual, Set(3), false),
+            (None, 1, "davit", Manual, AsWritten, false),
             (Some(2), 3, "keda/scale", Reset, AsWritten, true),
             (Some(2), 3, "davit", Reset, AsWritten, true),
             (None, 3, HPA, Reset, Set(1), true),

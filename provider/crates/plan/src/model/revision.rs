@@ -55,6 +55,9 @@ pub struct Revision {
     /// What an engine's transforms made of `objects`, by the key that the chart gave each.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub transformed: BTreeMap<Key, Object>,
+    /// The same for `hooks`, by slot and index. It is not stored, since no transform reaches a delete or rollback hook.
+    #[serde(skip)]
+    pub transformed_hooks: BTreeMap<(Slot, usize), Object>,
     /// The objects of earlier revisions that stay in the cluster.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kept: Vec<KeptObject>,
@@ -131,12 +134,9 @@ impl Revision {
         self.objects.iter().map(|object| self.as_sent(object))
     }
 
-    /// Expects the transforms of `deployed` for the objects that the chart has not changed since.
-    pub fn expect_transforms(&mut self, deployed: &Self) {
-        let transformed = deployed.objects.iter().filter(|object| deployed.transformed.contains_key(&object.key));
-        let earlier: BTreeMap<_, _> = transformed.map(|object| (&object.key, &object.manifest.value)).collect();
-        let unchanged = self.objects.iter().filter(|object| earlier.get(&object.key) == Some(&&object.manifest.value));
-        self.transformed = unchanged.map(|object| (object.key.clone(), deployed.as_sent(object).clone())).collect();
+    /// The version of the hook at `index` that goes to the cluster in `slot`.
+    pub fn hook_as_sent(&self, slot: Slot, index: usize) -> &Object {
+        self.transformed_hooks.get(&(slot, index)).unwrap_or(&self.hooks[index].object)
     }
 
     /// Has each object and hook keep the public key that it has in `earlier`, of which the later revision comes first.
@@ -164,8 +164,9 @@ impl Revision {
 /// A scrubber for the secrets of these revisions and of `inputs`.
 pub fn scrubber<'a>(revisions: &[&'a Revision], inputs: &'a [Marked]) -> Scrubber {
     let texts = revisions.iter().flat_map(|revision| &revision.secrets).map(String::as_str);
-    let objects =
-        revisions.iter().flat_map(|revision| revision.objects_and_hooks().chain(revision.transformed.values()));
+    let objects = revisions.iter().flat_map(|revision| {
+        revision.objects_and_hooks().chain(revision.transformed.values()).chain(revision.transformed_hooks.values())
+    });
     let objects = objects.chain(revisions.iter().flat_map(|revision| &revision.kept).map(|kept| &kept.object));
     let objects: Vec<_> = objects.collect();
     let texts = texts.chain(objects.iter().flat_map(|object| &object.masked).map(String::as_str));

@@ -13,7 +13,7 @@ use crate::model::object::Object;
 use crate::model::selector::Selector;
 
 /// How one object is awaited.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Wait {
     /// `None` if the object counts as ready once it is applied.
     pub rule: Option<Rule>,
@@ -21,6 +21,7 @@ pub struct Wait {
 }
 
 /// An object that is awaited although the chart does not hold it.
+#[derive(Clone)]
 pub struct Outside {
     pub key: Key,
     pub api_version: String,
@@ -49,6 +50,13 @@ impl AwaitInputs {
         let ChartInputs { skip_await, wait_for, .. } = inputs;
         Self { skip_await: skip_await.clone().unwrap_or_default(), wait_for: wait_for.clone().unwrap_or_default() }
     }
+
+    /// What no run has waited for yet: the `waitFor` rules that `earlier` lacks, and its `skipAwait` entries that have gone.
+    pub fn added_since(&self, earlier: &Self) -> Rules {
+        let wait_for = self.wait_for.iter().filter(|rule| !earlier.wait_for.contains(rule)).cloned().collect();
+        let skip_await = earlier.skip_await.iter().filter(|entry| !self.skip_await.contains(entry)).cloned().collect();
+        Rules::parse(&Self { skip_await, wait_for }).unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Default)]
@@ -65,6 +73,16 @@ impl Rules {
             skipped: skipped.collect::<Result<_, _>>().map_err(|problem| format!("skipAwait: {problem}"))?,
             given: given.collect::<Result<_, _>>().map_err(|problem| format!("waitFor: {problem}"))?,
         })
+    }
+
+    /// Whether any of these rules is about the object at `key`.
+    pub fn names(&self, key: &Key) -> bool {
+        self.skipped.iter().chain(self.given.iter().map(|given| &given.selector)).any(|selector| selector.matches(key))
+    }
+
+    /// The rule by which a hook is awaited, if the user has given it tests.
+    pub fn for_hook(&self, hook: &Object) -> Result<Option<Rule>> {
+        Ok(self.for_object(hook)?.rule.filter(has_tests))
     }
 
     pub fn for_object(&self, object: &Object) -> Result<Wait> {

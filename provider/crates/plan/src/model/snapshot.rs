@@ -54,8 +54,10 @@ pub struct Snapshot {
     pub live: HashMap<Key, Live>,
     /// The autoscalers of each namespace in which they have been listed.
     pub scalers: HashMap<String, Vec<Live>>,
-    /// The pods of those StatefulSets that may have stale ones.
-    pub pods: HashMap<Key, Vec<Live>>,
+    /// The pods of those workloads and ServiceAccounts for which the plan needs them. `None` if they may not be listed.
+    pub pods: HashMap<Key, Option<Vec<Live>>>,
+    /// The pods and revisions that an interrupted run has left without their StatefulSet, by that set.
+    pub orphans: HashMap<Key, Vec<Live>>,
     pub dependents: Dependents,
 }
 
@@ -68,6 +70,10 @@ pub struct Dependents {
     pub are_claims_unknown: bool,
     /// What each namespace holds, by its name. One that could not be read is absent.
     pub namespaces: HashMap<String, Occupants>,
+    /// The objects of each CRD's kind, in all namespaces. A CRD whose objects could not be listed is absent.
+    pub instances: HashMap<Key, Vec<Live>>,
+    /// For a claim that is to be replaced, the words that name a pod which mounts it.
+    pub mounts: HashMap<Key, String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -93,8 +99,8 @@ impl Dependents {
 impl Snapshot {
     /// A snapshot in which no object has been read yet.
     pub fn new(release: ReleaseId, digest_key: String, history: ReleaseHistory) -> Self {
-        let (inherited, helms, live, scalers, pods, dependents) = Default::default();
-        Self { release, digest_key, history, inherited, helms, live, scalers, pods, dependents }
+        let (inherited, helms, live, scalers, pods, orphans, dependents) = Default::default();
+        Self { release, digest_key, history, inherited, helms, live, scalers, pods, orphans, dependents }
     }
 
     pub fn record(&self) -> Option<&Record> {

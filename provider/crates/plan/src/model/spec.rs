@@ -1,6 +1,6 @@
 //! A chart's inputs, checked.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use crate::model::input::Input;
@@ -34,6 +34,15 @@ pub enum Engine {
     Terraform,
 }
 
+/// The options with which an engine holds one object as a resource.
+#[derive(Clone, Debug, Default)]
+pub struct ChildOptions {
+    pub guard: Guard,
+    pub ignored: Vec<FieldPath>,
+    /// Whether the engine may ask for a replacement although the object could change in place.
+    pub may_ask_for_replacement: bool,
+}
+
 #[derive(Clone)]
 pub struct Spec {
     /// Without those that hold values, and without inputs that are unknown.
@@ -53,6 +62,8 @@ pub struct Spec {
     pub engine: Engine,
     /// What the engine's options on the chart itself say about deleting its objects.
     pub guard: Guard,
+    /// The options of the engine's resource for each object and hook, by where that is in the cluster.
+    pub children: HashMap<Key, ChildOptions>,
     /// The provider's logins.
     pub registries: Vec<RegistryConfig>,
 }
@@ -136,6 +147,7 @@ impl Spec {
             delete_data,
             engine,
             guard: Guard::None,
+            children: HashMap::new(),
             registries: Vec::new(),
         })
     }
@@ -218,7 +230,8 @@ impl Spec {
     }
 
     pub fn ignored_fields(&self, key: &Key) -> Vec<FieldPath> {
-        fields_for(&self.ignored, key)
+        let own = self.children.get(key).into_iter().flat_map(|options| options.ignored.iter().cloned());
+        fields_for(&self.ignored, key).into_iter().chain(own).collect()
     }
 }
 

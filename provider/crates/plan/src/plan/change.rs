@@ -1,27 +1,57 @@
 //! What has to happen to one object, whether a chart holds it or a program declares it on its own.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
-use crate::model::action::{Cascade, Change, Replacement};
 use crate::model::appended::{Appended, appended};
 use crate::model::defaults::stays_headless;
-use crate::model::drift::{self, Baseline, Tolerance};
+use crate::model::drift::{self, Baseline, Difference, Tolerance};
 use crate::model::dropped::{Dropped, dropped};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::input::Input;
 use crate::model::keep::{Guard, KeepReason};
 use crate::model::key::{Key, annotation, has_failed, is_terminating, items, text, uid};
-use crate::model::kinds::Group;
 use crate::model::object::Object;
 use crate::model::ownership::{Claimant, DIGEST, Holder, is_hook};
 use crate::model::record::Entry;
+use crate::model::replicas::Scaling;
 use crate::model::snapshot::{Dependents, Live};
 use crate::model::{digest, managers, replicas};
-use crate::plan::deletion::{Candidate, Cause, Consent, Policy, reason_to_keep};
-use crate::plan::stale_pods::{StalePod, stale_pods};
+use crate::plan::deletion::{Candidate, Cause, Consent, Permit, Policy, Target, decide};
+use crate::plan::stale_pods::{StalePod, changes_pod_identity, stale_pods};
 
 /// The annotation by which an object that is declared on its own gives up its data.
 pub const DELETE_DATA: &str = "davit.dev/delete-data";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    None,
+    Create,
+    Update {
+        drift: Vec<Difference>,
+    },
+    /// The object is deleted and made anew.
+    Replace(Box<Replacement>),
+    /// It differs and stays so: a CRD that someone else installed, or what a rollback cannot restore.
+    LeftAlone,
+}
+
+impl Change {
+    pub fn replacement(&self) -> Option<&Replacement> {
+        if let Self::Replace(replacement) = self { Some(replacement) } else { None }
+    }
+
+    pub fn writes(&self) -> bool {
+        !matches!(self, Self::None | Self::LeftAlone)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Replacement {
+    pub reason: String,
+    pub permit: Permit,
+}
 
 /// What is known of an object's last apply.
 #[derive(Clone, Default)]
@@ -31,6 +61,8 @@ pub struct LastApply {
     pub finished: Option<String>,
     pub unsettled: bool,
     pub uid: Option<String>,
+    /// The count of replicas that an interrupted run has saved.
+    pub replicas: Option<i64>,
 }
 
 impl LastApply {
@@ -41,6 +73,7 @@ impl LastApply {
             finished: entry.finished.clone(),
             unsettled: entry.unsettled,
             uid: entry.uid.clone(),
+            replicas: entry.replicas,
         })
     }
 
@@ -66,8 +99,8 @@ pub struct Subject<'a> {
     pub deployed: Option<&'a Object>,
     /// The manifests under which it may have been applied before, the later one first.
     pub earlier: Vec<&'a Value>,
-    /// A StatefulSet's pods, if any may be stale.
-    pub pods: &'a [Live],
+    /// A StatefulSet's pods, if any may be stale. `None` if they may not be listed.
+    pub pods: Option<&'a [Live]>,
 }
 
 impl<'a> Subject<'a> {
@@ -83,28 +116,64 @@ impl<'a> Subject<'a> {
             guard,
             deployed: None,
             earlier: Vec::new(),
-            pods: &[],
+            pods: Some(&[]),
         }
+    }
+
+    fn ignores(&self, pointer: &str) -> bool {
+        self.tolerance.ignored.iter().any(|path| path.covers(pointer))
+    }
+
+    /// The manifest with the live values of the fields that are ignored.
+    fn effective_manifest(&self) -> Cow<'a, Value> {
+        let (manifest, tolerance) = (&self.object.manifest, &self.tolerance);
+        let Some(live) = self.live.filter(|_| !tolerance.ignored.is_empty()) else {
+            return Cow::Borrowed(&manifest.value);
+        };
+        let mut ignored = drift::differences(&manifest.value, live);
+        ignored.retain(|difference| tolerance.ignores(difference));
+        Cow::Owned(drift::overlay(manifest, &ignored).value)
+    }
+
+    /// The count that the workload is to have, should the apply find it missing or at zero.
+    fn replicas(&self) -> Option<i64> {
+        let (manifest, scaling) = (&self.object.manifest.value, self.tolerance.scaling);
+        let saved = self.last.replicas.filter(|_| replicas::is_stopped(self.live) && scaling != Scaling::Reset);
+        saved.or_else(|| replicas::after_apply(manifest, self.live?, scaling, self.ignores(replicas::POINTER)))
     }
 }
 
-/// What a write of an object has to mind, besides its manifest.
-#[derive(Clone, Default, serde::Serialize)]
-pub struct Terms {
-    #[serde(skip)]
+/// What an apply has to mind besides the manifest.
+#[derive(Clone, Default)]
+pub struct ApplyOptions {
     pub tolerance: Tolerance,
-    #[serde(skip)]
     pub appended: Vec<Appended>,
-    #[serde(skip)]
     pub dropped: Vec<Dropped>,
     pub stale_pods: Vec<StalePod>,
+    /// The count that a workload gets if the apply finds it missing or at zero.
+    pub replicas: Option<i64>,
 }
 
 // The fields' values may be secrets.
-impl std::fmt::Debug for Terms {
+impl std::fmt::Debug for ApplyOptions {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut shown = f.debug_struct("Terms");
-        shown.field("scaling", &self.tolerance.scaling).field("stale_pods", &self.stale_pods).finish_non_exhaustive()
+        let mut shown = f.debug_struct("ApplyOptions");
+        shown.field("scaling", &self.tolerance.scaling).field("replicas", &self.replicas);
+        shown.field("stale_pods", &self.stale_pods).finish_non_exhaustive()
+    }
+}
+
+impl ApplyOptions {
+    /// Whether a hook has undone the last apply of `object`, which `entry` tells of and which the plan found in place.
+    pub fn is_disturbed(&self, object: &Object, live: Option<&Value>, entry: &Entry, digest_key: &str) -> bool {
+        let manifest = &object.manifest.value;
+        let Some(live) = live.filter(|live| !is_terminating(live)) else {
+            // The cluster collects a finished Job with a TTL by itself.
+            return !object.key.runs() || manifest["spec"].get("ttlSecondsAfterFinished").is_none();
+        };
+        annotation(live, DIGEST) != Some(&entry.digest)
+            || (replicas::is_stopped(Some(live)) && self.replicas.is_some_and(|count| count > 0))
+            || !drift::drift(manifest, live, &entry.baseline, digest_key, &self.tolerance).is_empty()
     }
 }
 
@@ -115,7 +184,7 @@ pub struct Immutable {
 }
 
 /// What holds for all objects of a run.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct ChangeRules {
     pub claimant: Claimant,
     pub digest_key: String,
@@ -134,15 +203,21 @@ impl ChangeRules {
             return Ok(if has_run { Change::None } else { Change::Create });
         };
         if let Some(holder) = self.rival(subject, live) {
-            return if object.key.is_crd() { Ok(Change::Foreign) } else { Err(holder.refusal(&object.key)) };
+            return if object.key.is_crd() { Ok(Change::LeftAlone) } else { Err(holder.refusal(&object.key)) };
         }
         if is_terminating(live) && last.finished.is_none() {
             return Ok(Change::Create);
         }
         if self.retries_failures && object.key.runs() && has_failed(live) {
-            self.permit(subject, live, Cause::Rerun, &Dependents::default(), "it failed")?;
-            let (reason, uid) = ("it failed, and runs again".into(), Some(uid(live).into()));
-            return Ok(Change::Replace(Replacement { reason, uid, dependents: Cascade::Background }));
+            let permit = self.permit(subject, live, Cause::Rerun, &Dependents::default(), "it failed")?;
+            return Ok(Change::Replace(Replacement { reason: "it failed, and runs again".into(), permit }.into()));
+        }
+        if subject.pods.is_none() && changes_pod_identity(&subject.effective_manifest(), live) {
+            return Err(ErrorKind::Input.error(format_args!(
+                "{} gets another Service or other claim templates, for which its pods have to be replaced. That takes \
+                 the rights to list, get and delete pods",
+                object.key.title()
+            )));
         }
         // This needs no dry run, which a preview cannot make while a field is unknown.
         if let lost_template @ Some(_) = lost_template(subject, live) {
@@ -150,14 +225,14 @@ impl ChangeRules {
             self.permit(subject, live, cause, &Dependents::default(), "its claim templates differ")?;
         }
         let digest = digest::keyed(&self.digest_key, &object.manifest.value);
-        let is_ignored = |pointer| subject.tolerance.ignored.iter().any(|path| path.covers(pointer));
         let was_headless = |earlier: &&Value| !stays_headless(earlier, live);
         if stays_headless(&object.manifest.value, live)
             && subject.earlier.iter().any(was_headless)
-            && !is_ignored("/spec/clusterIP")
+            && !subject.ignores("/spec/clusterIP")
         {
             let (fields, message) = (vec!["spec.clusterIP".into()], "it is no longer headless".into());
-            return self.replacement(subject, live, &Immutable { fields, message }, &Dependents::default());
+            let replacement = self.replacement(subject, live, &Immutable { fields, message }, &Dependents::default());
+            return replacement.map(Change::Replace);
         }
         // A `helm upgrade` by hand may have added fields, which go only with another apply.
         let is_in_revision = self.retries_failures && self.claimant.release.is_some();
@@ -167,19 +242,23 @@ impl ChangeRules {
         if last.digest == digest {
             drift = drift::drift(&object.manifest.value, live, &last.baseline, &self.digest_key, &subject.tolerance);
         }
-        let is_rescaled =
-            !is_ignored(replicas::POINTER) && replicas::is_due(&object.manifest.value, live, subject.tolerance.scaling);
+        let is_left_stopped = replicas::is_stopped(Some(live)) && last.replicas.is_some_and(|count| count > 0);
+        let is_rescaled = is_left_stopped
+            || (!subject.ignores(replicas::POINTER)
+                && replicas::is_due(&object.manifest.value, live, subject.tolerance.scaling));
         // An interrupted run may have applied a StatefulSet and not got to its pods.
-        let has_stale_pods = self.retries_failures && self.stale_pods(subject, &[]).iter().any(|pod| !pod.is_held);
+        let has_stale_pods =
+            self.retries_failures && self.stale_pods(subject, &[]).iter().any(|pod| pod.permit.is_some());
         let is_settled = is_sent && drift.is_empty() && !last.unsettled && !is_rescaled && !has_stale_pods;
         Ok(if is_settled { Change::None } else { Change::Update { drift } })
     }
 
-    /// The terms on which `change` is carried out.
-    pub fn terms(&self, subject: &Subject, change: &Change) -> Terms {
-        let (manifest, tolerance) = (&subject.object.manifest.value, subject.tolerance.clone());
+    /// How `change` is to be applied.
+    pub fn options(&self, subject: &Subject, change: &Change) -> ApplyOptions {
+        let (manifest, tolerance, replicas) =
+            (&subject.object.manifest.value, subject.tolerance.clone(), subject.replicas());
         let drift = match change {
-            Change::None | Change::Foreign => return Terms { tolerance, ..Terms::default() },
+            Change::None | Change::LeftAlone => return ApplyOptions { tolerance, replicas, ..ApplyOptions::default() },
             Change::Update { drift } => &drift[..],
             Change::Create | Change::Replace(_) => &[],
         };
@@ -191,8 +270,9 @@ impl ChangeRules {
                 subject.live.filter(|live| field.lingers_in(live)).and_then(|live| field.path.pointer_in(live));
             pointer.is_some_and(|pointer| !tolerance.ignored.iter().any(|path| path.covers(&pointer)))
         });
-        Terms {
+        ApplyOptions {
             tolerance,
+            replicas,
             appended: appended.unwrap_or_default(),
             dropped,
             stale_pods: self.stale_pods(subject, drift),
@@ -206,11 +286,9 @@ impl ChangeRules {
         }
     }
 
-    fn stale_pods(&self, subject: &Subject, drift: &[drift::Difference]) -> Vec<StalePod> {
+    fn stale_pods(&self, subject: &Subject, drift: &[Difference]) -> Vec<StalePod> {
         const TEMPLATE: &str = "/spec/template";
-        if subject.pods.is_empty() {
-            return Vec::new();
-        }
+        let Some(pods) = subject.pods.filter(|pods| !pods.is_empty()) else { return Vec::new() };
         let manifest = &subject.object.manifest.value;
         let is_new = match (self.last_sent(subject), subject.live) {
             (Some(sent), _) => sent.pointer(TEMPLATE) != manifest.pointer(TEMPLATE),
@@ -218,9 +296,9 @@ impl ChangeRules {
             (None, None) => false,
         };
         stale_pods(
-            manifest,
+            &subject.effective_manifest(),
             subject.live,
-            subject.pods,
+            pods,
             is_new || drift.iter().any(|it| it.pointer.starts_with(TEMPLATE)),
         )
     }
@@ -232,30 +310,44 @@ impl ChangeRules {
         live: &Value,
         refusal: &Immutable,
         dependents: &Dependents,
-    ) -> Result<Change> {
-        let Object { key, manifest, group, .. } = subject.object;
+    ) -> Result<Box<Replacement>> {
+        let Object { key, manifest, .. } = subject.object;
         let is_set = key.is("apps", "StatefulSet");
         let keeps_pods = is_set && live["spec"]["selector"] == manifest.value["spec"]["selector"];
         let cause = Cause::Replaced { lost_template: lost_template(subject, live), orphans: keeps_pods };
-        self.permit(subject, live, cause, dependents, &refusal.message)?;
-
-        let loses_data = key.holds_data() || (!keeps_pods && !dependents.claims_of(live).is_empty());
-        let note = match (loses_data, keeps_pods) {
+        let permit = self.permit(subject, live, cause, dependents, &refusal.message)?;
+        let note = match (permit.loses_data(), keeps_pods) {
             (true, _) => ". Its data is deleted with it",
             (false, true) => ". Its claims stay and keep their size, and so do the pods that still fit",
             (false, false) if is_set => ". Its claims stay, and keep their size",
             (false, false) => "",
         };
-        Ok(Change::Replace(Replacement {
-            reason: format!("{} cannot change in place{note}", refusal.fields.join(", ")),
-            uid: Some(uid(live).into()),
-            dependents: match group {
-                _ if keeps_pods => Cascade::Orphan,
-                // Old pods must not linger beside their successors, which may take their names.
-                Group::Workloads => Cascade::Foreground,
-                _ => Cascade::Background,
-            },
-        }))
+        let reason = format!("{} cannot change in place{note}", refusal.fields.join(", "));
+        Ok(Replacement { reason, permit }.into())
+    }
+
+    /// The replacement that the user may ask the engine for. Fails if deleting the object is not allowed.
+    pub fn requested_replacement(
+        &self,
+        subject: &Subject,
+        live: &Value,
+        dependents: &Dependents,
+    ) -> Result<Box<Replacement>> {
+        let cause = Cause::Replaced { lost_template: None, orphans: false };
+        if let Err(reason) = self.decide(subject, live, cause, Target::Examined, dependents) {
+            let key = subject.object.public_key(&self.digest_key);
+            let way_out = match reason.consent() {
+                Some(_) => format!("add \"{}/{}\" to `{}`", key.kind, key.name, Input::DeleteData),
+                None => "delete it yourself, and run again".into(),
+            };
+            let title = key.title();
+            return Err(
+                ErrorKind::Input.error(format_args!("{title} is not replaced, as {reason}. To replace it, {way_out}"))
+            );
+        }
+        let asked = Immutable { fields: Vec::new(), message: "a replacement was asked for".into() };
+        let permit = self.replacement(subject, live, &asked, dependents)?.permit;
+        Ok(Replacement { reason: asked.message, permit }.into())
     }
 
     /// Who holds `live`, if that keeps this run from writing to it.
@@ -278,31 +370,37 @@ impl ChangeRules {
         (!may_write && !self.adopts).then_some(holder)
     }
 
-    /// Whether the object that this run may write to may also be deleted.
-    pub fn reason_to_keep(
+    /// Decides whether an object that this run may write to may also be deleted.
+    pub fn decide(
+        &self,
+        subject: &Subject,
+        live: &Value,
+        cause: Cause,
+        target: Target,
+        dependents: &Dependents,
+    ) -> Result<Permit, KeepReason> {
+        let release = self.claimant.release.as_ref();
+        let is_ours = |other: &Value| self.claimant.holder(other) == Holder::Us;
+        let policy = Policy { consent: &self.consent, dependents, release, may_go_along: &is_ours };
+        let (key, holder) = (&subject.object.key, self.rival(subject, live).unwrap_or(Holder::Us));
+        decide(policy, &Candidate { key, live, holder, entry: None, guard: subject.guard, target }, cause)
+    }
+
+    fn permit(
         &self,
         subject: &Subject,
         live: &Value,
         cause: Cause,
         dependents: &Dependents,
-    ) -> Option<KeepReason> {
-        let release = self.claimant.release.as_ref();
-        let is_own_claim = |claim: &Value| self.claimant.holder(claim) == Holder::Us;
-        let policy = Policy { consent: &self.consent, dependents, release, is_own_claim: &is_own_claim };
-        let holder = self.rival(subject, live).unwrap_or(Holder::Us);
-        let candidate = Candidate { key: &subject.object.key, live, holder, entry: None, guard: subject.guard };
-        reason_to_keep(policy, &candidate, cause)
-    }
-
-    fn permit(&self, subject: &Subject, live: &Value, cause: Cause, dependents: &Dependents, why: &str) -> Result<()> {
-        match self.reason_to_keep(subject, live, cause, dependents) {
-            Some(reason) => Err(self.refusal(&subject.object.key, &reason, why)),
-            None => Ok(()),
-        }
+        why: &str,
+    ) -> Result<Permit> {
+        let decided = self.decide(subject, live, cause, Target::Examined, dependents);
+        decided.map_err(|reason| self.refusal(&subject.object.key, &reason, why))
     }
 
     fn refusal(&self, key: &Key, reason: &KeepReason, why: &str) -> Error {
         let way_out = match (reason.consent(), &self.claimant.release) {
+            _ if matches!(reason, KeepReason::Mounted(_)) => "first stop the pods that mount it".into(),
             (None, _) => "delete the object yourself".into(),
             (Some(_), Some(_)) => format!("add \"{}/{}\" to `{}` to replace it", key.kind, key.name, Input::DeleteData),
             (Some(_), None) => format!("give it the annotation {DELETE_DATA}: \"true\" to replace it"),
@@ -322,8 +420,7 @@ fn lost_template<'a>(subject: &Subject, live: &'a Value) -> Option<&'a str> {
     let has = |object: &Object, name: &str| {
         items(&object.manifest.value, TEMPLATES).iter().any(|template| text(template, "/metadata/name") == name)
     };
-    let is_ignored = subject.tolerance.ignored.iter().any(|path| path.covers(TEMPLATES));
-    let is_compared = subject.object.key.is("apps", "StatefulSet") && !is_ignored;
+    let is_compared = subject.object.key.is("apps", "StatefulSet") && !subject.ignores(TEMPLATES);
     let mut names = items(live, TEMPLATES).iter().map(|template| text(template, "/metadata/name"));
     // A template that came with a failed upgrade may go again. Its claims stay.
     names.find(|name| is_compared && !has(subject.object, name) && subject.deployed.is_none_or(|old| has(old, name)))

@@ -1,16 +1,18 @@
 //! Decides every deletion: by pruning, replacing, rolling back, cleaning up hooks and destroying.
 //!
-//! `docs/deleting.md` states these rules in prose. When in doubt, an object is kept.
+//! Only [`decide`] makes a [`Permit`], and nothing is deleted without one. `docs/deleting.md` states these rules in prose. When in doubt, an object is kept.
 
 use serde_json::Value;
 
+use crate::model::input::Input;
 use crate::model::keep::{Guard, KeepReason};
-use crate::model::key::{Key, ReleaseId, annotation, is_kept, is_terminating, text};
+use crate::model::key::{Key, ReleaseId, annotation, is_kept, is_terminating, items, text, uid};
 use crate::model::kinds::Group;
-use crate::model::ownership::{CREATED, Holder, is_hook};
+use crate::model::ownership::{CREATED, Claimant, Holder, OWNER, is_hook, named_release};
 use crate::model::record::{Entry, Settings};
 use crate::model::selector::Selector;
-use crate::model::snapshot::Dependents;
+use crate::model::snapshot::{Dependents, Live};
+use crate::model::spec::Spec;
 
 /// Why a run would delete an object.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,7 +36,113 @@ pub enum Cause<'a> {
         /// Whether the chart writes the policy out, and does not merely get Helm's default.
         is_named: bool,
     },
+    /// It is a pod that does not fit its StatefulSet.
+    StalePod,
     Destroyed,
+}
+
+/// Which object of a name a deletion is meant for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// The very object that the plan has examined.
+    Examined,
+    /// The one that a hook of this run makes.
+    MadeByHook,
+    /// Whichever has the name of a hook that is about to start, once the hook may write to it.
+    InTheWayOfHook,
+}
+
+/// What becomes of the objects that a deleted object owns, as in `kubectl delete --cascade`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cascade {
+    Background,
+    Foreground,
+    Orphan,
+}
+
+/// The deletion rule's leave to delete one object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Permit {
+    key: Key,
+    api_version: String,
+    target: Target,
+    cascade: Cascade,
+    /// The uid, and the annotations that say whose the object is and whether it asks to stay, as they were examined.
+    examined: (String, Marks),
+    /// The claims that are known to go with the object.
+    claims: Vec<Key>,
+    /// The same for the objects of a CRD's kind.
+    instances: Vec<Key>,
+    has_consent: bool,
+}
+
+type Marks = (Option<ReleaseId>, Option<String>, bool);
+
+fn marks(live: &Value) -> Marks {
+    (named_release(live), annotation(live, OWNER).map(Into::into), is_kept(live))
+}
+
+impl Permit {
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    pub fn api_version(&self) -> &str {
+        &self.api_version
+    }
+
+    pub fn claims(&self) -> &[Key] {
+        &self.claims
+    }
+
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    pub fn loses_data(&self) -> bool {
+        self.key.holds_data() || !self.claims.is_empty()
+    }
+
+    /// The pods of a Job that is still working go first, so that they never work beside those of its successor.
+    pub fn cascade(&self, live: &Value) -> Cascade {
+        let is_working = self.key.runs() && live["status"]["active"].as_u64().is_some_and(|pods| pods > 0);
+        if is_working { Cascade::Foreground } else { self.cascade }
+    }
+
+    /// Whether `live`, which has the permit's name, is the object that the permit is for.
+    pub fn is_for(&self, live: &Value, claimant: &Claimant) -> bool {
+        match self.target {
+            Target::Examined => self.examined.0 == uid(live),
+            Target::MadeByHook => is_hook(live) && claimant.holder(live) == Holder::Us,
+            Target::InTheWayOfHook => true,
+        }
+    }
+
+    /// Why the object has to stay after all, given what has changed since the plan. `dependents` are as they are now.
+    pub fn objection(&self, live: &Value, claimant: &Claimant, dependents: &Dependents) -> Option<KeepReason> {
+        let ((release, owner, is_kept), (old_release, old_owner, was_kept)) = (marks(live), &self.examined.1);
+        let is_new_claim = |claim: &&Key| !self.claims.contains(claim);
+        match claimant.holder(live) {
+            _ if self.target != Target::Examined => None,
+            holder if holder != Holder::Us && (&release, &owner) != (old_release, old_owner) => {
+                Some(KeepReason::Foreign(holder.describe().into()))
+            }
+            _ if is_kept && !was_kept => Some(KeepReason::ResourcePolicy),
+            _ if Group::of(&self.key) == Group::Namespaces => {
+                let is_known = |claim: &Value| self.claims.contains(&Key::of(claim));
+                occupant(dependents, &self.key.name, claimant.release.as_ref(), &is_known).map(KeepReason::Occupied)
+            }
+            _ if self.key.is_crd() => {
+                let is_new = |it: &&Live| {
+                    items(it, "/metadata/ownerReferences").is_empty() && !self.instances.contains(&Key::of(it))
+                };
+                let newcomer = dependents.instances.get(&self.key).into_iter().flatten().find(is_new);
+                newcomer.map(|live| KeepReason::DefinesOthers(Key::of(live).title()))
+            }
+            _ if self.has_consent || self.cascade == Cascade::Orphan => None,
+            _ => dependents.claims_of(live).iter().find(is_new_claim).cloned().map(KeepReason::OwnsClaim),
+        }
+    }
 }
 
 /// The objects whose data the user has given up.
@@ -49,9 +157,23 @@ impl Consent {
         Self { selectors: settings.delete_data.clone(), crds: settings.delete_crds }
     }
 
+    /// A preview must show every deletion that the apply may make, so consent that is not known yet counts as given.
+    pub fn of_inputs(spec: &Spec) -> Self {
+        let given = Self::of(&Settings::of(spec));
+        match spec.is_unknown(Input::DeleteData) {
+            true => Self::all(),
+            false => Self { crds: given.crds || spec.is_unknown(Input::DeleteCrds), ..given },
+        }
+    }
+
     /// Consent for whatever is asked about.
     pub fn all() -> Self {
         Self { selectors: vec![Selector::every()], crds: true }
+    }
+
+    /// Whether `deleteCrds` is set, which also gives up what people have made of a CRD's kind beside the release.
+    pub fn covers_crds(&self) -> bool {
+        self.crds
     }
 
     pub fn covers(&self, key: &Key) -> bool {
@@ -67,6 +189,7 @@ pub struct Candidate<'a> {
     /// What the record says about it.
     pub entry: Option<&'a Entry>,
     pub guard: Guard,
+    pub target: Target,
 }
 
 /// What holds for all deletions of a run.
@@ -76,27 +199,65 @@ pub struct Policy<'a> {
     pub dependents: &'a Dependents,
     /// `None` for an object that is declared on its own.
     pub release: Option<&'a ReleaseId>,
-    /// Whether a claim is the release's own, and so may go with the namespace that holds it.
-    pub is_own_claim: &'a (dyn Fn(&Value) -> bool + Sync),
+    /// Whether a claim may go with the namespace that holds it, or a custom resource with its CRD.
+    pub may_go_along: &'a (dyn Fn(&Value) -> bool + Sync),
 }
 
-/// Says why the object stays, or `None` if it may be deleted.
-pub fn reason_to_keep(policy: Policy, candidate: &Candidate, cause: Cause) -> Option<KeepReason> {
-    firm_reason(policy, candidate, cause)
-        .or_else(|| data_reason(policy, candidate, cause).filter(|_| !policy.consent.covers(candidate.key)))
+/// Permits the deletion, or says why the object stays.
+pub fn decide(policy: Policy, candidate: &Candidate, cause: Cause) -> Result<Permit, KeepReason> {
+    let (Candidate { key, live, target, .. }, has_consent) = (candidate, policy.consent.covers(candidate.key));
+    let reason = firm_reason(policy, candidate, cause)
+        .or_else(|| data_reason(policy, candidate, cause).filter(|_| !has_consent))
+        .or_else(|| last_reason(policy, key, cause));
+    let is_workload = Group::of(key) == Group::Workloads;
+    let cascade = match cause {
+        Cause::Replaced { orphans: true, .. } => Cascade::Orphan,
+        // Old pods must not linger beside their successors, which may take their names.
+        Cause::Replaced { .. } if is_workload => Cascade::Foreground,
+        // A workload is gone when its pods are: until then they need their account, and hold their claims.
+        Cause::Pruned { .. } | Cause::Destroyed if is_workload && matches!(&*key.group, "apps" | "batch") => {
+            Cascade::Foreground
+        }
+        _ => Cascade::Background,
+    };
+    reason.map_or(Ok(()), Err)?;
+    Ok(Permit {
+        key: (*key).clone(),
+        api_version: text(live, "/apiVersion").into(),
+        target: *target,
+        cascade,
+        examined: (uid(live).into(), marks(live)),
+        claims: if cascade == Cascade::Orphan { Vec::new() } else { policy.dependents.claims_lost_with(key, live) },
+        instances: policy.dependents.instances.get(key).into_iter().flatten().map(|live| Key::of(live)).collect(),
+        has_consent,
+    })
+}
+
+/// The reasons that hold even with consent, and that are worth naming only once it has been given.
+fn last_reason(policy: Policy, key: &Key, cause: Cause) -> Option<KeepReason> {
+    if key.is_crd() {
+        let Some(instances) = policy.dependents.instances.get(key) else {
+            return Some(KeepReason::DefinesOthers("objects that davit may not list".into()));
+        };
+        let others = instances.iter().find(|live| !is_terminating(live) && !(policy.may_go_along)(live));
+        return others.map(|live| KeepReason::DefinesOthers(Key::of(live).title()));
+    }
+    let pod = policy.dependents.mounts.get(key).filter(|_| matches!(cause, Cause::Replaced { .. }));
+    pod.cloned().map(KeepReason::Mounted)
 }
 
 /// The reasons that no consent overrules.
 fn firm_reason(policy: Policy, candidate: &Candidate, cause: Cause) -> Option<KeepReason> {
-    let Candidate { key, live, holder, entry, guard } = candidate;
+    let Candidate { key, live, holder, entry, guard, .. } = candidate;
     let is_hook_policy = matches!(cause, Cause::HookPolicy { .. });
     // A Job cannot run twice, so making it anew is the only way to update it.
-    let runs_again = cause == Cause::Rerun || (key.runs() && matches!(cause, Cause::Replaced { .. }));
+    let is_remade = matches!(cause, Cause::Rerun | Cause::StalePod);
+    let runs_again = is_remade || (key.runs() && matches!(cause, Cause::Replaced { .. }));
     let asks_to_stay = is_kept(live) || entry.is_some_and(|entry| entry.keep);
     match (cause, guard) {
         _ if *holder != Holder::Us => Some(KeepReason::Foreign(holder.describe().into())),
         // Helm does not apply the resource policy to a hook that is due.
-        _ if asks_to_stay && !is_hook_policy && cause != Cause::Rerun => Some(KeepReason::ResourcePolicy),
+        _ if asks_to_stay && !is_hook_policy && !is_remade => Some(KeepReason::ResourcePolicy),
         (_, Guard::Protect) if !runs_again => Some(KeepReason::Protected),
         (_, Guard::Retain) if !runs_again => Some(KeepReason::Retained),
         (Cause::Pruned { used_by: Some(user) }, _) => Some(KeepReason::InUse(user.clone())),
@@ -110,13 +271,22 @@ fn namespace_reason(policy: Policy, name: &str, cause: Cause) -> Option<KeepReas
     if cause != Cause::Destroyed && policy.release.is_some_and(|release| release.namespace == name) {
         return Some(KeepReason::HoldsRecord);
     }
-    let Some(occupants) = policy.dependents.namespaces.get(name) else {
-        return Some(KeepReason::Occupied("objects that davit may not list".into()));
+    occupant(policy.dependents, name, policy.release, policy.may_go_along).map(KeepReason::Occupied)
+}
+
+/// The words for a release other than `release` in the namespace, or for a claim there that may not go along.
+fn occupant(
+    dependents: &Dependents,
+    namespace: &str,
+    release: Option<&ReleaseId>,
+    may_go_along: &dyn Fn(&Value) -> bool,
+) -> Option<String> {
+    let Some(occupants) = dependents.namespaces.get(namespace) else {
+        return Some("objects that davit may not list".into());
     };
-    let release = occupants.releases.iter().find(|other| Some(*other) != policy.release);
-    let claim = occupants.claims.iter().find(|claim| !is_terminating(claim) && !(policy.is_own_claim)(claim));
-    let occupant = release.map(|other| format!("release {other}")).or_else(|| Some(Key::of(claim?).title()));
-    occupant.map(KeepReason::Occupied)
+    let other = occupants.releases.iter().find(|other| Some(*other) != release);
+    let claim = occupants.claims.iter().find(|claim| !is_terminating(claim) && !may_go_along(claim));
+    other.map(|other| format!("release {other}")).or_else(|| Some(Key::of(claim?).title()))
 }
 
 /// The reasons that consent overrules.
@@ -128,7 +298,7 @@ fn data_reason(policy: Policy, candidate: &Candidate, cause: Cause) -> Option<Ke
     }
     match cause {
         Cause::Pruned { .. } if was_hook && !is_spent(key, live) => Some(KeepReason::MadeByHook),
-        Cause::Pruned { .. } | Cause::Rerun => data,
+        Cause::Pruned { .. } | Cause::Rerun | Cause::StalePod => data,
         Cause::Replaced { lost_template: Some(name), .. } => Some(KeepReason::ClaimTemplate(name.into())),
         Cause::Replaced { orphans: true, .. } => None,
         Cause::Replaced { .. } => {

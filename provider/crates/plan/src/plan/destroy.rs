@@ -10,76 +10,152 @@ use crate::model::keep::{Guard, KeepReason};
 use crate::model::key::Key;
 use crate::model::kinds::Group;
 use crate::model::record::{Entry, Record};
+use crate::model::rules::Rules;
 use crate::model::snapshot::Snapshot;
 use crate::plan::change::ChangeRules;
 use crate::plan::deletion::{Cause, Consent};
-use crate::plan::hooks::plan_deletions;
-use crate::plan::phases::between_hooks;
+use crate::plan::hooks::{plan_turns, turns_around};
 use crate::plan::removals::RemovalPlanner;
-use crate::plan::steps::{Fate, Moment, Phase, Plan, Removal};
+use crate::plan::stages::{BEGIN, Stages};
+use crate::plan::steps::{Deleter, Fate, Op, Opening, Plan, Removal, Stage};
 
-/// `skips_hooks` is the user's word for this destroy, beside that of the last apply.
-pub fn plan_destroy(snapshot: &Snapshot, record: &Record, skips_hooks: bool) -> Plan {
+/// What the one who asks for a destroy adds to the record.
+#[derive(Clone, Copy, Default)]
+pub struct DestroyOptions {
+    pub skips_hooks: bool,
+    /// Whether an engine holds the objects as resources, and asks for the deletion of each.
+    pub is_by_engine: bool,
+    /// Whether the engine may stop short of the end, and leave some objects and all that they depend on.
+    pub may_be_partial: bool,
+}
+
+/// Where in a destroy an object has its turn.
+#[derive(Clone, Copy, PartialEq)]
+enum Turn {
+    /// It may need one of the release's workloads, as a custom resource does for its finalizer.
+    BeforeObjects,
+    WithObjects,
+    /// Once it is certain that the destroy is a whole one.
+    AfterObjects,
+    /// The post-delete hooks may need it.
+    AfterHooks,
+    /// The release's own namespace takes the record with it.
+    WithRecord,
+}
+
+pub fn plan_destroy(snapshot: &Snapshot, record: &Record, options: DestroyOptions) -> Plan {
     // The delete hooks are those of the version that is running, or else of the one that was tried.
     let revision = snapshot.history.revisions().pop().cloned().unwrap_or_default();
-    let events = (!skips_hooks && !record.settings.skip_hooks).then_some([Event::PreDelete, Event::PostDelete]);
-    let mut phases = between_hooks(&revision, events, Vec::new());
-    let rules = destroy_rules(snapshot);
-    // A hook whose name another owner holds fails when its turn comes, and so does not block `skipHooks`.
-    plan_deletions(&mut phases, &revision, &rules, snapshot);
-
-    let planner = RemovalPlanner::new(snapshot, &rules.consent);
-    let plan = |key: &Key, entry: &Entry, live| {
-        let removal = planner.plan(key, entry, live, retention(entry), Cause::Destroyed);
-        Removal { moment: moment(snapshot, record, key, entry), ..removal }
+    let runs_hooks = !options.skips_hooks && !record.settings.skip_hooks;
+    // An engine's preview shows the pre-delete hooks on a resource that only a successful install has made.
+    let runs_pre_hooks = runs_hooks && (record.deployed.is_some() || !options.is_by_engine);
+    let events = [runs_pre_hooks.then_some(Event::PreDelete), runs_hooks.then_some(Event::PostDelete)];
+    let mut plan = Plan {
+        release: snapshot.release.clone(),
+        action: Action::Destroy,
+        hooks: turns_around(&revision, events),
+        revision,
+        // A destroy has the consent of the last apply, and adopts nothing.
+        rules: ChangeRules {
+            claimant: snapshot.claimant(),
+            digest_key: snapshot.digest_key.clone(),
+            adopts: false,
+            retries_failures: true,
+            consent: Consent::of(&record.settings),
+        },
+        settings: record.settings.clone(),
+        opening: Opening {
+            owner: Some(record.owner.clone()),
+            // A release that only Helm has on record gets its hooks stored, in case the destroy has to be resumed.
+            stores_revision: record.deployed.is_none() && snapshot.history.deployed().is_some(),
+            ..Opening::default()
+        },
+        ..Plan::default()
     };
-    let mut removals: Vec<_> =
-        record.inventory.iter().map(|(key, entry)| plan(key, entry, snapshot.live(key))).collect();
-    let due = phases.iter().flat_map(Phase::due_hooks).map(|(event, step)| (&revision.hooks[step.index].object, event));
-    for (object, event) in due {
+    // A hook whose name another owner holds fails when its turn comes, and so does not block `skipHooks`.
+    plan_turns(
+        &mut plan,
+        snapshot,
+        &Rules::parse(&record.settings.awaited.clone().unwrap_or_default()).unwrap_or_default(),
+    );
+    let turns: Vec<_>;
+    (plan.removals, turns) = removals(&plan, snapshot, record, options).into_iter().unzip();
+    spare_namespaces(&mut plan.removals);
+    Plan { stages: lay_out(&plan, &turns), ..plan }
+}
+
+fn removals(plan: &Plan, snapshot: &Snapshot, record: &Record, options: DestroyOptions) -> Vec<(Removal, Turn)> {
+    let planner = RemovalPlanner::new(snapshot, &plan.rules.consent);
+    let mut removals = Vec::new();
+    for (key, entry) in &record.inventory {
+        let mut removal = planner.plan(key, entry, snapshot.live(key), retention(entry), Cause::Destroyed);
+        removal.by = match entry.guard {
+            _ if !options.is_by_engine || !removal.is_in_engine_state => Deleter::Run,
+            Some(Guard::None) => Deleter::EngineOrRun,
+            _ => Deleter::Engine,
+        };
+        let loses_data = key.holds_data() || (options.may_be_partial && removal.deletes_data());
+        let turn = match turn(snapshot, record, key, entry) {
+            Turn::BeforeObjects | Turn::WithObjects if options.is_by_engine && loses_data => Turn::AfterObjects,
+            turn => turn,
+        };
+        // The objects of a CRD's kind go while their operator still runs, unless the CRD may turn out to stay.
+        let may_stay = options.may_be_partial || entry.guard == Some(Guard::Protect);
+        let instances = planner.instances(&removal).into_iter().filter(|_| !(options.is_by_engine && may_stay));
+        removals.extend(instances.map(|instance| (instance, Turn::BeforeObjects)));
+        removals.extend(planner.orphans(key, entry).into_iter().map(|orphan| (orphan, Turn::WithObjects)));
+        removals.push((removal, turn));
+    }
+    for hook in plan.due_hooks() {
+        let object = plan.hook_object(hook);
         let (key, listed) = (&object.key, record.inventory.get(&object.key));
         // A pre-delete hook only amends an ordinary object of its name.
-        if listed.is_some_and(|entry| !entry.is_hook) && event == Event::PreDelete {
+        if listed.is_some_and(|entry| !entry.is_hook) && hook.event == Event::PreDelete {
             continue;
         }
         let entry = Entry { guard: listed.and_then(|entry| entry.guard), ..Entry::new(object, true) };
-        let made = rules.claimant.stamp(&object.manifest.value, "");
+        let made = plan.rules.claimant.stamp(&object.manifest.value, "");
         let removal =
             Removal { before: None, ..planner.plan(key, &entry, Some(&made), retention(&entry), Cause::Destroyed) };
-        let moment =
-            if event == Event::PostDelete { Moment::AfterHooks } else { moment(snapshot, record, key, &entry) };
-        removals.push(Removal { moment, ..removal });
+        let is_last = hook.event == Event::PostDelete;
+        removals.push((removal, if is_last { Turn::AfterHooks } else { turn(snapshot, record, key, &entry) }));
     }
-    spare_namespaces(&mut removals);
-    let release = snapshot.release.clone();
-    Plan { release, action: Action::Destroy, revision, is_shape_unknown: false, objects: Vec::new(), phases, removals }
+    removals
 }
 
-/// A destroy has the consent of the last apply, and adopts nothing.
-pub fn destroy_rules(snapshot: &Snapshot) -> ChangeRules {
-    ChangeRules {
-        claimant: snapshot.claimant(),
-        digest_key: snapshot.digest_key.clone(),
-        adopts: false,
-        retries_failures: true,
-        consent: snapshot.record().map(|record| Consent::of(&record.settings)).unwrap_or_default(),
-    }
+fn lay_out(plan: &Plan, turns: &[Turn]) -> Vec<Stage> {
+    let mut stages = Stages::default();
+    let delete = |stages: &mut Stages, turn: Turn| stages.delete(plan, false, |index, _| turns[index] == turn);
+    stages.round([Op::Open]);
+    stages.hooks(plan, Slot::Pre, |_| None);
+    stages.round([Op::MarkDeleting]);
+    delete(&mut stages, Turn::BeforeObjects);
+    stages.end(BEGIN);
+    delete(&mut stages, Turn::WithObjects);
+    stages.end("objects");
+    delete(&mut stages, Turn::AfterObjects);
+    stages.round(plan.hooks.iter().any(|turn| turn.slot == Slot::Post).then_some(Op::MarkEmptied));
+    stages.hooks(plan, Slot::Post, |_| None);
+    delete(&mut stages, Turn::AfterHooks);
+    let namespace = (0..turns.len()).find(|index| turns[*index] == Turn::WithRecord && plan.removals[*index].deletes());
+    stages.round([Op::Erase { namespace }]);
+    stages.finish()
 }
 
-/// An engine starts no destroy while it protects an object, so a record that says it does is out of date.
+/// An engine starts no whole destroy while it protects an object, so only `retainOnDelete` keeps one here.
 fn retention(entry: &Entry) -> Guard {
     entry.guard.filter(|guard| *guard == Guard::Retain).unwrap_or_default()
 }
 
-fn moment(snapshot: &Snapshot, record: &Record, key: &Key, entry: &Entry) -> Moment {
+fn turn(snapshot: &Snapshot, record: &Record, key: &Key, entry: &Entry) -> Turn {
     match entry.is_hook {
         // An OpenShift Project is a view of its namespace.
-        _ if entry.group == Group::Namespaces && key.name == snapshot.release.namespace => Moment::WithRecord,
+        _ if entry.group == Group::Namespaces && key.name == snapshot.release.namespace => Turn::WithRecord,
         // Once a destroy has come to its post-delete hooks, a hook's Job is one of those.
-        true if record.progress.is_emptied => Moment::AfterHooks,
-        true if key.runs() || needs_a_server(record, key) => Moment::BeforeWorkloads,
-        true => Moment::AfterHooks,
-        false => Moment::AfterObjects,
+        true if record.progress.is_emptied => Turn::AfterHooks,
+        true if key.runs() || needs_a_server(record, key) => Turn::BeforeObjects,
+        true => Turn::AfterHooks,
+        false => Turn::WithObjects,
     }
 }
 

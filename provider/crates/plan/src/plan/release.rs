@@ -2,94 +2,130 @@
 
 use std::collections::{HashMap, HashSet};
 
-use davit_chart::Event;
+use serde_json::json;
 
-use crate::model::action::{Action, Cascade, Change, Replacement};
+use crate::model::action::Action;
 use crate::model::draft::Draft;
 use crate::model::drift::Tolerance;
 use crate::model::error::{Result, together};
-use crate::model::input::Input;
+use crate::model::exports::resolve;
+use crate::model::hook::Slot;
 use crate::model::key::{Key, text};
+use crate::model::kinds::Group;
 use crate::model::object::Object;
+use crate::model::ownership::CREATED;
 use crate::model::record::{Settings, Status};
 use crate::model::replicas::Scaling;
 use crate::model::revision::Revision;
+use crate::model::rules::AwaitInputs;
 use crate::model::selector::FieldPath;
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::{Engine, Spec};
-use crate::plan::change::{ChangeRules, LastApply, Subject};
-use crate::plan::deletion::Consent;
-use crate::plan::hooks::{plan_deletions, plan_starts};
-use crate::plan::phases::{between_hooks, lay_out, object_phases};
+use crate::plan::change::{Change, ChangeRules, LastApply, Replacement, Subject};
+use crate::plan::deletion::{Cause, Consent, Target};
+use crate::plan::hooks::{plan_starts, plan_turns, turns};
 use crate::plan::removals::RemovalPlanner;
 use crate::plan::scaling::plan_scaling;
-use crate::plan::steps::{ObjectChange, Phase, Plan};
+use crate::plan::stages::lay_out;
+use crate::plan::steps::{ObjectChange, Opening, Plan};
+use crate::plan::webhooks::OwnWebhooks;
 
 const SIZE: &str = "/spec/resources/requests/storage";
 
 /// Decides all that a run does. Only a dry run can add to it, by turning updates into replacements.
 pub fn plan(spec: &Spec, snapshot: &Snapshot, draft: Draft) -> Result<Plan> {
     let Draft { mut revision, action, is_shape_unknown } = draft;
-    let mut phases = phases(spec, snapshot, &revision, action);
     let planner = ObjectPlanner::new(spec, snapshot, action);
-    plan_starts(&mut phases, &revision, spec, snapshot)?;
-
-    let (mut objects, mut faults) = (Vec::new(), Vec::new());
-    let hooks = phases.iter().flat_map(Phase::due_hooks);
-    let hooks: Vec<_> = hooks.map(|(event, step)| (event, &revision.hooks[step.index].object.key)).collect();
-    let overwritten: HashSet<_> = hooks.iter().map(|(_, key)| *key).collect();
-    let is_pre = |event: &Event| matches!(event, Event::PreInstall | Event::PreUpgrade | Event::PreRollback);
-    let preceded: HashSet<_> = hooks.iter().filter(|(event, _)| is_pre(event)).map(|(_, key)| *key).collect();
     let remover = RemovalPlanner::new(snapshot, &planner.rules.consent);
     let removals = remover.prune(&revision, action, spec.guard);
-    let scalings = plan_scaling(snapshot, &revision, action, &removals);
-    for object in revision.sent_objects() {
-        let (key, before) = (&object.key, snapshot.live.get(&object.key).cloned());
-        let subject = planner.subject(object, scalings.get(key).copied().unwrap_or_default());
-        let mut unrestored =
-            planner.grown_size(object).map(|size| format!("a claim cannot shrink, so it stays at {size}"));
-        let change = match planner.change(&revision, &subject) {
-            // The hook has left a finished Job under this name, which cannot be updated.
-            Ok(_) if key.runs() && preceded.contains(key) => {
-                let reason = "a hook of the same name runs before it".into();
-                Change::Replace(Replacement { reason, uid: None, dependents: Cascade::Background })
-            }
-            // A hook of the same name writes over an object, which therefore has to be sent again.
-            Ok(Change::None) if before.is_some() && overwritten.contains(key) => Change::Update { drift: Vec::new() },
-            Ok(Change::Update { .. }) if action == Action::Rollback && key.is_crd() => {
-                unrestored = Some("objects may already be stored with its new fields".into());
-                Change::Foreign
-            }
-            Ok(change) => change,
-            Err(fault) if action == Action::Rollback => {
-                unrestored = Some(fault.message);
-                Change::Foreign
-            }
-            Err(fault) => {
-                faults.push(fault);
-                continue;
-            }
-        };
-        objects.push(ObjectChange { before, terms: planner.rules.terms(&subject, &change), change, unrestored });
-    }
-    faults.extend(plan_deletions(&mut phases, &revision, &planner.rules, snapshot));
-    together(faults)?;
-
     revision.kept = remover.kept(&removals);
     if let Some(deployed) = snapshot.history.deployed() {
         revision.date_secrets(deployed);
     }
-    Ok(Plan { release: snapshot.release.clone(), action, revision, is_shape_unknown, objects, phases, removals })
+    let mut plan = Plan {
+        release: snapshot.release.clone(),
+        action,
+        is_shape_unknown,
+        rules: planner.rules.clone(),
+        settings: Settings::of(spec),
+        opening: opening(spec, snapshot, &revision, action),
+        hooks: turns(spec, snapshot.record(), &revision, action),
+        post_hooks: spec.inputs.post_hooks.unwrap_or_default(),
+        revision,
+        removals,
+        ..Plan::default()
+    };
+    plan_starts(&mut plan, spec, snapshot)?;
+    let hook_faults = plan_turns(&mut plan, snapshot, &spec.rules);
+    let (objects, mut faults): (Vec<_>, Vec<_>) = planner.plan_objects(&plan).into_iter().partition(Result::is_ok);
+    faults.extend(hook_faults.into_iter().map(Err));
+    together(faults.into_iter().filter_map(Result::err).collect())?;
+    plan.objects = objects.into_iter().flatten().collect();
+    plan_waits(&mut plan, spec, snapshot)?;
+    Ok(Plan { stages: lay_out(&plan), ..plan })
 }
 
-fn phases(spec: &Spec, snapshot: &Snapshot, revision: &Revision, action: Action) -> Vec<Phase> {
-    let runs_hooks = spec.inputs.skip_hooks != Some(true);
-    if action == Action::Rollback {
-        let events = runs_hooks.then_some([Event::PreRollback, Event::PostRollback]);
-        return between_hooks(revision, events, object_phases(revision));
+fn opening(spec: &Spec, snapshot: &Snapshot, revision: &Revision, action: Action) -> Opening {
+    let (history, name) = (&snapshot.history, &snapshot.release.namespace);
+    let resumed = history.attempt().filter(|it| (it.now, &it.digest) == (revision.now, &revision.digest));
+    // A transform may change an object without changing the revision's digest.
+    let differs = |stored: &Revision| stored.transformed != revision.transformed;
+
+    let is_in_chart = revision.objects_and_hooks().any(|object| object.key == Key::new("v1", "Namespace", "", name));
+    let mut namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+    if let Some(labels) = &spec.inputs.namespace_labels {
+        namespace["metadata"]["labels"] = json!(labels);
     }
-    let runs_hooks = runs_hooks && action != Action::Keep && !revision.is_takeover;
-    lay_out(revision, runs_hooks, spec.inputs.run_tests == Some(true), snapshot.record())
+    if is_in_chart {
+        namespace["metadata"]["annotations"] = json!({CREATED: "true"});
+    }
+    let guards = spec.children.iter().map(|(key, options)| (key.clone(), options.guard));
+    Opening {
+        namespace: (is_in_chart || spec.inputs.create_namespace == Some(true)).then_some(namespace),
+        owner: snapshot.record().map(|record| record.owner.clone()),
+        // A rollback may undo what the hooks of the attempt did, so no later run can resume that.
+        is_new_attempt: action == Action::Rollback || (action != Action::Keep && resumed.is_none()),
+        stores_revision: match action {
+            Action::Keep => history.deployed().is_some_and(differs),
+            Action::Install | Action::Upgrade => resumed.is_none_or(|it| differs(it) || it.kept != revision.kept),
+            Action::Rollback | Action::Destroy => false,
+        },
+        has_spare_revisions: history.attempt().is_some() || history.is_locked,
+        is_uninstalled: history.is_uninstalled,
+        has_helm_moved: history.has_helm_moved(),
+        inherited: snapshot.inherited.clone(),
+        guards: (spec.engine == Engine::Pulumi).then(|| guards.collect()),
+    }
+}
+
+/// Fills in what the run waits for besides the objects that it applies.
+fn plan_waits(plan: &mut Plan, spec: &Spec, snapshot: &Snapshot) -> Result<()> {
+    let Plan { revision, objects, action, release, .. } = plan;
+    // A run without a new revision answers only for what it sends, and for the rules that no run has tested yet.
+    let now = AwaitInputs::of(&spec.inputs);
+    let added = now.added_since(snapshot.record().and_then(|record| record.settings.awaited.as_ref()).unwrap_or(&now));
+    let webhooks = OwnWebhooks::of(snapshot, revision);
+    let new_crds = revision.sent_objects().filter(|crd| crd.key.is_crd() && snapshot.live(&crd.key).is_none());
+    let new_groups: HashSet<_> = new_crds.map(|crd| text(&crd.manifest.value, "/spec/group")).collect();
+    let has_server = revision.objects.iter().any(|object| object.key.group == "apps");
+    for (object, planned) in revision.sent_objects().zip(objects) {
+        planned.is_always_awaited = planned.change != Change::LeftAlone
+            && planned.before.is_some()
+            && planned.wait.rule.is_some()
+            && (*action != Action::Keep || added.names(&object.key));
+        planned.is_operator_new =
+            object.group == Group::CustomResources && has_server && new_groups.contains(&*object.key.group);
+        planned.serves_webhook = webhooks.is_served_by(object);
+    }
+    plan.own_webhooks = webhooks.names;
+    if !plan.is_shape_unknown && *action != Action::Rollback {
+        let held: Vec<_> = revision.objects_and_hooks().chain(revision.transformed.values()).collect();
+        plan.outside = spec.rules.outside(&held, &release.namespace)?;
+        plan.outside.retain(|outside| *action != Action::Keep || added.names(&outside.key));
+        let exports = spec.inputs.exports.as_ref().map(|rules| resolve(rules, revision, &release.namespace));
+        plan.exports = exports.transpose()?.unwrap_or_default();
+    }
+    Ok(())
 }
 
 /// Knows what the snapshot says about each object of a release.
@@ -105,18 +141,12 @@ pub struct ObjectPlanner<'a> {
 
 impl<'a> ObjectPlanner<'a> {
     pub fn new(spec: &'a Spec, snapshot: &'a Snapshot, action: Action) -> Self {
-        // A preview must show every deletion that the apply may make.
-        let consent = match (spec.is_unknown(Input::DeleteData), spec.is_unknown(Input::DeleteCrds)) {
-            (true, _) => Consent::all(),
-            (false, true) => Consent::of(&Settings { delete_crds: true, ..Settings::of(spec) }),
-            (false, false) => Consent::of(&Settings::of(spec)),
-        };
         let rules = ChangeRules {
             claimant: snapshot.claimant(),
             digest_key: snapshot.digest_key.clone(),
             adopts: spec.may_adopt(),
             retries_failures: action != Action::Keep,
-            consent,
+            consent: Consent::of_inputs(spec),
         };
         let attempt = snapshot.history.stored.as_ref().and_then(|stored| stored.attempt.as_deref());
         let [deployed, attempted] = [snapshot.history.deployed(), attempt].map(|revision| {
@@ -142,15 +172,54 @@ impl<'a> ObjectPlanner<'a> {
             guard: entry.and_then(|entry| entry.guard).unwrap_or_default(),
             deployed: self.deployed.get(key).copied(),
             earlier: earlier.map(|object| &object.manifest.value).collect(),
-            pods: snapshot.pods.get(key).map_or(&[], Vec::as_slice),
+            pods: snapshot.pods.get(key).filter(|_| key.is("apps", "StatefulSet")).map_or(Some(&[]), Option::as_deref),
         }
     }
 
-    fn change(&self, revision: &Revision, subject: &Subject) -> Result<Change> {
-        if awaits_transform(self.spec, self.snapshot, revision, &subject.object.key) {
-            return Ok(Change::Update { drift: Vec::new() });
+    /// The change of each of the revision's objects, given the plan's hooks and removals.
+    fn plan_objects(&self, plan: &Plan) -> Vec<Result<ObjectChange>> {
+        let scalings = plan_scaling(self.snapshot, &plan.revision, self.action, &plan.removals);
+        // For each object that shares its name with a due hook, the first slot in which that hook runs.
+        let slots: HashMap<_, _> =
+            plan.hooks.iter().rev().filter(|it| it.is_due).map(|it| (&plan.hook_object(it).key, it.slot)).collect();
+        let plan_object = |object: &Object| {
+            let key = &object.key;
+            let subject = self.subject(object, scalings.get(key).copied().unwrap_or_default());
+            let mut unrestored =
+                self.grown_size(object).map(|size| format!("a claim cannot shrink, so it stays at {size}"));
+            let change = match self.change(&subject, slots.get(key).copied()) {
+                Ok(Change::Update { .. }) if self.action == Action::Rollback && key.is_crd() => {
+                    unrestored = Some("objects may already be stored with its new fields".into());
+                    Change::LeftAlone
+                }
+                Err(fault) if self.action == Action::Rollback => {
+                    unrestored = Some(fault.message);
+                    Change::LeftAlone
+                }
+                change => change?,
+            };
+            let (before, options) = (self.snapshot.live.get(key).cloned(), self.rules.options(&subject, &change));
+            Ok(ObjectChange {
+                unrestored,
+                ..ObjectChange::new(before, change, options, self.spec.rules.for_object(object)?)
+            })
+        };
+        plan.revision.sent_objects().map(plan_object).collect()
+    }
+
+    /// `hook` is the slot of a due hook that has the object's name.
+    fn change(&self, subject: &Subject, hook: Option<Slot>) -> Result<Change> {
+        let (change, object) = (self.rules.change(subject)?, subject.object);
+        if object.key.runs() && hook == Some(Slot::Pre) {
+            // The hook leaves a finished Job under this name, which cannot be updated.
+            let made = self.rules.claimant.stamp(&object.manifest.value, "");
+            let permit = self.rules.decide(subject, &made, Cause::Rerun, Target::MadeByHook, &Default::default());
+            let reason = "a hook of the same name runs before it".into();
+            return Ok(permit.map_or(change, |permit| Change::Replace(Replacement { reason, permit }.into())));
         }
-        self.rules.change(subject)
+        // A hook of the same name writes over an object, which therefore has to be sent again.
+        let is_overwritten = change == Change::None && subject.live.is_some() && hook.is_some();
+        Ok(if is_overwritten { Change::Update { drift: Vec::new() } } else { change })
     }
 
     /// In a rollback, the size to which the failed upgrade has grown a claim.
@@ -162,11 +231,4 @@ impl<'a> ObjectPlanner<'a> {
             self.snapshot.entry(key)?.digest == crate::model::digest::keyed(&self.rules.digest_key, attempted);
         (was_sent && attempted.pointer(SIZE) != object.manifest.value.pointer(SIZE)).then(|| text(live, SIZE))
     }
-}
-
-/// Whether the chart has changed an object that was transformed. Only the engine can tell what will be sent.
-pub fn awaits_transform(spec: &Spec, snapshot: &Snapshot, revision: &Revision, key: &Key) -> bool {
-    spec.engine == Engine::Pulumi
-        && snapshot.history.deployed().is_some_and(|deployed| deployed.transformed.contains_key(key))
-        && !revision.transformed.contains_key(key)
 }

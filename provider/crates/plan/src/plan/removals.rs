@@ -7,28 +7,25 @@ use serde_json::Value;
 use crate::model::action::Action;
 use crate::model::hook::{HookKey, Slot};
 use crate::model::keep::{Guard, KeepReason};
-use crate::model::key::{Key, is_kept, is_terminating, items, text};
+use crate::model::key::{Key, is_kept, is_terminating, items, text, uid};
 use crate::model::kinds::Group;
 use crate::model::object::Object;
 use crate::model::ownership::Holder;
 use crate::model::record::Entry;
-use crate::model::replicas;
 use crate::model::revision::{KeptObject, Revision};
-use crate::model::snapshot::{Dependents, Live, Snapshot};
-use crate::plan::change::ChangeRules;
-use crate::plan::deletion::{Candidate, Cause, Consent, Policy, reason_to_keep};
+use crate::model::selector::Selector;
+use crate::model::snapshot::{Live, Snapshot};
+use crate::plan::deletion::{Candidate, Cause, Consent, Policy, Target, decide};
+use crate::plan::in_use::used_by_held_pods;
 use crate::plan::references::Wanted;
-use crate::plan::steps::{Fate, Moment, Removal};
+use crate::plan::steps::{Deleter, Fate, Removal};
+
+const OWNERS: &str = "/metadata/ownerReferences";
 
 /// The entries of the objects that `revision` lacks. Without a new revision, only those that an earlier run has kept.
 pub fn leftovers<'a>(snapshot: &'a Snapshot, revision: &Revision, action: Action) -> Vec<(&'a Key, &'a Entry)> {
-    let mut wanted: HashSet<_> =
-        revision.objects_and_hooks().chain(revision.sent_objects()).map(|it| &it.key).collect();
-    // An engine's transform may well give an object the same name again.
-    for earlier in snapshot.history.revisions() {
-        let renamed: Vec<_> = earlier.transformed.iter().filter(|(key, _)| wanted.contains(key)).collect();
-        wanted.extend(renamed.into_iter().map(|(_, object)| &object.key));
-    }
+    let hooks = revision.hooks.iter().map(|hook| &hook.object).chain(revision.transformed_hooks.values());
+    let wanted: HashSet<_> = revision.sent_objects().chain(hooks).map(|object| &object.key).collect();
     let is_left = |key: &Key, entry: &Entry| !wanted.contains(key) && (action != Action::Keep || entry.kept.is_some());
     snapshot.inventory().filter(|(key, entry)| is_left(key, entry)).collect()
 }
@@ -70,33 +67,83 @@ impl<'a> RemovalPlanner<'a> {
 
     /// `live` is the object, or for a hook that has yet to run, what it will be.
     pub fn plan(&self, key: &Key, entry: &Entry, live: Option<&Value>, guard: Guard, cause: Cause) -> Removal {
-        let Snapshot { release, dependents, digest_key, .. } = self.snapshot;
-        let is_in_helms_record = self.snapshot.is_in_helms_record(key);
-        let is_own_claim = |claim: &Value| self.is_own_claim(claim);
-        let policy = Policy { consent: self.consent, dependents, release: Some(release), is_own_claim: &is_own_claim };
+        let snapshot = self.snapshot;
         let fate = live.map_or(Fate::Gone, |live| {
-            let holder = self.snapshot.claimant().holder_given(live, is_in_helms_record);
+            let holder = snapshot.claimant().holder_given(live, snapshot.is_in_helms_record(key));
             // Nothing brings back an object whose deletion has begun, so all that is left is to wait for it.
             let is_going = holder == Holder::Us && is_terminating(live);
-            let candidate = Candidate { key, live, holder, entry: Some(entry), guard };
-            match reason_to_keep(policy, &candidate, cause) {
-                Some(_) if is_going => Fate::Gone,
-                Some(reason) => Fate::Keep { reason, is_news: entry.kept.is_none() },
-                None => Fate::Delete { claims: dependents.claims_lost_with(key, live) },
+            let target = if uid(live).is_empty() { Target::MadeByHook } else { Target::Examined };
+            match self.decide(&Candidate { key, live, holder, entry: Some(entry), guard, target }, cause) {
+                Fate::Keep { .. } if is_going => Fate::Gone,
+                fate => fate,
             }
         });
         let rendered = self.rendered.get(key).filter(|(object, _)| object.key == *key);
+        let is_registered = entry.kept.is_none() || self.rendered.contains_key(key);
         Removal {
             key: key.clone(),
-            public_key: rendered.map_or_else(|| key.clone(), |(object, _)| object.public_key(digest_key)),
-            api_version: entry.api_version.clone(),
-            before: self.snapshot.live.get(key).cloned(),
+            public_key: rendered.map_or_else(|| key.clone(), |(object, _)| object.public_key(&snapshot.digest_key)),
+            before: snapshot.live.get(key).cloned(),
             fate,
-            moment: Moment::AfterObjects,
             place: (entry.wave, entry.group),
             is_hook: entry.is_hook,
-            is_in_helms_record,
-            is_in_engine_state: entry.in_engine_state && !entry.is_hook && self.rendered.contains_key(key),
+            is_in_engine_state: entry.in_engine_state && !entry.is_hook && is_registered,
+            by: Deleter::Run,
+        }
+    }
+
+    fn decide(&self, candidate: &Candidate, cause: Cause) -> Fate {
+        let Snapshot { release, dependents, .. } = self.snapshot;
+        let may_go_along =
+            |other: &Value| if candidate.key.is_crd() { self.is_own_instance(other) } else { self.is_own_claim(other) };
+        let policy = Policy { consent: self.consent, dependents, release: Some(release), may_go_along: &may_go_along };
+        let is_news = candidate.entry.is_none_or(|entry| entry.kept.is_none());
+        decide(policy, candidate, cause).map_or_else(|reason| Fate::Keep { reason, is_news }, Fate::Delete)
+    }
+
+    /// The removal of an object that the record does not list, and that is the release's through one that it does.
+    fn plan_unlisted(&self, live: &Live, wave: u32) -> Removal {
+        let (key, holder, target) = (&Key::of(live), Holder::Us, Target::Examined);
+        Removal {
+            key: key.clone(),
+            public_key: key.clone(),
+            before: Some(live.clone()),
+            fate: self
+                .decide(&Candidate { key, live, holder, entry: None, guard: Guard::None, target }, Cause::Destroyed),
+            place: (wave, Group::of(key)),
+            is_hook: false,
+            is_in_engine_state: false,
+            by: Deleter::Run,
+        }
+    }
+
+    /// The removals of what an interrupted run has left of the StatefulSet at `key`.
+    pub fn orphans(&self, key: &Key, entry: &Entry) -> Vec<Removal> {
+        let orphans = self.snapshot.orphans.get(key).into_iter().flatten();
+        orphans.map(|live| self.plan_unlisted(live, entry.wave)).collect()
+    }
+
+    /// The removals of the objects that would go with `crd` anyway, when no operator is left to see to their finalizers.
+    ///
+    /// What has an owner goes with that, and would only be made again.
+    pub fn instances(&self, crd: &Removal) -> Vec<Removal> {
+        let instances =
+            self.snapshot.dependents.instances.get(&crd.key).filter(|_| crd.deletes()).into_iter().flatten();
+        let is_root = |live: &&Live| items(live, OWNERS).is_empty() && self.snapshot.entry(&Key::of(live)).is_none();
+        instances.filter(is_root).map(|live| self.plan_unlisted(live, 0)).collect()
+    }
+
+    /// Whether a custom resource is the release's, or stands beside it and is covered by the consent for its CRD.
+    fn is_own_instance(&self, live: &Value) -> bool {
+        let (snapshot, key) = (self.snapshot, Key::of(live));
+        let is_beside = key.namespace.is_empty() || key.namespace == snapshot.release.namespace;
+        match (snapshot.claimant().holder_given(live, snapshot.is_in_helms_record(&key)), snapshot.entry(&key)) {
+            _ if is_kept(live) => false,
+            (Holder::Us, entry) => entry.is_none_or(|entry| entry.guard != Some(Guard::Retain)),
+            (Holder::Nobody | Holder::Helm, _) => {
+                is_beside && (self.consent.covers_crds() || !items(live, OWNERS).is_empty())
+            }
+            (Holder::Other(_), _) => false,
         }
     }
 
@@ -135,6 +182,7 @@ impl<'a> RemovalPlanner<'a> {
 
         // What stays keeps what it needs, and that in turn keeps what it needs.
         let wanted = Wanted::among(entries.keys().filter_map(|key| Some((*key, snapshot.live(key)?))));
+        let used_by = |user, manifest| wanted.by(user, manifest).into_iter().map(move |needed| (user, needed));
         let hooks = revision.hooks.iter().map(|hook| &hook.object);
         let mut users: Vec<_> = revision.sent_objects().chain(hooks).map(|it| (&it.key, &it.manifest.value)).collect();
         let is_staying = |removal: &Removal| match &removal.fate {
@@ -143,31 +191,23 @@ impl<'a> RemovalPlanner<'a> {
         };
         let staying = removals.iter().filter(|(_, removal)| is_staying(removal));
         users.extend(staying.filter_map(|(key, _)| Some((*key, snapshot.live(key)?))));
-        while let Some((user, manifest)) = users.pop().filter(|_| !entries.is_empty()) {
-            for key in wanted.by(user, manifest) {
-                if removals[key].deletes() {
-                    removals.insert(key, plan(key, Some(user)));
-                    users.extend(snapshot.live(key).map(|live| (key, live)));
-                }
+        let mut used = used_by_held_pods(snapshot, revision, &wanted);
+        used.extend(
+            users.into_iter().filter(|_| !entries.is_empty()).flat_map(|(user, manifest)| used_by(user, manifest)),
+        );
+        while let Some((user, key)) = used.pop() {
+            if removals.get(key).is_some_and(Removal::deletes) {
+                removals.insert(key, plan(key, Some(user)));
+                used.extend(snapshot.live(key).into_iter().flat_map(|live| used_by(key, live)));
             }
         }
 
         let mut removals: Vec<_> = removals.into_values().collect();
         // A hook that a transform has renamed, or that only Helm ran, was never shown and has not left.
         removals.retain(|it| !it.is_hook || it.listed_as().is_none() || self.rendered.contains_key(&it.key));
-        let is_ordinary = |removal: &Removal| removal.deletes() && !removal.is_hook;
-        let has_pods = |it: &Removal| it.place.1 == Group::Workloads && matches!(it.key.group.as_str(), "" | "apps");
-        if removals.iter().any(|removal| is_ordinary(removal) && has_pods(removal)) {
-            let early = removals.iter_mut().filter(|it| is_ordinary(it) && it.place.1 >= Group::Workloads);
-            early.for_each(|removal| removal.moment = Moment::BeforeWorkloads);
-        }
-        // An autoscaler would undo the count that its workload is about to get.
-        let is_scaler = |removal: &Removal| removal.before.as_deref().and_then(replicas::target).is_some();
-        removals
-            .iter_mut()
-            .filter(|it| is_ordinary(it) && is_scaler(it))
-            .for_each(|it| it.moment = Moment::BeforeWorkloads);
-        removals
+        let unlisted = |it: &Removal| [self.instances(it), self.orphans(&it.key, entries[&it.key])].concat();
+        let unlisted: Vec<_> = removals.iter().flat_map(unlisted).collect();
+        [removals, unlisted].concat()
     }
 
     /// The objects of `removals` that stay listed, as they were last rendered.
@@ -180,29 +220,22 @@ impl<'a> RemovalPlanner<'a> {
     }
 }
 
-/// The removal of an object that a program has declared on its own, and now destroys.
-pub fn plan_standalone(object: &Object, live: Live, rules: &ChangeRules, dependents: &Dependents) -> Removal {
-    let key = &object.key;
-    // A CRD that was asked for by name needs no further consent.
-    let consent = if key.is_crd() { &Consent::all() } else { &rules.consent };
-    let policy = Policy { consent, dependents, release: None, is_own_claim: &|_| false };
-    let candidate =
-        Candidate { key, live: &live, holder: rules.claimant.holder(&live), entry: None, guard: Guard::None };
-    let fate = match reason_to_keep(policy, &candidate, Cause::Destroyed) {
-        Some(reason) => Fate::Keep { reason, is_news: true },
-        None => Fate::Delete { claims: dependents.claims_lost_with(key, &live) },
-    };
-    Removal {
-        key: key.clone(),
-        public_key: object.public_key(&rules.digest_key),
-        api_version: object.api_version().into(),
-        before: Some(live),
-        fate,
-        moment: Moment::AfterObjects,
-        place: (object.wave, object.group),
-        is_hook: false,
-        is_in_helms_record: false,
-        is_in_engine_state: true,
+/// Makes the run delete nothing that the engine's state protects or retains, whatever the record says.
+pub fn respect_state(removals: &mut [Removal], guards: &[(Selector, Guard)]) {
+    let guard = |key: &Key| guards.iter().filter(|(selector, _)| selector.matches(key)).map(|(_, guard)| *guard).max();
+    let guarded_crds: Vec<_> = removals.iter().filter(|it| it.key.is_crd() && guard(&it.key).is_some()).collect();
+    let guarded_groups: HashSet<_> =
+        guarded_crds.iter().filter_map(|crd| Some(crd.key.name.split_once('.')?.1.to_owned())).collect();
+    for removal in removals.iter_mut().filter(|removal| removal.deletes()) {
+        match guard(&removal.key).filter(|_| removal.is_in_engine_state) {
+            Some(Guard::Retain) => removal.fate = Fate::Keep { reason: KeepReason::Retained, is_news: true },
+            // Keeping it would register it again, and that would take its protection away.
+            Some(Guard::Protect) => removal.by = Deleter::Engine,
+            _ if !removal.is_in_engine_state && guarded_groups.contains(&removal.key.group) => {
+                removal.by = Deleter::Engine
+            }
+            _ => {}
+        }
     }
 }
 

@@ -20,7 +20,13 @@ fn targets<'a>(scalers: impl Iterator<Item = &'a Value>) -> HashSet<Target<'a>> 
     scalers.filter_map(target).collect()
 }
 
-/// The scaling of each object of `revision` that has a count of replicas in the cluster.
+/// Whether the object has a count of replicas, in the cluster or saved by an interrupted run.
+pub fn has_count(snapshot: &Snapshot, key: &Key) -> bool {
+    snapshot.live(key).is_some_and(|live| live.pointer(replicas::POINTER).is_some())
+        || snapshot.entry(key).is_some_and(|entry| entry.replicas.is_some())
+}
+
+/// The scaling of each object of `revision` that has a count of replicas.
 pub fn plan_scaling(
     snapshot: &Snapshot,
     revision: &Revision,
@@ -49,14 +55,16 @@ pub fn plan_scaling(
     let mut earlier_counts: HashMap<&Key, Vec<&Value>> = HashMap::new();
     counts.into_iter().for_each(|(key, count)| earlier_counts.entry(key).or_default().push(count));
 
-    let scalable = revision
-        .sent_objects()
-        .filter(|it| snapshot.live(&it.key).is_some_and(|live| live.pointer(replicas::POINTER).is_some()));
+    let scalable = revision.sent_objects().filter(|object| has_count(snapshot, &object.key));
     let scaling = scalable.map(|object| {
         let (key, written) = (&object.key, object.manifest.value.pointer(replicas::POINTER));
         let target = (key.namespace.as_str(), key.kind.as_str(), key.name.as_str());
-        let is_new_count =
-            written.is_some_and(|count| earlier_counts.get(key).is_some_and(|all| all.iter().any(|it| *it != count)));
+        let earlier = earlier_counts.get(key).map_or(&[][..], Vec::as_slice);
+        let is_new_count = match written {
+            Some(count) => earlier.iter().any(|it| *it != count),
+            // A count that leaves the chart goes back to the default, unless someone has set another since.
+            None => snapshot.live(key).is_some_and(|live| earlier.contains(&&live["spec"]["replicas"])),
+        };
         let scaling = match snapshot.scalers.contains_key(&key.namespace) {
             _ if autoscaled.contains(&target) => Scaling::Autoscaled,
             _ if were_autoscaled.contains(&target) => Scaling::Reset,

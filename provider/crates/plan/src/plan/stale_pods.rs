@@ -3,22 +3,23 @@
 use std::collections::BTreeSet;
 
 use davit_readiness::is_pod_ready;
-use serde::Serialize;
 use serde_json::Value;
 
-use crate::model::key::{is_terminating, items, text, uid};
+use crate::model::keep::Guard;
+use crate::model::key::{Key, is_terminating, items, text};
+use crate::model::ownership::Holder;
 use crate::model::snapshot::Live;
+use crate::plan::deletion::{Candidate, Cause, Permit, Policy, Target, decide};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct StalePod {
     pub name: String,
-    pub uid: String,
     pub reason: Staleness,
-    /// Whether the set's update strategy leaves this pod to the user, so that the run does too.
-    pub is_held: bool,
+    /// `None` if the set's update strategy leaves this pod to the user, so that the run does too.
+    pub permit: Option<Permit>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Staleness {
     /// It is unready on an earlier revision, and a rollout waits for it to turn ready first.
     Stuck,
@@ -45,8 +46,12 @@ fn claim_templates(set: &Value) -> BTreeSet<&str> {
 /// Whether the pods of `live` have to be read to plan its change.
 pub fn may_have_stale_pods(manifest: &Value, live: &Value) -> bool {
     let count = |name: &str| live["status"][name].as_i64().unwrap_or(0);
-    count("readyReplicas") < count("replicas")
-        || text(manifest, "/spec/serviceName") != text(live, "/spec/serviceName")
+    count("readyReplicas") < count("replicas") || changes_pod_identity(manifest, live)
+}
+
+/// Whether the set's pods get another DNS name or other claims, which no rollout gives them.
+pub fn changes_pod_identity(manifest: &Value, live: &Value) -> bool {
+    text(manifest, "/spec/serviceName") != text(live, "/spec/serviceName")
         || claim_templates(manifest) != claim_templates(live)
 }
 
@@ -55,22 +60,48 @@ pub fn is_of_earlier_revision(pod: &Value, set: &Value) -> bool {
     pod["metadata"]["labels"]["controller-revision-hash"] != set["status"]["updateRevision"]
 }
 
+/// The number at the end of `name`, if that is the name of one of the set's pods.
+pub fn ordinal(set: &Value, name: &str) -> Option<u64> {
+    name.strip_prefix(text(set, "/metadata/name"))?.strip_prefix('-')?.parse().ok()
+}
+
+/// Whether the workload leaves some of its pods on an earlier template for as long as the user likes.
+pub fn holds_pods_back(workload: &Value) -> bool {
+    let (spec, strategy) = (&workload["spec"], &workload["spec"]["updateStrategy"]);
+    spec["paused"] == true
+        || strategy["type"] == "OnDelete"
+        || strategy["rollingUpdate"]["partition"].as_u64() > Some(0)
+}
+
+/// Whether the workload leaves its pod of this name as it is.
+pub fn is_held(workload: &Value, name: &str) -> bool {
+    let (spec, strategy) = (&workload["spec"], &workload["spec"]["updateStrategy"]);
+    let first_updated =
+        spec["ordinals"]["start"].as_u64().unwrap_or(0) + strategy["rollingUpdate"]["partition"].as_u64().unwrap_or(0);
+    spec["paused"] == true
+        || strategy["type"] == "OnDelete"
+        || ordinal(workload, name).is_some_and(|it| it < first_updated)
+}
+
+/// A run that may write to a set may replace its pods. Their claims are the set's, and stay.
+fn permit(pod: &Value) -> Option<Permit> {
+    let (consent, dependents) = Default::default();
+    let policy = Policy { consent: &consent, dependents: &dependents, release: None, may_go_along: &|_| false };
+    let (key, holder, target) = (&Key::of(pod), Holder::Us, Target::Examined);
+    decide(policy, &Candidate { key, live: pod, holder, entry: None, guard: Guard::None, target }, Cause::StalePod).ok()
+}
+
 /// The stale ones among `pods`, in the order of their ordinals, which is the order in which the controller mends them.
 ///
 /// `live` is the set as it is, and `is_template_new` says whether the run changes its pod template.
 pub fn stale_pods(manifest: &Value, live: Option<&Value>, pods: &[Live], is_template_new: bool) -> Vec<StalePod> {
-    let strategy = &manifest["spec"]["updateStrategy"];
     let first = manifest["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
     let end = manifest["spec"]["replicas"].as_u64().map(|replicas| first + replicas);
     let mut stale = Vec::new();
     for pod in pods.iter().filter(|pod| !is_terminating(pod)) {
         let name = text(pod, "/metadata/name");
-        let ordinal = name
-            .strip_prefix(text(manifest, "/metadata/name"))
-            .and_then(|it| it.strip_prefix('-')?.parse::<u64>().ok());
-        let Some(ordinal) = ordinal else { continue };
-        let is_held = strategy["type"] == "OnDelete"
-            || ordinal < first + strategy["rollingUpdate"]["partition"].as_u64().unwrap_or(0);
+        let Some(ordinal) = ordinal(manifest, name) else { continue };
+        let is_held = is_held(manifest, name);
         let has_claim = |template: &&str| {
             let claim = format!("{template}-{name}");
             items(pod, "/spec/volumes").iter().any(|volume| volume["persistentVolumeClaim"]["claimName"] == claim)
@@ -86,7 +117,7 @@ pub fn stale_pods(manifest: &Value, live: Option<&Value>, pods: &[Live], is_temp
             _ if text(pod, "/spec/subdomain") != text(manifest, "/spec/serviceName") => Staleness::OtherService,
             _ => continue,
         };
-        stale.push((ordinal, StalePod { name: name.into(), uid: uid(pod).into(), reason, is_held }));
+        stale.push((ordinal, StalePod { name: name.into(), reason, permit: permit(pod).filter(|_| !is_held) }));
     }
     stale.sort_by_key(|(ordinal, _)| *ordinal);
     stale.into_iter().map(|(_, pod)| pod).collect()
@@ -94,13 +125,16 @@ pub fn stale_pods(manifest: &Value, live: Option<&Value>, pods: &[Live], is_temp
 
 /// One line for each reason among the stale pods of the set that is called `title`.
 pub fn describe(title: &str, stale: &[StalePod]) -> Vec<String> {
-    let groups = stale.chunk_by(|one, next| (one.reason, one.is_held) == (next.reason, next.is_held));
+    let groups = stale.chunk_by(|one, next| (one.reason, one.permit.is_none()) == (next.reason, next.permit.is_none()));
     let line = |group: &[StalePod]| {
         // A pod's name holds that of its set, which may derive from a secret.
         let ordinals: Vec<_> = group.iter().filter_map(|pod| pod.name.rsplit('-').next()).collect();
         let (pods, reason) = (if group.len() == 1 { "pod" } else { "pods" }, group[0].reason.describe());
-        let fate =
-            if group[0].is_held { "is left to you by the update strategy, though" } else { "will be replaced, being" };
+        let fate = if group[0].permit.is_none() {
+            "is left to you by the update strategy, though"
+        } else {
+            "will be replaced, being"
+        };
         format!("{title}: {pods} {} {fate} {reason}", ordinals.join(", "))
     };
     groups.map(line).collect()
@@ -142,7 +176,7 @@ mod tests {
             let manifest = json!({"metadata": {"name": "db"}, "spec": spec});
             let stale = stale_pods(&manifest, Some(&live), &[pod("db-1"), pod("db-other-1")], is_template_new);
             assert_eq!(
-                Vec::from_iter(stale.iter().map(|pod| (pod.reason, pod.is_held))),
+                Vec::from_iter(stale.iter().map(|pod| (pod.reason, pod.permit.is_none()))),
                 Vec::from_iter(expected),
                 "{spec}"
             );

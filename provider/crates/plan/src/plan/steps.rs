@@ -1,21 +1,29 @@
-//! A plan as data: one graph of all that a run does. Both engines follow it.
+//! A plan as data: all that a run does, as steps in order. One executor carries it out for every engine.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
 
 use davit_chart::Event;
+use davit_readiness::Rule;
 use davit_schema::PostHooks;
-use serde::Serialize;
 
-use crate::model::action::{Action, Change};
+use crate::model::action::Action;
+use crate::model::error::Result;
+use crate::model::exports::Export;
 use crate::model::hook::Slot;
-use crate::model::keep::KeepReason;
+use crate::model::keep::{Guard, KeepReason};
 use crate::model::key::{Key, ReleaseId};
 use crate::model::kinds::Group;
 use crate::model::object::Object;
+use crate::model::record::{Entry, Settings};
 use crate::model::revision::Revision;
+use crate::model::rules::{Outside, Wait};
 use crate::model::snapshot::Live;
-use crate::plan::change::Terms;
+use crate::plan::change::{ApplyOptions, Change, ChangeRules, Replacement};
+use crate::plan::deletion::Permit;
 
-/// Its serialized form holds secrets, as the record does. Its `Debug` form hides them.
-#[derive(Clone, Debug, Serialize)]
+/// An install, an upgrade, a repair, a rollback or a destroy, of a release or of one object.
+#[derive(Clone, Default)]
 pub struct Plan {
     pub release: ReleaseId,
     pub action: Action,
@@ -23,63 +31,191 @@ pub struct Plan {
     pub revision: Revision,
     /// Whether something unknown decides which objects or fields there are. Then any object may change.
     pub is_shape_unknown: bool,
+    pub rules: ChangeRules,
+    pub settings: Settings,
+    pub opening: Opening,
     /// What happens to each of the revision's objects, in their order.
     pub objects: Vec<ObjectChange>,
-    /// The applies and hooks, in order.
-    pub phases: Vec<Phase>,
+    /// In the order in which they run.
+    pub hooks: Vec<HookTurn>,
+    /// The Jobs and Pods of earlier runs' hooks that have not ended.
+    pub unfinished_hooks: Vec<Live>,
     /// What happens to each object that the release has and is not to have.
     pub removals: Vec<Removal>,
+    /// The objects outside the chart that are awaited.
+    pub outside: Vec<Outside>,
+    pub exports: Vec<Export>,
+    /// When post hooks start, where neither a hook nor an object says otherwise.
+    pub post_hooks: PostHooks,
+    /// The names of the admission webhooks that the release itself serves.
+    pub own_webhooks: HashSet<String>,
+    /// The steps, which refer to the lists above by index.
+    pub stages: Vec<Stage>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// Steps that start once the stage before has ended. Pulumi stores the name, so it must stay as it is.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    pub name: String,
+    /// The steps of one round run side by side, once those of the round before have ended.
+    pub rounds: Vec<Vec<Step>>,
+}
+
+/// A step's place in its plan. A step can start once those of all earlier rounds have ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StepId {
+    pub stage: usize,
+    pub round: usize,
+    pub place: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub id: StepId,
+    pub op: Op,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Op {
+    /// Waits for the release's namespace, or creates it.
+    EnsureNamespace,
+    /// Takes the lock, and writes all that the run may do to the record.
+    Open,
+    /// Waits until no container of an unfinished hook runs.
+    AwaitUnfinishedHooks,
+    Hook(usize),
+    /// Deletes those of the event's hooks that ask for it.
+    EndHooks(Event),
+    /// Finds the unchanged objects that a hook has changed, so that they are applied again.
+    Recheck,
+    /// Has the server try an object, before anything is deleted to make room for it.
+    Try {
+        object: usize,
+        /// Whether all that the object needs has been applied by now.
+        is_next: bool,
+    },
+    Apply {
+        object: usize,
+        /// An object of the round before that this one needs.
+        after: Option<usize>,
+    },
+    /// Replaces the stale pods of a StatefulSet.
+    ReplacePods(usize),
+    /// Waits for the objects up to this wave and group.
+    Await {
+        up_to: (u32, Group),
+        until: Until,
+    },
+    /// Waits for the objects outside the chart, and for the exported fields.
+    AwaitOutside,
+    Delete {
+        removal: usize,
+        /// Whether the old pods may need the object for as long as the new ones are not ready.
+        needs_ready: bool,
+    },
+    /// Compares the live objects with the plan.
+    Verify,
+    /// Writes the outcome to the record.
+    Commit,
+    /// Notes that a destroy has passed its pre-delete hooks.
+    MarkDeleting,
+    /// Notes that a destroy has come to its post-delete hooks.
+    MarkEmptied,
+    /// Deletes the record, or the release's own namespace and the record with it.
+    Erase {
+        namespace: Option<usize>,
+    },
+    /// The last step of each stage. It does nothing itself.
+    End,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Until {
+    Ready,
+    /// The post hook at this index may start, which may be before the objects are ready.
+    HookMayStart(usize),
+}
+
+/// What [`Op::EnsureNamespace`] and [`Op::Open`] know of the release as the plan found it.
+#[derive(Clone, Default)]
+pub struct Opening {
+    /// The namespace to create if it is missing.
+    pub namespace: Option<serde_json::Value>,
+    /// The owner on record, if there is a record.
+    pub owner: Option<String>,
+    /// Whether the run starts its hooks afresh. Otherwise it carries on with those of the stored attempt.
+    pub is_new_attempt: bool,
+    /// Whether the record does not hold the plan's revision yet.
+    pub stores_revision: bool,
+    /// Whether earlier runs may have left revisions behind that nothing points to.
+    pub has_spare_revisions: bool,
+    pub is_uninstalled: bool,
+    pub has_helm_moved: bool,
+    /// What Helm has added to the release.
+    pub inherited: BTreeMap<Key, Entry>,
+    /// The options with which the engine holds each object from now on. `None` if it holds no single objects.
+    pub guards: Option<BTreeMap<Key, Guard>>,
+}
+
+#[derive(Clone, Debug)]
 pub struct ObjectChange {
     pub before: Option<Live>,
     pub change: Change,
-    pub terms: Terms,
+    pub options: ApplyOptions,
+    pub wait: Wait,
+    /// Whether the run waits for the object even if it does not apply it.
+    pub is_always_awaited: bool,
+    /// Whether the run installs both the object's kind and a workload, which may be its operator.
+    pub is_operator_new: bool,
+    /// Whether the object's pods answer for one of [`Plan::own_webhooks`].
+    pub serves_webhook: bool,
+    /// What happens in place of `change` if the engine asks for a replacement.
+    pub on_request: Option<Result<Box<Replacement>>>,
     /// Why a rollback leaves the object, or a part of it, as the failed upgrade has made it.
     pub unrestored: Option<String>,
 }
 
-/// Steps that may start once the phase before has been passed.
-#[derive(Clone, Debug, Serialize)]
-pub struct Phase {
-    /// Stays the same from one revision to the next.
-    pub name: String,
-    pub work: Work,
+impl ObjectChange {
+    pub fn new(before: Option<Live>, change: Change, options: ApplyOptions, wait: Wait) -> Self {
+        let (is_always_awaited, is_operator_new, serves_webhook, on_request, unrestored) = Default::default();
+        Self {
+            before,
+            change,
+            options,
+            wait,
+            is_always_awaited,
+            is_operator_new,
+            serves_webhook,
+            on_request,
+            unrestored,
+        }
+    }
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub enum Work {
-    /// Applied side by side.
-    Objects { steps: Vec<ObjectStep>, wave: u32, group: Group, ends_wave: bool },
-    /// Run one after another.
-    Hooks { steps: Vec<HookStep>, slot: Slot, event: Event },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct ObjectStep {
-    /// Into the revision's objects.
-    pub index: usize,
-    /// An object of the same phase that goes first. That one has no such object itself.
-    pub after: Option<usize>,
-}
-
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct HookStep {
+/// One hook at one event.
+#[derive(Clone, Debug)]
+pub struct HookTurn {
     /// Into the revision's hooks.
     pub index: usize,
+    pub slot: Slot,
+    pub event: Event,
     /// False for a hook that ran in an earlier revision and is only listed.
     pub is_due: bool,
+    /// Whether it is due, and has not run in the attempt that this run resumes.
+    pub is_pending: bool,
     pub before: Option<Live>,
+    pub is_in_helms_record: bool,
     pub start: HookStart,
-    /// Whether an object of the hook's name is deleted first. Otherwise the hook is applied over it.
-    pub is_renewed: bool,
-    pub is_deleted_on_success: bool,
-    pub is_deleted_on_failure: bool,
+    /// The user's tests for it. Without any, only Jobs, Pods and CRDs are awaited.
+    pub rule: Option<Rule>,
+    /// Deletes an object of the hook's name first. Without it, the hook is applied over that.
+    pub renews: Option<Permit>,
+    pub cleans_on_success: Option<Permit>,
+    pub cleans_on_failure: Option<Permit>,
 }
 
 /// When a post hook may start.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct HookStart {
     /// The hook's own choice, which outranks those of the objects and of the chart.
     pub mode: Option<PostHooks>,
@@ -87,28 +223,25 @@ pub struct HookStart {
     pub on_stall: bool,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Removal {
     pub key: Key,
     /// The key without a name that derives from a secret.
     pub public_key: Key,
-    pub api_version: String,
     /// `None` for an object that is gone, and for one that a delete hook has yet to make.
     pub before: Option<Live>,
     pub fate: Fate,
-    pub moment: Moment,
-    /// Removals of one moment go in the reverse of this order, each place gone before the next.
+    /// Deletions go in the reverse of this order, each place gone before the next.
     pub place: (u32, Group),
     pub is_hook: bool,
-    pub is_in_helms_record: bool,
-    /// Whether the engine holds the object as a resource, and will ask for its deletion itself.
+    /// Whether the engine holds the object as a resource, and will ask for its deletion.
     pub is_in_engine_state: bool,
+    pub by: Deleter,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Fate {
-    /// With the claims that go with the object.
-    Delete { claims: Vec<Key> },
+    Delete(Permit),
     Keep {
         reason: KeepReason,
         /// Whether no earlier run has said so.
@@ -118,27 +251,27 @@ pub enum Fate {
     Gone,
 }
 
-/// Where among the phases a deletion has its turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Moment {
-    /// Before the workloads are applied or deleted: an old one may hold a port or a volume that its successor needs,
-    /// and a custom resource or a webhook may need one to serve it.
-    BeforeWorkloads,
-    /// Once the new objects are ready. In a destroy, between the pre-delete and the post-delete hooks.
-    AfterObjects,
-    /// After the post-delete hooks, which may need it.
-    AfterHooks,
-    /// Last of all, as the namespace takes the record with it.
-    WithRecord,
+/// On whose word a deletion is carried out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deleter {
+    Run,
+    /// The engine may protect or retain the object, so it goes only if the engine asks.
+    Engine,
+    /// The engine asks for it in its own order. If it has not done so by the end, the run deletes it.
+    EngineOrRun,
 }
 
 impl Removal {
+    pub fn permit(&self) -> Option<&Permit> {
+        if let Fate::Delete(permit) = &self.fate { Some(permit) } else { None }
+    }
+
     pub fn deletes(&self) -> bool {
-        matches!(self.fate, Fate::Delete { .. })
+        self.permit().is_some()
     }
 
     pub fn deletes_data(&self) -> bool {
-        matches!(&self.fate, Fate::Delete { claims } if !claims.is_empty() || self.key.holds_data())
+        self.permit().is_some_and(Permit::loses_data)
     }
 
     /// Why the object stays in the release's inventory, if it does.
@@ -150,42 +283,42 @@ impl Removal {
     }
 }
 
-impl Phase {
-    pub fn due_hooks(&self) -> impl Iterator<Item = (Event, &HookStep)> {
-        let hooks = match &self.work {
-            Work::Hooks { steps, event, .. } => {
-                Some(steps.iter().filter(|step| step.is_due).map(|step| (*event, step)))
-            }
-            Work::Objects { .. } => None,
-        };
-        hooks.into_iter().flatten()
-    }
-
-    pub fn holds_post_hooks(&self) -> bool {
-        matches!(self.work, Work::Hooks { slot: Slot::Post, .. })
-    }
-
-    /// Whether passing the phase takes more than its steps having run.
-    pub fn has_gate(&self) -> bool {
-        match &self.work {
-            Work::Objects { ends_wave, .. } => *ends_wave,
-            Work::Hooks { steps, .. } => steps.iter().any(|step| step.is_due),
-        }
+impl Stage {
+    pub fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        self.rounds.iter().flatten()
     }
 }
 
 impl Plan {
-    /// The hooks that the run starts, in order.
-    pub fn due_hooks(&self) -> impl Iterator<Item = (Event, &HookStep)> {
-        self.phases.iter().flat_map(Phase::due_hooks)
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.stages.iter().flat_map(Stage::steps)
     }
 
-    pub fn hooks_at(&self, event: Event) -> Vec<&HookStep> {
-        self.due_hooks().filter(|(at, _)| *at == event).map(|(_, step)| step).collect()
+    pub fn op(&self, id: StepId) -> Op {
+        self.stages[id.stage].rounds[id.round][id.place].op
     }
 
-    pub fn hook_object(&self, step: &HookStep) -> &Object {
-        &self.revision.hooks[step.index].object
+    /// The object at `index`, as it goes to the cluster.
+    pub fn object(&self, index: usize) -> &Object {
+        self.revision.as_sent(&self.revision.objects[index])
+    }
+
+    pub fn hook_object(&self, turn: &HookTurn) -> &Object {
+        self.revision.hook_as_sent(turn.slot, turn.index)
+    }
+
+    /// The hooks that are due, in order.
+    pub fn due_hooks(&self) -> impl Iterator<Item = &HookTurn> {
+        self.hooks.iter().filter(|turn| turn.is_due)
+    }
+
+    pub fn hooks_at(&self, event: Event) -> Vec<&HookTurn> {
+        self.due_hooks().filter(|turn| turn.event == event).collect()
+    }
+
+    /// Whether a hook that can do anything to the cluster has its turn before the objects.
+    pub fn has_acting_pre_hook(&self) -> bool {
+        self.hooks.iter().any(|turn| turn.slot == Slot::Pre && turn.is_pending && self.hook_object(turn).key.runs())
     }
 
     /// Whether the run changes any object or runs any hook.
@@ -193,5 +326,30 @@ impl Plan {
         self.action != Action::Keep
             || self.objects.iter().any(|object| object.change.writes())
             || self.removals.iter().any(Removal::deletes)
+    }
+
+    /// Whether the run waits for something that it does not apply.
+    pub fn awaits_unchanged(&self) -> bool {
+        !self.outside.is_empty() || self.objects.iter().any(|object| object.is_always_awaited)
+    }
+
+    /// Every permit of the plan that is for an object which exists.
+    pub fn permits(&self) -> impl Iterator<Item = &Permit> {
+        let removed = self.removals.iter().filter(|it| it.before.is_some()).filter_map(Removal::permit);
+        let replaced = self.objects.iter().filter_map(|object| Some(&object.change.replacement()?.permit));
+        let pods = self.objects.iter().flat_map(|object| &object.options.stale_pods).flat_map(|pod| &pod.permit);
+        let hooks = self.due_hooks().filter(|turn| turn.before.is_some());
+        let hooks = hooks.flat_map(|turn| [&turn.renews, &turn.cleans_on_success, &turn.cleans_on_failure]).flatten();
+        removed.chain(replaced).chain(pods).chain(hooks)
+    }
+}
+
+// The other fields hold secrets.
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("Plan");
+        shown.field("action", &self.action).field("revision", &self.revision).field("objects", &self.objects);
+        shown.field("hooks", &self.hooks).field("removals", &self.removals).field("stages", &self.stages);
+        shown.finish_non_exhaustive()
     }
 }

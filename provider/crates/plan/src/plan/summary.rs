@@ -11,7 +11,7 @@ use davit_schema::ChartChanges;
 use serde_json::Value;
 
 use self::edits::{Edit, edits};
-use crate::model::action::{Action, Change};
+use crate::model::action::Action;
 use crate::model::drift::{differences, overlay};
 use crate::model::key::{Key, text};
 use crate::model::masking::Masker;
@@ -22,6 +22,7 @@ use crate::model::revision::Revision;
 use crate::model::selector::path_text;
 use crate::model::snapshot::Snapshot;
 use crate::model::{digest, foreign};
+use crate::plan::change::Change;
 use crate::plan::steps::{Fate, ObjectChange, Plan};
 
 /// All keys are the public ones, and all texts are masked.
@@ -69,19 +70,19 @@ impl Summary {
         for removal in plan.removals.iter().filter(|removal| removal.before.is_some()) {
             let key = removal.public_key.clone();
             match &removal.fate {
-                Fate::Delete { claims } if key.holds_data() || !claims.is_empty() => {
+                Fate::Delete(permit) if permit.loses_data() => {
                     summary.losses.push(format!("delete {} with its data", key.title()));
                     summary.deleted.push(key);
                 }
                 // The finished Job of an earlier hook is nothing to review.
-                Fate::Delete { .. } if !(removal.is_hook && key.runs()) => summary.deleted.push(key),
+                Fate::Delete(_) if !(removal.is_hook && key.runs()) => summary.deleted.push(key),
                 Fate::Keep { is_news: true, .. } => summary.kept.push(key),
                 _ => {}
             }
         }
         let hooks = plan
             .due_hooks()
-            .map(|(event, step)| (event.to_string(), plan.hook_object(step).public_key(&snapshot.digest_key)));
+            .map(|turn| (turn.event.to_string(), plan.hook_object(turn).public_key(&snapshot.digest_key)));
         summary.hooks = hooks.collect();
         summary
     }
@@ -122,7 +123,7 @@ impl Summary {
             && (before.real["spec"]["template"] != manifest.value["spec"]["template"]
                 || before.real["spec"]["selector"] != manifest.value["spec"]["selector"]
                 || manifest.within("/spec/template").has(Marks::UNKNOWN));
-        let mut stale = planned.terms.stale_pods.iter().filter(|pod| !pod.is_held).peekable();
+        let mut stale = planned.options.stale_pods.iter().filter(|pod| pod.permit.is_some()).peekable();
         if is_rolled || (stale.peek().is_some() && planned.change.replacement().is_some()) {
             self.restarted.push(key.clone());
         } else if stale.peek().is_some() {

@@ -6,6 +6,7 @@
 use crate::model::key::Key;
 use crate::model::kinds::Group;
 use crate::model::snapshot::Snapshot;
+use crate::plan::stages::lay_out;
 use crate::plan::steps::Plan;
 
 /// Why nothing may be deleted. An older object may be in use, and may by now need the new ones.
@@ -23,4 +24,5 @@ pub fn reason_not_to_undo(before: &Snapshot) -> Option<&'static str> {
 
 pub fn spare_older_objects(plan: &mut Plan, before: &Snapshot) {
     plan.removals.retain(|removal| !removal.deletes() || before.live(&removal.key).is_none());
+    plan.stages = lay_out(plan);
 }

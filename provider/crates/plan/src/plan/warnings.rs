@@ -1,12 +1,13 @@
 //! What a reviewer has to know about a plan beyond its diff.
 
-use crate::model::action::{Action, Change};
+use crate::model::action::Action;
 use crate::model::input::Input;
 use crate::model::keep::KeepReason;
 use crate::model::key::Key;
 use crate::model::managers;
 use crate::model::replicas::{self, Scaling};
 use crate::model::snapshot::Snapshot;
+use crate::plan::change::Change;
 use crate::plan::stale_pods;
 use crate::plan::steps::{Fate, Plan, Removal};
 
@@ -19,17 +20,17 @@ pub fn warnings(plan: &Plan, snapshot: &Snapshot) -> Vec<String> {
             (Change::Replace(replacement), Some(_)) => {
                 lines.push(format!("{} will be replaced: {}", title(), replacement.reason));
             }
-            (Change::Foreign, Some(live)) if matches!(plan.action, Action::Install | Action::Upgrade) => {
+            (Change::LeftAlone, Some(live)) if matches!(plan.action, Action::Install | Action::Upgrade) => {
                 let holder = snapshot.claimant().holder(live);
                 lines.push(format!("{} is left alone, as it belongs to {}", title(), holder.describe()));
             }
             _ => {}
         }
         lines.extend(planned.unrestored.iter().map(|reason| format!("{} was not restored: {reason}", title())));
-        if !planned.terms.stale_pods.is_empty() {
-            lines.extend(stale_pods::describe(&title(), &planned.terms.stale_pods));
+        if !planned.options.stale_pods.is_empty() {
+            lines.extend(stale_pods::describe(&title(), &planned.options.stale_pods));
         }
-        let (manifest, scaling) = (&object.manifest.value, planned.terms.tolerance.scaling);
+        let (manifest, scaling) = (&object.manifest.value, planned.options.tolerance.scaling);
         if let Some(live) = planned
             .before
             .as_ref()
@@ -42,11 +43,9 @@ pub fn warnings(plan: &Plan, snapshot: &Snapshot) -> Vec<String> {
             );
         }
     }
-    for (event, step) in plan.due_hooks().filter(|(_, step)| step.is_renewed) {
-        let object = plan.hook_object(step);
-        let holds_data = |live: &_| object.key.holds_data() || !snapshot.dependents.claims_of(live).is_empty();
-        if step.before.as_deref().is_some_and(holds_data) {
-            let title = object.public_key(&snapshot.digest_key).title();
+    for turn in plan.due_hooks().filter(|turn| turn.before.is_some()) {
+        if turn.renews.as_ref().is_some_and(|permit| permit.loses_data()) {
+            let (title, event) = (plan.hook_object(turn).public_key(&snapshot.digest_key).title(), turn.event);
             lines.push(format!("{title} will be deleted with its data, by the delete policy of its {event} hook"));
         }
     }
@@ -58,11 +57,11 @@ fn about_removal(removal: &Removal, action: Action) -> Option<String> {
     let title = public_key.title();
     match fate {
         _ if before.is_none() => None,
-        Fate::Delete { claims } if !claims.is_empty() => {
-            let claims: Vec<_> = claims.iter().map(Key::title).collect();
+        Fate::Delete(permit) if !permit.claims().is_empty() => {
+            let claims: Vec<_> = permit.claims().iter().map(Key::title).collect();
             Some(format!("{title} will be deleted, and with it {}", claims.join(", ")))
         }
-        Fate::Delete { .. } if key.holds_data() => Some(format!("{title} will be deleted with its data")),
+        Fate::Delete(_) if key.holds_data() => Some(format!("{title} will be deleted with its data")),
         // Every destroy leaves these, and the manual says so.
         Fate::Keep { reason: KeepReason::Crd | KeepReason::ResourcePolicy, .. } if action == Action::Destroy => None,
         Fate::Keep { reason, .. } if action == Action::Destroy => Some(format!("{title} is kept, as {reason}")),

@@ -6,7 +6,7 @@ use davit_plan::model::object::Object;
 use davit_plan::model::ownership::{CREATED, Holder};
 use davit_plan::model::record::Entry;
 use davit_plan::model::snapshot::{Dependents, Occupants};
-use davit_plan::plan::deletion::{Candidate, Cause, Consent, Policy, reason_to_keep};
+use davit_plan::plan::deletion::{self, Candidate, Cause, Consent, Policy, Target};
 use serde_json::{Value, json};
 
 use super::world::*;
@@ -21,6 +21,9 @@ fn decide(mut live: Value, cause: Cause, holder: Holder, guard: Guard) -> [Optio
     live["metadata"]["uid"] = live["metadata"]["name"].clone();
     let mut dependents = Dependents::default();
     dependents.claims.insert("owner".into(), vec![key(CLAIM, "disk")]);
+    dependents.instances.insert(key(CRD, "a"), Vec::new());
+    dependents.instances.insert(key(CRD, "shared"), vec![object("Database", "theirs").into()]);
+    dependents.mounts.insert(key(CLAIM, "mounted"), "Pod shop/web".into());
     for name in ["empty", "shop"] {
         dependents.namespaces.insert(name.into(), Occupants::default());
     }
@@ -32,12 +35,10 @@ fn decide(mut live: Value, cause: Cause, holder: Holder, guard: Guard) -> [Optio
     let release = World::new().snapshot.release;
     [Consent::default(), Consent::all()].map(|consent| {
         let policy =
-            Policy { consent: &consent, dependents: &dependents, release: Some(&release), is_own_claim: &|_| false };
-        reason_to_keep(
-            policy,
-            &Candidate { key: &key, live: &live, holder: holder.clone(), entry: Some(&entry), guard },
-            cause,
-        )
+            Policy { consent: &consent, dependents: &dependents, release: Some(&release), may_go_along: &|_| false };
+        let (holder, target) = (holder.clone(), Target::Examined);
+        let candidate = Candidate { key: &key, live: &live, holder, entry: Some(&entry), guard, target };
+        deletion::decide(policy, &candidate, cause).err()
     })
 }
 
@@ -109,6 +110,17 @@ fn what_goes_only_with_consent() {
         (object("Namespace", "empty"), Cause::Destroyed, Keep::NamespaceExisted),
     ] {
         assert_eq!(decide(live.clone(), cause, Holder::Us, Guard::None), [Some(reason), None], "{live} {cause:?}");
+    }
+}
+
+#[test]
+fn consent_reaches_neither_what_is_anothers_nor_a_claim_that_could_not_go() {
+    for (live, cause, reason) in [
+        (object(CRD, "shared"), PRUNED, Keep::DefinesOthers("Database shop/theirs".into())),
+        (object(CRD, "unlisted"), Cause::Destroyed, Keep::DefinesOthers("objects that davit may not list".into())),
+        (object(CLAIM, "mounted"), REPLACED, Keep::Mounted("Pod shop/web".into())),
+    ] {
+        assert_eq!(decide(live.clone(), cause, Holder::Us, Guard::None)[1], Some(reason), "{live} {cause:?}");
     }
 }
 

@@ -1,6 +1,5 @@
 use davit_plan::model::keep::KeepReason as Keep;
 use davit_plan::model::key::ReleaseId;
-use davit_plan::plan::steps::Moment;
 use serde_json::json;
 
 use super::world::*;
@@ -54,9 +53,5 @@ fn what_delete_hooks_will_make_is_planned_for_too() {
     let hooks = [("pre-install", "ConfigMap"), ("pre-delete", "Job"), ("post-delete", "Pod")];
     let plan = World::with(&hooks.map(|(event, kind)| hook(event, object(kind, "a")))).plan_destroy();
 
-    let moments: Vec<_> = plan.removals.iter().filter(|it| it.deletes()).map(|it| (&*it.key.kind, it.moment)).collect();
-    assert_eq!(
-        moments,
-        [("ConfigMap", Moment::AfterHooks), ("Job", Moment::BeforeWorkloads), ("Pod", Moment::AfterHooks)]
-    );
+    assert_eq!(order(&plan), ["run Job", "delete Job", "run Pod", "delete Pod", "delete ConfigMap"]);
 }

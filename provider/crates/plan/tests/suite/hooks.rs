@@ -41,6 +41,10 @@ fn the_plan_says_what_each_hook_deletes() {
     for (earlier, hook, expected) in cases {
         let plan = World::with(earlier.as_slice()).plan(std::slice::from_ref(&hook));
         let step = plan.hooks_at(Event::PreUpgrade)[0];
-        assert_eq!([step.is_renewed, step.is_deleted_on_success, step.is_deleted_on_failure], expected, "{hook}");
+        assert_eq!(
+            [&step.renews, &step.cleans_on_success, &step.cleans_on_failure].map(Option::is_some),
+            expected,
+            "{hook}"
+        );
     }
 }

@@ -1,6 +1,6 @@
-use davit_plan::model::action::{Action, Change};
+use davit_plan::model::action::Action;
 use davit_plan::model::keep::KeepReason as Keep;
-use davit_plan::plan::steps::Moment;
+use davit_plan::plan::change::Change;
 use serde_json::json;
 
 use super::world::*;
@@ -64,13 +64,16 @@ fn a_rollback_keeps_the_claim_that_the_failed_upgrade_added() {
 }
 
 #[test]
-fn a_removed_workload_goes_early_and_takes_along_what_it_serves() {
-    let moments = |chart: &[_]| World::with(chart).plan(&[]).removals.iter().map(|it| it.moment).collect::<Vec<_>>();
+fn a_removed_workload_goes_early_only_for_a_successor_that_has_been_tried() {
     let [settings, custom, workload] = ["ConfigMap", "Database", "Deployment"].map(|kind| object(kind, "a"));
-    assert_eq!(moments(&[settings.clone(), custom.clone()]), [Moment::AfterObjects; 2]);
+    let world = World::with(&[settings, custom, workload]);
     assert_eq!(
-        moments(&[settings, custom, workload]),
-        [Moment::AfterObjects, Moment::BeforeWorkloads, Moment::BeforeWorkloads]
+        order(&world.plan(&[object("Service", "b")])),
+        ["apply Service", "delete Database", "delete Deployment", "delete ConfigMap"]
+    );
+    assert_eq!(
+        order(&world.plan(&[object("StatefulSet", "b")])),
+        ["try StatefulSet", "delete Database", "delete Deployment", "apply StatefulSet", "delete ConfigMap"]
     );
 }
 
@@ -80,6 +83,6 @@ fn a_plan_is_data_whose_debug_form_hides_secrets() {
     secret["data"] = json!({"password": "cGxhbnRlZA=="});
     let plan = World::with(&[secret]).plan(&[]);
 
-    assert_eq!(json!(plan)["removals"][0]["before"]["data"]["password"], "cGxhbnRlZA==");
+    assert_eq!(plan.removals[0].before.as_ref().unwrap()["data"]["password"], "cGxhbnRlZA==");
     assert!(!format!("{plan:?}").contains("cGxhbnRlZA"));
 }

@@ -1,7 +1,8 @@
-use davit_plan::model::action::{Action, Cascade};
+use davit_plan::model::action::Action;
 use davit_plan::model::error::Result;
 use davit_plan::model::object::Object;
 use davit_plan::plan::change::Immutable;
+use davit_plan::plan::deletion::Cascade;
 use davit_plan::plan::release::ObjectPlanner;
 use serde_json::{Value, json};
 
@@ -19,7 +20,7 @@ fn replace(world: &World, new: Value) -> Result<Cascade> {
     let (subject, refusal) =
         (planner.subject(&object, Default::default()), Immutable { fields: vec!["spec".into()], message: "no".into() });
     let change = planner.rules.replacement(&subject, subject.live.unwrap(), &refusal, &world.snapshot.dependents)?;
-    Ok(change.replacement().unwrap().dependents)
+    Ok(change.permit.cascade(subject.live.unwrap()))
 }
 
 #[test]

@@ -1,13 +1,12 @@
 //! What an upgrade has to do besides applying the new manifests.
 
-use davit_plan::model::action::Change;
 use davit_plan::model::object::Object;
 use davit_plan::model::replicas::Scaling;
-use davit_plan::plan::predecessors::predecessors;
-use davit_plan::plan::steps::Moment;
+use davit_plan::plan::change::Change;
+use davit_plan::plan::successors::{Shortage, predecessors};
 use serde_json::{Value, json};
 
-use super::world::{CLAIM, World, annotated, key, object, with_spec};
+use super::world::{CLAIM, World, annotated, key, object, order, with_spec};
 
 fn web(replicas: u32) -> Value {
     with_spec(object("Deployment", "web"), json!({"replicas": replicas}))
@@ -33,11 +32,11 @@ fn the_plan_knows_whether_an_autoscaler_will_be_there() {
     for (before, after, foreign, expected) in table {
         let mut world = World::with(&before);
         foreign.into_iter().for_each(|scaler| world.put(scaler));
-        let scalers = world.snapshot.live.values().filter(|live| live["kind"] == "HorizontalPodAutoscaler");
-        world.snapshot.scalers = [("shop".into(), scalers.cloned().collect())].into();
         let plan = world.plan(&after);
-        assert_eq!(plan.objects[0].terms.tolerance.scaling, expected, "{before:?} to {after:?}");
-        assert!(plan.removals.iter().all(|it| !it.deletes() || it.moment == Moment::BeforeWorkloads));
+        assert_eq!(plan.objects[0].options.tolerance.scaling, expected, "{before:?} to {after:?}");
+        let mut after_workload = order(&plan).into_iter().skip_while(|step| step != "apply Deployment");
+        let is_written = plan.objects[0].change.writes();
+        assert!(!is_written || !after_workload.any(|step| step.starts_with("delete")), "{before:?} to {after:?}");
     }
 }
 
@@ -55,14 +54,17 @@ fn only_the_holder_of_what_is_refused_goes_early() {
     let (new, plan) =
         (Object::new(service("new", 30002).into(), "t.yaml").unwrap(), world.plan(&[service("new", 30002)]));
     let table = [
-        ("provided port is already allocated", &["second"][..]),
-        ("exceeded quota: limits, requested: services=1", &["second", "first"]),
-        ("denied the request: the host is already defined in shop/first.", &["first"]),
-        ("denied the request: first add a label", &[]),
+        (Shortage::Allocation, &["second"][..]),
+        (Shortage::Quota(vec![("services".into(), 1.0)]), &["second", "first"]),
+        (Shortage::Denial("the host is already defined in shop/first.".into()), &["first"]),
+        (Shortage::Denial("first add a label".into()), &[]),
     ];
     for (refusal, expected) in table {
-        let names: Vec<_> = predecessors(&new, refusal, &plan.removals).iter().map(|it| it.key.name.as_str()).collect();
-        assert_eq!(names, expected, "{refusal}");
+        let names: Vec<_> = predecessors(&new, &refusal, &plan.removals)
+            .iter()
+            .map(|it| plan.removals[*it].key.name.as_str())
+            .collect();
+        assert_eq!(names, expected, "{refusal:?}");
     }
 }
 
@@ -73,7 +75,7 @@ fn a_rollback_restores_all_of_a_grown_claim_but_its_size() {
     world.run(&world.plan(&[claim("2Gi"), web(2)]), false);
     let plan = world.plan_rollback();
     assert!(plan.objects.iter().all(|object| object.change.writes()));
-    assert!(plan.objects[0].terms.tolerance.ignored[0].covers("/spec/resources/requests/storage"));
+    assert!(plan.objects[0].options.tolerance.ignored[0].covers("/spec/resources/requests/storage"));
     let title = key(CLAIM, "data").title();
     assert_eq!(world.warnings(&plan), [format!("{title} was not restored: a claim cannot shrink, so it stays at 2Gi")]);
 }

@@ -1,27 +1,23 @@
-//! A release in a cluster without controllers, and a run that does to it just what a plan says.
-
-use std::collections::HashSet;
-use std::sync::Arc;
+//! A release in a cluster that is a map in memory.
 
 use davit_chart::Hook;
-use davit_plan::model::action::{Action, Change};
+use davit_histories::event::Trouble;
+use davit_plan::model::action::Action;
 use davit_plan::model::digest;
 use davit_plan::model::draft::Draft;
 use davit_plan::model::error::Result;
-use davit_plan::model::history::{Head, ReleaseHistory, Stored};
+use davit_plan::model::history::ReleaseHistory;
 use davit_plan::model::keep::KeepReason;
 use davit_plan::model::key::{Key, ReleaseId, items, text, uid};
-use davit_plan::model::kinds::Group;
 use davit_plan::model::object::Object;
-use davit_plan::model::ownership::CREATED;
-use davit_plan::model::record::{Record, Settings, Status};
+use davit_plan::model::record::Record;
+use davit_plan::model::replicas;
 use davit_plan::model::revision::{HookObject, Revision};
 use davit_plan::model::snapshot::{Dependents, Occupants, Snapshot};
 use davit_plan::model::spec::{Engine, Spec};
-use davit_plan::plan::destroy::plan_destroy;
-use davit_plan::plan::inventory::{drop_removed, enter_plan};
+use davit_plan::plan::destroy::{DestroyOptions, plan_destroy};
 use davit_plan::plan::release::plan;
-use davit_plan::plan::steps::{Fate, Plan};
+use davit_plan::plan::steps::{Fate, Op, Plan};
 use davit_plan::plan::warnings::warnings;
 use serde_json::{Value, json};
 
@@ -72,6 +68,18 @@ pub fn fate(plan: &Plan, key: &Key) -> Option<Result<(), KeepReason>> {
         Fate::Keep { reason, .. } => Some(Err(reason.clone())),
         Fate::Gone => None,
     }
+}
+
+/// The deletions, applies and hooks of a plan, in its order.
+pub fn order(plan: &Plan) -> Vec<String> {
+    let line = |op| match op {
+        Op::Try { object, .. } => Some(("try", &plan.object(object).key)),
+        Op::Apply { object, .. } => Some(("apply", &plan.object(object).key)),
+        Op::Hook(turn) => Some(("run", &plan.hook_object(&plan.hooks[turn]).key)),
+        Op::Delete { removal, .. } => Some(("delete", &plan.removals[removal].key)),
+        _ => None,
+    };
+    plan.steps().filter_map(|step| line(step.op)).map(|(verb, key)| format!("{verb} {}", key.kind)).collect()
 }
 
 pub struct World {
@@ -128,7 +136,7 @@ impl World {
         &mut self.snapshot.history.stored.as_mut().unwrap().head.record
     }
 
-    fn find_dependents(&mut self) {
+    pub fn find_dependents(&mut self) {
         let mut dependents = Dependents::default();
         for key in self.snapshot.live.keys().filter(|key| key.kind == "Namespace") {
             dependents.namespaces.insert(key.name.clone(), Occupants::default());
@@ -139,7 +147,13 @@ impl World {
             }
             dependents.namespaces.entry(key.namespace.clone()).or_default().claims.push(claim.clone());
         }
-        self.snapshot.dependents = dependents;
+        let live = || self.snapshot.live.iter();
+        for (crd, _) in live().filter(|(key, _)| key.is_crd()) {
+            let instances = live().filter(|(key, _)| crd.name.split_once('.').is_some_and(|(_, it)| it == key.group));
+            dependents.instances.insert(crd.clone(), instances.map(|(_, live)| live.clone()).collect());
+        }
+        let scalers = live().filter(|(_, live)| replicas::target(live).is_some()).map(|(_, live)| live.clone());
+        (self.snapshot.scalers, self.snapshot.dependents) = ([("shop".into(), scalers.collect())].into(), dependents);
     }
 
     pub fn draft(&self, chart: &[Value]) -> Draft {
@@ -187,7 +201,7 @@ impl World {
     }
 
     pub fn plan_destroy(&self) -> Plan {
-        plan_destroy(&self.snapshot, self.snapshot.record().unwrap(), false)
+        plan_destroy(&self.snapshot, self.snapshot.record().unwrap(), DestroyOptions::default())
     }
 
     pub fn up(&mut self, chart: &[Value]) {
@@ -196,55 +210,6 @@ impl World {
 
     /// A run that does not succeed has applied everything, and deleted nothing.
     pub fn run(&mut self, plan: &Plan, succeeds: bool) {
-        let mut stored = self.snapshot.history.stored.clone().unwrap_or_else(|| {
-            let record = Record { owner: OWNER.into(), ..Record::new("key".into()) };
-            Stored { head: Head { record, resource_version: String::new() }, deployed: None, attempt: None }
-        });
-        let record = &mut stored.head.record;
-        record.settings = Settings::of(&self.spec());
-        enter_plan(record, plan, &self.snapshot);
-        for (_, step) in plan.due_hooks() {
-            let hook = plan.hook_object(step);
-            self.send(hook, step.is_renewed);
-            if step.is_deleted_on_success {
-                self.snapshot.live.remove(&hook.key);
-            }
-        }
-        for (object, planned) in plan.revision.objects.iter().zip(&plan.objects).filter(|(_, it)| it.change.writes()) {
-            let entry = record.enter(object, false);
-            entry.digest = self.send(object, matches!(planned.change, Change::Replace(_)));
-            entry.uid = self.snapshot.live(&object.key).map(|live| uid(live).into());
-        }
-        if succeeds {
-            plan.removals.iter().filter(|it| it.deletes()).for_each(|it| drop(self.snapshot.live.remove(&it.key)));
-            drop_removed(record, plan, &HashSet::new());
-        }
-        let revision = Some(Arc::new(plan.revision.clone()));
-        match (plan.action, succeeds) {
-            (Action::Keep, _) => {}
-            (Action::Rollback, _) => record.status = Status::Deployed,
-            (_, true) => (record.status, stored.deployed, stored.attempt) = (Status::Deployed, revision, None),
-            (_, false) => (record.status, stored.attempt) = (Status::Failed, revision),
-        }
-        self.snapshot.history.stored = Some(stored);
-        self.find_dependents();
-    }
-
-    fn send(&mut self, object: &Object, is_renewed: bool) -> String {
-        let digest = digest::keyed("key", &object.manifest.value);
-        let mut claimant = self.snapshot.claimant();
-        claimant.owner = OWNER.into();
-        let (mut sent, old) = (claimant.stamp(&object.manifest.value, &digest), self.snapshot.live(&object.key));
-        let old = old.filter(|_| !is_renewed);
-        if object.group == Group::Namespaces && old.is_none_or(|old| !old["metadata"]["annotations"][CREATED].is_null())
-        {
-            sent = annotated(sent, CREATED, "true");
-        }
-        sent["metadata"]["uid"] = old.map(uid).into();
-        if object.key.runs() {
-            sent["status"] = json!({"conditions": [{"type": "Complete", "status": "True"}]});
-        }
-        self.put(sent);
-        digest
+        self.execute(plan, Trouble::None, |op| succeeds || !matches!(op, Op::Delete { .. } | Op::Commit)).unwrap();
     }
 }

@@ -1,4 +1,5 @@
-//! Reads what would be deleted along with an object: the claims that hang from it, and what a namespace holds.
+//! Reads what would be deleted along with an object: the claims that hang from it, what a namespace holds, and a
+//! CRD's objects.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -6,11 +7,13 @@ use davit_cluster::Cluster;
 use davit_plan::model::error::Result;
 use davit_plan::model::key::{Key, ReleaseId, is_terminating, items, text, uid};
 use davit_plan::model::kinds::Group;
-use davit_plan::model::snapshot::{Dependents, Occupants};
+use davit_plan::model::snapshot::{Dependents, Live, Occupants};
+use davit_plan::plan::deletion::Consent;
 use serde_json::Value;
 
 use crate::live::address::Versioned;
 use crate::live::during::During;
+use crate::live::pods::read_mount;
 
 const OWNERS: &str = "/metadata/ownerReferences";
 /// Where releases are on record: the kind, a selector, and the label that holds the release's name.
@@ -20,12 +23,46 @@ const RECORDS: [(&str, &str, &str); 3] = [
     ("ConfigMap", "owner=helm,status notin (superseded,uninstalled)", "name"),
 ];
 
-/// The dependents of the objects at `keys`.
-pub async fn read_dependents(cluster: &Cluster, keys: Vec<&Key>) -> Result<Dependents> {
-    let mut dependents = Dependents::default();
-    for key in keys.iter().filter(|key| Group::of(key) == Group::Namespaces) {
-        dependents.namespaces.extend(read_occupants(cluster, &key.name).await?.map(|found| (key.name.clone(), found)));
+/// The dependents of these live objects. The objects of a CRD's kind are read only if `consent` covers that CRD.
+pub async fn read_dependents(cluster: &Cluster, objects: Vec<(&Key, &Value)>, consent: &Consent) -> Result<Dependents> {
+    let mut dependents = read_claims(cluster, objects.iter().map(|(key, _)| *key).collect()).await?;
+    for (key, live) in objects {
+        if Group::of(key) == Group::Namespaces {
+            dependents
+                .namespaces
+                .extend(read_occupants(cluster, &key.name).await?.map(|found| (key.name.clone(), found)));
+        } else if key.is_crd() && consent.covers(key) {
+            dependents.instances.extend(read_instances(cluster, live).await.map(|found| (key.clone(), found)));
+        }
     }
+    Ok(dependents)
+}
+
+/// The dependents of an object that is to be replaced, with a pod that would keep it from going.
+pub async fn read_for_replacement(cluster: &Cluster, key: &Key, live: &Value, consent: &Consent) -> Result<Dependents> {
+    let mut dependents = read_dependents(cluster, vec![(key, live)], consent).await?;
+    if key.is("", "PersistentVolumeClaim") && consent.covers(key) {
+        dependents.mounts.extend(read_mount(cluster, key).await?.map(|pod| (key.clone(), pod)));
+    }
+    Ok(dependents)
+}
+
+/// `None` if they cannot be listed.
+async fn read_instances(cluster: &Cluster, crd: &Value) -> Option<Vec<Live>> {
+    // The stored version needs no conversion webhook.
+    let served = items(crd, "/spec/versions").iter().filter(|version| version["served"] == true);
+    let version = served.max_by_key(|version| version["storage"] == true)?;
+    let api_version = format!("{}/{}", text(crd, "/spec/group"), text(version, "/name"));
+    match cluster.list(&api_version, text(crd, "/spec/names/kind"), None, None).await {
+        // A CRD that was never established has no objects.
+        Err(error) if error.is_unknown_kind() => Some(Vec::new()),
+        listed => Some(listed.ok()?.into_iter().map(Live::from).collect()),
+    }
+}
+
+/// The claims that hang from the objects at `keys`.
+pub async fn read_claims(cluster: &Cluster, keys: Vec<&Key>) -> Result<Dependents> {
+    let mut dependents = Dependents::default();
     // An object without a namespace may own claims in any.
     let mut namespaces: BTreeSet<_> = keys.iter().map(|key| key.namespace.as_str()).collect();
     let mut claims = None;
@@ -59,7 +96,7 @@ fn is_unscoped_custom(key: &Key) -> bool {
 }
 
 /// `None` if the user may not list them.
-pub async fn read_occupants(cluster: &Cluster, namespace: &str) -> Result<Option<Occupants>> {
+async fn read_occupants(cluster: &Cluster, namespace: &str) -> Result<Option<Occupants>> {
     let Some(claims) = list(cluster, "PersistentVolumeClaim", namespace, None).await? else { return Ok(None) };
     let mut releases = Vec::new();
     for (kind, selector, label) in RECORDS {

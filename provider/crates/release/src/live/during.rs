@@ -9,6 +9,10 @@ pub trait During<T> {
 
 impl<T> During<T> for Result<T, davit_cluster::Error> {
     fn during(self, action: impl FnOnce() -> String) -> Result<T> {
-        self.map_err(|error| ErrorKind::Cluster.error(format_args!("cannot {}: {error}", action())))
+        self.map_err(|error| {
+            let is_unlocked = matches!(error, davit_cluster::Error::Withheld(_));
+            let kind = if is_unlocked { ErrorKind::Record } else { ErrorKind::Cluster };
+            kind.error(format_args!("cannot {}: {error}", action()))
+        })
     }
 }

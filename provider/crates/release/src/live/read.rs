@@ -82,7 +82,7 @@ pub async fn read(cluster: &Cluster, object: &Object) -> Result<Option<Value>> {
 pub async fn tolerance(cluster: &Cluster, object: &Object, live: &Value, ignored: &[FieldPath]) -> Tolerance {
     let mut scaling = Scaling::Unknown;
     if is_rescaled(object, live)
-        && let Some(scalers) = read_scalers(cluster, &object.key.namespace, is_at_zero(live)).await
+        && let Some(scalers) = read_scalers(cluster, &object.key.namespace, replicas::is_stopped(Some(live))).await
     {
         scaling = scaling_among(&scalers, &object.key);
     }
@@ -93,10 +93,6 @@ pub async fn tolerance(cluster: &Cluster, object: &Object, live: &Value, ignored
 pub fn is_rescaled(object: &Object, live: &Value) -> bool {
     let written = object.manifest.value.pointer(replicas::POINTER).and_then(Value::as_i64);
     live.pointer(replicas::POINTER).and_then(Value::as_i64).is_some_and(|running| running != written.unwrap_or(1))
-}
-
-pub fn is_at_zero(live: &Value) -> bool {
-    live["spec"]["replicas"] == 0
 }
 
 /// The autoscalers of a namespace. `None` if they may not be listed.

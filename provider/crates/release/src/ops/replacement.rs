@@ -2,24 +2,28 @@
 
 use davit_cluster::Cluster;
 use davit_plan::model::action::Purpose;
-use davit_plan::model::error::Result;
-use davit_plan::model::key::ReleaseId;
+use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::key::{Key, ReleaseId};
 use davit_plan::model::report::Report;
 use davit_plan::model::spec::Spec;
 
+use super::destroy::DestroyPlan;
+use crate::live::address::Versioned;
 use crate::prepare::{Vacated, prepare_after};
-use crate::run::teardown::DestroyPlan;
 
 /// Fails if `spec` could not be installed once `owner`'s release `old` has been destroyed, and names what that deletes.
+///
+/// `is_namespace_declared` says whether another resource of the same plan makes a namespace.
 pub async fn check_replacement(
     cluster: &Cluster,
     spec: Spec,
     old: &ReleaseId,
     owner: &str,
+    is_namespace_declared: impl Fn(&str) -> bool,
     report: &Report,
 ) -> Result<()> {
     let mut vacated = Vacated::default();
-    if let Some(destroy) = DestroyPlan::read(cluster, old, Some(owner), false, report).await? {
+    if let Some(destroy) = DestroyPlan::read(cluster, old, Some(owner), Default::default(), report).await? {
         destroy.warn(report);
         let deleted = destroy.plan.removals.into_iter().filter(|removal| removal.deletes());
         vacated = Vacated { release: Some(old.clone()), objects: deleted.map(|removal| removal.key).collect() };
@@ -27,5 +31,15 @@ pub async fn check_replacement(
     let prepared =
         prepare_after(Some(cluster), spec, Purpose::Preview, vacated, Default::default(), &Report::silent()).await?;
     prepared.admit(None)?;
+    let name = &prepared.release.namespace;
+    let is_needed =
+        prepared.opening.namespace.is_none() && prepared.spec.is_release_known() && !is_namespace_declared(name);
+    if is_needed && cluster.get(&Key::new("v1", "Namespace", "", name).at("v1")).await.is_ok_and(|live| live.is_none())
+    {
+        return Err(ErrorKind::Input.error(format_args!(
+            "namespace {name} does not exist, and release {old} would be destroyed before the install finds that out. \
+             Create the namespace first, or set `createNamespace`"
+        )));
+    }
     prepared.dry_run(Some(cluster), report).await.map(drop)
 }

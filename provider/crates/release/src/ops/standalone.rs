@@ -5,44 +5,43 @@ mod import;
 mod live;
 mod secret_copies;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use davit_cluster::{Cluster, TrackOptions};
+use davit_cluster::Cluster;
 use davit_marks::Marked;
+use davit_plan::model::drift::Baseline;
+use davit_plan::model::error::{Error, Result};
+use davit_plan::model::history::Head;
+use davit_plan::model::key::{Key, annotation, uid};
+use davit_plan::model::normalize::normalize;
+use davit_plan::model::object::Object;
+use davit_plan::model::ownership::{Claimant, OWNER, UNFINISHED};
+use davit_plan::model::record::Record;
+use davit_plan::model::report::{Report, Scrubber};
+use davit_plan::model::rules::Rules;
+use davit_plan::model::selector::FieldPath;
+use davit_plan::plan::change::{ApplyOptions, Change, ChangeRules, DELETE_DATA, LastApply, Subject};
+use davit_plan::plan::deletion::{Cause, Consent};
+use davit_plan::plan::stale_pods::{describe, may_have_stale_pods};
+use davit_plan::plan::standalone::{plan_apply, plan_delete};
+use davit_plan::plan::steps::ObjectChange;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use crate::execute::{Executor, Records};
 use crate::live::address::Addressed;
-use crate::live::apply::Sent;
-use crate::live::apply::{Applier, SendOptions};
+use crate::live::apply::Applier;
 use crate::live::dependents::read_dependents;
 use crate::live::during::During;
+use crate::live::pods::read_pods;
 use crate::live::read::{self};
-use crate::live::remove::Remover;
 use crate::live::scopes::Scopes;
-use crate::live::stateful_sets::{PodReplacer, read_pods};
-use crate::live::ttl;
-use crate::live::watch::Watched;
+use crate::ops::destroy::execute_alone;
 use crate::ops::observe::{DriftStatus, drift_status};
-use crate::prepare::dry_run::{try_as_new, try_change};
+use crate::prepare::dry_run::Trial;
 use crate::storage::session::unless_stopped;
-use davit_plan::model::action::Change;
-use davit_plan::model::drift::Baseline;
-use davit_plan::model::error::{Error, Result};
-use davit_plan::model::key::{Key, annotation, uid};
-use davit_plan::model::kinds::Group;
-use davit_plan::model::normalize::normalize;
-use davit_plan::model::object::Object;
-use davit_plan::model::ownership::{Claimant, OWNER, UNFINISHED};
-use davit_plan::model::report::{Report, Scrubber};
-use davit_plan::model::rules::Rules;
-use davit_plan::model::selector::FieldPath;
-use davit_plan::plan::change::{ChangeRules, DELETE_DATA, LastApply, Subject, Terms, run_digest};
-use davit_plan::plan::deletion::Consent;
-use davit_plan::plan::removals::plan_standalone;
-use davit_plan::plan::stale_pods::{describe, may_have_stale_pods};
-use davit_plan::plan::steps::Fate;
 
 /// The annotation by which an object asks to take the place of one that exists.
 const ADOPT: &str = "davit.dev/adopt";
@@ -85,7 +84,7 @@ impl Receipt {
 
     fn last_apply(&self) -> LastApply {
         let Self { digest, baseline, finished, unsettled, .. } = self.clone();
-        LastApply { digest, baseline, finished, unsettled, uid: None }
+        LastApply { digest, baseline, finished, unsettled, ..LastApply::default() }
     }
 }
 
@@ -151,24 +150,56 @@ impl StandaloneObject {
     pub async fn change(&self, report: &Report) -> Result<Change> {
         let report = self.scrubber.report(report);
         let planned = async {
-            let (live, change, terms) = self.plan(&report).await?;
-            describe(&self.key().title(), &terms.stale_pods).iter().for_each(|line| report.warning(line));
-            Ok(if live.is_some_and(|live| self.can_stay_as_imported(&live, &change)) { Change::None } else { change })
+            let ObjectChange { before, change, options, .. } = self.plan(&report).await?;
+            describe(&self.key().title(), &options.stale_pods).iter().for_each(|line| report.warning(line));
+            Ok(if before.is_some_and(|live| self.can_stay_as_imported(&live, &change)) { Change::None } else { change })
         };
         planned.await.map_err(|error| self.scrubber.error(error))
     }
 
     /// Fails if the server would refuse the object once the one that has its name is gone.
     pub async fn check_as_new(&self, report: &Report) -> Result<()> {
-        let tried = try_as_new(self.applier(&Terms::default(), &self.scrubber.report(report)), &self.object).await;
+        let (rules, options, report) = (self.rules(), ApplyOptions::default(), self.scrubber.report(report));
+        let tried = self.trial(&rules, &options, &report).try_as_new(&self.object).await;
         tried.map_err(|error| self.scrubber.error(error))
     }
 
     /// Applies the object and waits until it is ready. Returns it as it then is.
     pub async fn apply(&self, stop: &CancellationToken, report: &Report) -> Result<(Receipt, Value), Box<Unfinished>> {
-        let (report, mut receipt) = (self.scrubber.report(report), None);
-        let applied = unless_stopped(stop, self.send_and_wait(&mut receipt, &report)).await;
-        applied.map_err(|error| Box::new(Unfinished { error: self.scrubber.error(error), receipt }))
+        let unfinished = |error, receipt| Box::new(Unfinished { error: self.scrubber.error(error), receipt });
+        let planning = async {
+            let planned = self.plan(&Report::silent()).await?;
+            if let Some(live) =
+                planned.before.as_deref().filter(|_| self.receipt.is_imported() && planned.change.writes())
+            {
+                self.take_declared_fields(live.clone()).await?;
+            }
+            Ok(planned)
+        };
+        let planned = unless_stopped(stop, planning).await.map_err(|error| unfinished(error, None))?;
+        if planned.change == Change::None {
+            return Ok((self.receipt.clone(), planned.before.as_deref().cloned().unwrap_or_default()));
+        }
+        let plan = Arc::new(plan_apply(self.object.clone(), planned, self.rules(), self.timeout));
+        let records = Records::of(Head::unsaved(Record::new(self.receipt.owner.clone())));
+        let executor = Executor::new(plan, &self.cluster, records, self.scrubber.clone(), stop);
+        let outcome = executor.finish(report).await;
+        if outcome.is_err() {
+            executor.close().await;
+        }
+        let entry = executor.session().and_then(|session| session.writer.record().inventory.get(self.key()).cloned());
+        let receipt = entry.filter(|entry| !entry.digest.is_empty()).map(|entry| Receipt {
+            namespace: self.key().namespace.clone(),
+            digest: entry.digest,
+            baseline: entry.baseline,
+            finished: entry.finished,
+            unsettled: outcome.is_err(),
+            ..Receipt::new(&self.receipt.owner)
+        });
+        outcome.map_err(|error| unfinished(error, receipt.clone()))?;
+        // A Job with a TTL may be gone by now.
+        let live = read::read(&self.cluster, &self.object).await.map_err(|error| unfinished(error, receipt.clone()))?;
+        Ok((receipt.unwrap_or_default(), live.or_else(|| executor.latest(0)).unwrap_or_default()))
     }
 
     /// [`Self::apply`] for an engine that stores nothing of a failed create.
@@ -199,25 +230,17 @@ impl StandaloneObject {
         self.claim_imported().await?;
         let (cluster, key) = (&self.cluster, self.key());
         let Some(live) = read::read(cluster, &self.object).await? else { return Ok(()) };
-        // Nothing else that would go with the object keeps a declared one from being deleted.
-        let dependents =
-            read_dependents(cluster, Vec::from_iter((self.object.group == Group::Namespaces).then_some(key))).await?;
-        let removal = plan_standalone(&self.object, live.into(), &self.rules(), &dependents);
-        if let Fate::Keep { reason, .. } = &removal.fate {
-            report.warning(self.scrubber.text(&format!("{} is kept, as {reason}", key.title())));
-        }
-        let remover = Remover { cluster, claimant: &self.claimant, timeout: self.timeout, report };
-        unless_stopped(stop, remover.remove(&removal)).await.map(drop)
+        let rules = self.rules();
+        let dependents = read_dependents(cluster, vec![(key, &live)], &rules.consent).await?;
+        let plan = plan_delete(&self.object, live.into(), Cause::Destroyed, rules, &dependents, self.timeout);
+        execute_alone(cluster, plan, self.scrubber.clone(), stop, report).await
     }
 
-    fn applier<'a>(&'a self, terms: &'a Terms, report: &'a Report) -> Applier<'a> {
-        Applier {
-            cluster: &self.cluster,
-            claimant: &self.claimant,
-            terms,
+    fn trial<'a>(&'a self, rules: &'a ChangeRules, options: &'a ApplyOptions, report: &'a Report) -> Trial<'a> {
+        Trial {
+            applier: Applier { cluster: &self.cluster, claimant: &self.claimant, options, report },
+            rules,
             removals: &[],
-            may_remove: &|_| false,
-            report,
         }
     }
 
@@ -240,17 +263,17 @@ impl StandaloneObject {
     }
 
     /// Reads the object and plans its change, as a chart's is planned.
-    async fn plan(&self, report: &Report) -> Result<(Option<Value>, Change, Terms)> {
+    async fn plan(&self, report: &Report) -> Result<ObjectChange> {
         let (live, rules) = (read::read(&self.cluster, &self.object).await?, self.rules());
         let is_set = |live: &&Value| {
             self.key().is("apps", "StatefulSet") && may_have_stale_pods(&self.object.manifest.value, live)
         };
-        let mut pods = Vec::new();
+        let mut pods = Some(Vec::new());
         if let Some(live) = live.as_ref().filter(is_set) {
-            pods = read_pods(&self.cluster, &self.object, Some(live)).await;
+            pods = read_pods(&self.cluster, &self.object.manifest.value, Some(live)).await?;
         }
         let (last, earlier) = (self.last_apply(live.as_ref()).await, self.previous.iter().collect());
-        let mut subject = Subject { last, earlier, pods: &pods, ..Subject::new(&self.object, live.as_ref()) };
+        let mut subject = Subject { last, earlier, pods: pods.as_deref(), ..Subject::new(&self.object, live.as_ref()) };
         if let Some(live) = &live {
             // A chart may share a CRD with others. An object that was asked for by name may not.
             if let Some(holder) = rules.rival(&subject, live) {
@@ -259,58 +282,12 @@ impl StandaloneObject {
             subject.tolerance = read::tolerance(&self.cluster, &self.object, live, &self.ignored).await;
         }
         let mut change = rules.change(&subject)?;
-        let terms = rules.terms(&subject, &change);
+        let options = rules.options(&subject, &change);
         if !live.as_ref().is_some_and(|live| self.can_stay_as_imported(live, &change)) {
-            change = try_change(self.applier(&terms, report), &rules, &subject, change).await?;
+            change = self.trial(&rules, &options, report).try_change(&subject, change).await?;
         }
-        Ok((live, change, terms))
-    }
-
-    async fn send_and_wait(&self, sent: &mut Option<Receipt>, report: &Report) -> Result<(Receipt, Value)> {
-        let (object, owner) = (&self.object, &self.receipt.owner);
-        let (before, change, terms) = self.plan(&Report::silent()).await?;
-        if change == Change::None {
-            return Ok((self.receipt.clone(), before.unwrap_or_default()));
-        }
-        if let Some(live) = before.clone().filter(|_| self.receipt.is_imported()) {
-            self.take_declared_fields(live).await?;
-        }
-        let mut watched = None;
-        if let Some(rule) = Rules::default().for_object(object)?.rule.filter(|_| !self.skips_await) {
-            let options = TrackOptions::default();
-            let started =
-                Watched::start(&self.cluster, &object.reference(), &rule, options, self.timeout, report).await?;
-            watched.insert(started).selector = None;
-        }
-        let (examined, replacement) = (before.as_ref(), change.replacement());
-        let options = SendOptions { timeout: self.timeout, adopts: self.adopts, examined, replacement };
-        let Sent { mut live, digest, baseline, lacks_ttl } =
-            self.applier(&terms, report).apply(object, owner, options).await?;
-        let namespace = object.key.namespace.clone();
-        let receipt = sent.insert(Receipt { namespace, digest, baseline, unsettled: true, ..Receipt::new(owner) });
-        let replacer = PodReplacer {
-            cluster: &self.cluster,
-            set: object,
-            stale: &terms.stale_pods,
-            timeout: self.timeout,
-            report,
-        };
-        replacer.replace_stuck().await?;
-        replacer.replace_misfits(watched.is_some()).await?;
-        // Nobody will see an unawaited Job finish, so its going is taken to mean that it did.
-        let (mut has_run, mut outcome) = (live["spec"].get("ttlSecondsAfterFinished").is_some(), Ok(true));
-        if let Some(watched) = &watched {
-            watched.tracker.applied(&live);
-            outcome = watched.wait(self.timeout, None, report).await;
-            live = watched.tracker.latest().unwrap_or(live);
-            has_run = davit_readiness::has_run(&live);
-        }
-        if lacks_ttl && watched.is_none_or(|watched| watched.is_ready() || watched.has_failed()) {
-            ttl::grant(&self.cluster, object).await?;
-            live["spec"]["ttlSecondsAfterFinished"] = json!(ttl::of(object));
-        }
-        outcome?;
-        let finished = (has_run && object.key.runs()).then(|| run_digest(owner, object));
-        Ok((Receipt { finished, unsettled: false, ..receipt.clone() }, live))
+        let mut wait = Rules::default().for_object(&self.object)?;
+        wait.rule.take_if(|_| self.skips_await);
+        Ok(ObjectChange::new(live.map(Into::into), change, options, wait))
     }
 }

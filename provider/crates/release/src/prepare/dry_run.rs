@@ -2,24 +2,29 @@
 
 use std::collections::HashSet;
 use std::ops::Deref;
+use std::sync::Arc;
 
-use davit_cluster::Cluster;
+use davit_cluster::{Cluster, Refusal};
 use davit_marks::Marks;
-use davit_plan::model::action::{Action, Change};
+use davit_plan::model::action::Action;
 use davit_plan::model::digest;
 use davit_plan::model::error::{ErrorKind, Result, together};
 use davit_plan::model::key::text;
 use davit_plan::model::object::Object;
 use davit_plan::model::report::Report;
-use davit_plan::plan::change::{ChangeRules, Subject, Terms};
-use davit_plan::plan::release::awaits_transform;
+use davit_plan::plan::change::{ApplyOptions, Change, ChangeRules, Immutable, Replacement, Subject};
+use davit_plan::plan::steps::{ObjectChange, Removal};
+use davit_plan::plan::successors::predecessors;
 use davit_plan::plan::summary::Summary;
 use davit_plan::plan::warnings::warnings;
 use futures::StreamExt;
 
-use crate::live::apply::{Applier, Trial};
+use crate::live::apply::{Applier, is_removed_version};
 use crate::live::concurrent::in_order;
-use crate::live::dependents::read_dependents;
+use crate::live::dependents::read_for_replacement;
+use crate::live::during::During;
+use crate::live::read::read;
+use crate::live::trial::shortage;
 use crate::prepare::prepared::PreparedPlan;
 
 const LARGEST_DRY_RUN_CRD: usize = 16 * 1024;
@@ -47,10 +52,14 @@ impl PreparedPlan {
         let (cluster, report) = (cluster.with_patience(self.spec.timeout()), self.scrubber.report(report));
         let cluster = crate::storage::session::reporting_retries(&cluster, &report);
         let changes = self.try_changes(&cluster, &report).await.map_err(|error| self.scrubber.error(error))?;
-        for (planned, change) in self.plan.objects.iter_mut().zip(changes) {
+        let on_request =
+            self.plan_requested_replacements(&cluster).await.map_err(|error| self.scrubber.error(error))?;
+        let objects = &mut Arc::make_mut(&mut self.plan).objects;
+        on_request.into_iter().for_each(|(index, replacement)| objects[index].on_request = Some(replacement));
+        for (planned, change) in objects.iter_mut().zip(changes) {
             planned.change = change.unwrap_or_else(|refusal| {
                 planned.unrestored = Some(refusal.message);
-                Change::Foreign
+                Change::LeftAlone
             });
         }
         self.summarize(&report);
@@ -73,29 +82,27 @@ impl PreparedPlan {
         let changed_crds = objects().filter(|(object, planned)| object.key.is_crd() && planned.change.writes());
         let redefined: HashSet<_> = changed_crds.map(|(crd, _)| text(&crd.manifest.value, "/spec/group")).collect();
         // A hook that exists is deleted first, so what is live says nothing about it.
-        let hooks = self.due_hooks().filter(|(_, step)| step.before.is_none());
-        let no_terms = Terms::default();
-        let hooks = hooks.map(|(_, step)| (self.hook_object(step), Change::Create, &no_terms));
+        let (hooks, plain) = (self.due_hooks().filter(|turn| turn.before.is_none()), ApplyOptions::default());
+        let hooks = hooks.map(|turn| (self.hook_object(turn), Change::Create, &plain));
         let (planner, redefined) = (&self.planner(), &redefined);
-        let due: Vec<_> =
-            objects().map(|(object, planned)| (object, planned.change.clone(), &planned.terms)).chain(hooks).collect();
+        let due: Vec<_> = objects()
+            .map(|(object, planned)| (object, planned.change.clone(), &planned.options))
+            .chain(hooks)
+            .collect();
         let trials = in_order(due.len(), |index| {
-            let (object, change, terms) = due[index].clone();
+            let (object, change, options) = due[index].clone();
             async move {
-                let key = &object.key;
-                // The run has these tried once the engine has passed them on.
-                let is_transformed = self.snapshot.entry(key).is_some_and(|entry| entry.transformed)
-                    || awaits_transform(&self.spec, &self.snapshot, &self.revision, key);
-                if is_transformed || redefined.contains(key.group.as_str()) {
+                if redefined.contains(object.key.group.as_str()) || !change.writes() {
                     return Ok(change);
                 }
-                let (subject, report) = (planner.subject(object, terms.tolerance.scaling), report.about(key.title()));
-                let (claimant, removals) = (&planner.rules.claimant, &self.removals);
-                let applier = Applier { cluster, claimant, terms, removals, may_remove: &|_| false, report: &report };
-                if self.vacated.contains(key) {
-                    return try_as_new(applier, object).await.map(|()| change);
+                let (subject, report) =
+                    (planner.subject(object, options.tolerance.scaling), report.about(object.key.title()));
+                let applier = Applier { cluster, claimant: &self.rules.claimant, options, report: &report };
+                let trial = Trial { applier, rules: &self.rules, removals: &self.removals };
+                if self.vacated.contains(&object.key) {
+                    return trial.try_as_new(object).await.map(|()| change);
                 }
-                try_change(applier, &planner.rules, &subject, change).await
+                trial.try_change(&subject, change).await
             }
         });
         let results: Vec<_> = trials.collect().await;
@@ -104,45 +111,95 @@ impl PreparedPlan {
         }
         Ok(results)
     }
-}
 
-/// Asks the server whether it would take `change`, and whether that needs a replacement.
-pub async fn try_change(
-    applier: Applier<'_>,
-    rules: &ChangeRules,
-    subject: &Subject<'_>,
-    change: Change,
-) -> Result<Change> {
-    let object = subject.object;
-    if !matches!(change, Change::Create | Change::Update { .. }) || !can_be_tried(object) {
-        return Ok(change);
-    }
-    let digest = digest::keyed(&rules.digest_key, &object.manifest.value);
-    match (passed(object, applier.try_out(object, subject.live, &digest).await?)?, subject.live) {
-        // An object that is on its way out is made anew in any case.
-        (Trial::NeedsReplacement(refusal), Some(live)) if change != Change::Create => {
-            rules.replacement(subject, live, &refusal, &read_dependents(applier.cluster, vec![&object.key]).await?)
+    /// The replacement of each object for which the engine may ask for one, by its index.
+    async fn plan_requested_replacements(&self, cluster: &Cluster) -> Result<Vec<(usize, Result<Box<Replacement>>)>> {
+        let (planner, mut planned) = (self.planner(), Vec::new());
+        for (index, ObjectChange { before, options, .. }) in self.objects.iter().enumerate() {
+            let object = self.object(index);
+            let child = self.spec.children.get(&object.key).filter(|child| child.may_ask_for_replacement);
+            let Some((child, live)) = child.zip(before.as_deref()) else { continue };
+            let subject = Subject { guard: child.guard, ..planner.subject(object, options.tolerance.scaling) };
+            let dependents = read_for_replacement(cluster, &object.key, live, &self.rules.consent).await?;
+            planned.push((index, self.rules.requested_replacement(&subject, live, &dependents)));
         }
-        _ => Ok(change),
+        Ok(planned)
     }
 }
 
-/// Asks the server whether it would create the object once the one that has its name is gone.
-pub async fn try_as_new(applier: Applier<'_>, object: &Object) -> Result<()> {
-    if can_be_tried(object) {
-        passed(object, applier.try_as_new(object, None, "").await?)?;
+/// The dry runs for one object. What may well be different by the time of the apply is no refusal.
+pub struct Trial<'a> {
+    pub applier: Applier<'a>,
+    pub rules: &'a ChangeRules,
+    /// The deletions of the plan.
+    pub removals: &'a [Removal],
+}
+
+impl Trial<'_> {
+    /// Asks the server whether it would take `change`, and whether that needs a replacement.
+    pub async fn try_change(&self, subject: &Subject<'_>, change: Change) -> Result<Change> {
+        let (Subject { object, live, .. }, applier) = (subject, &self.applier);
+        if !change.writes() || !can_be_tried(object) {
+            return Ok(change);
+        }
+        let body = applier.body(object, *live, &digest::keyed(&self.rules.digest_key, &object.manifest.value));
+        let mut immutable = None;
+        if change.replacement().is_none() {
+            let Err(error) = applier.write(object, &body, *live, true).await else { return Ok(change) };
+            let Some((Refusal::Immutable(fields), _)) = error.refusal().zip(*live) else {
+                return self.judge(object, error).map(|()| change);
+            };
+            immutable = Some(Immutable { fields, message: error.to_string() });
+        }
+        if let Some(error) = applier.refusal_without(object, &body, None, live.as_slice()).await {
+            self.judge(object, error)?;
+        }
+        // An object that is on its way out is made anew in any case.
+        let Some((immutable, live)) = immutable.zip(*live).filter(|_| change != Change::Create) else {
+            return Ok(change);
+        };
+        let dependents = read_for_replacement(applier.cluster, &object.key, live, &self.rules.consent).await?;
+        self.rules.replacement(subject, live, &immutable, &dependents).map(Change::Replace)
     }
-    Ok(())
+
+    /// Asks the server whether it would create the object once the one that has its name is gone.
+    pub async fn try_as_new(&self, object: &Object) -> Result<()> {
+        if !can_be_tried(object) {
+            return Ok(());
+        }
+        let (body, old) = (self.applier.body(object, None, ""), read(self.applier.cluster, object).await?);
+        let refusal = self.applier.refusal_without(object, &body, None, old.as_ref().as_slice()).await;
+        refusal.map_or(Ok(()), |error| self.judge(object, error))
+    }
+
+    fn judge(&self, object: &Object, error: davit_cluster::Error) -> Result<()> {
+        let (report, source, title) = (self.applier.report, &object.source, object.key.title());
+        let holder = shortage(&error).and_then(|it| predecessors(object, &it, self.removals).first().copied());
+        match error.refusal() {
+            None => return Err(error).during(|| format!("check {title}")),
+            _ if let Some(holder) = holder => {
+                let holder = self.removals[holder].public_key.title();
+                report.warning(format!("{holder} will be deleted before it is made, as it is in the way: {error}"));
+            }
+            // These depend on other objects, which the engine may yet create or delete.
+            Some(Refusal::Denied | Refusal::OverQuota(_) | Refusal::Allocated) => {
+                report.warning(format!("the API server would refuse it as things stand: {error}"));
+            }
+            Some(
+                Refusal::Premature | Refusal::WebhookDown(_) | Refusal::NotFound | Refusal::Conflict | Refusal::NoRight,
+            ) if !is_removed_version(&error) => {}
+            Some(_) => {
+                return Err(
+                    ErrorKind::Input.error(format_args!("{source}: the API server would refuse {title}: {error}"))
+                );
+            }
+        }
+        Ok(())
+    }
 }
 
 fn can_be_tried(object: &Object) -> bool {
     // CRDs are the first thing that a run sends, and checking a large one takes the server seconds.
     let is_large_crd = object.key.is_crd() && object.manifest.value.to_string().len() > LARGEST_DRY_RUN_CRD;
     !is_large_crd && !object.manifest.within("").has(Marks::UNKNOWN)
-}
-
-fn passed(object: &Object, trial: Trial) -> Result<Trial> {
-    let Trial::Refused(error) = trial else { return Ok(trial) };
-    let (source, title) = (&object.source, object.key.title());
-    Err(ErrorKind::Input.error(format_args!("{source}: the API server would refuse {title}: {error}")))
 }

@@ -2,44 +2,46 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Deref;
+use std::sync::Arc;
 
 use davit_chart::Event;
 use davit_marks::Marks;
 use davit_plan::model::action::Action;
 use davit_plan::model::error::Result;
 use davit_plan::model::exports::Export;
+use davit_plan::model::keep::Guard;
 use davit_plan::model::key::{Key, items, text};
 use davit_plan::model::object::Object;
 use davit_plan::model::record::Record;
 use davit_plan::model::report::Scrubber;
 use davit_plan::model::revision::Revision;
-use davit_plan::model::rules::Outside;
+use davit_plan::model::selector::Selector;
 use davit_plan::model::snapshot::Snapshot;
 use davit_plan::model::spec::Spec;
 use davit_plan::plan::admission::admit;
 use davit_plan::plan::release::ObjectPlanner;
-use davit_plan::plan::steps::{Phase, Plan};
-use davit_schema::{ChartChanges, ChartOutputs, ObjectIdentity, PostHooks};
+use davit_plan::plan::removals::respect_state;
+use davit_plan::plan::steps::Plan;
+use davit_schema::{ChartChanges, ChartOutputs, ObjectIdentity};
 use serde_json::Value;
 
 use crate::render::unknowns::PlanUnknowns;
 use crate::storage::helm::Rendering;
 
 pub struct PreparedPlan {
-    pub(crate) plan: Plan,
+    pub(crate) plan: Arc<Plan>,
     pub spec: Spec,
     pub snapshot: Snapshot,
     pub scrubber: Scrubber,
     /// Only found for a stable preview.
     pub(crate) unknowns: PlanUnknowns,
-    pub(crate) rendering: Option<Rendering>,
-    /// Objects outside the chart that are awaited.
-    pub(crate) outside: Vec<Outside>,
+    pub(crate) rendering: Option<Arc<Rendering>>,
+
     /// Objects that exist, and that the plan takes to be gone by the time it runs.
     pub(crate) vacated: HashSet<Key>,
     /// The fields whose generated values are renewed.
     pub(crate) renewed: Vec<String>,
-    pub exports: Vec<Export>,
+
     /// Those of the exported fields that could be read when the plan was made.
     pub(crate) exported: BTreeMap<String, String>,
     /// Made by the dry run, which finds the replacements.
@@ -56,21 +58,8 @@ impl Deref for PreparedPlan {
 
 impl PreparedPlan {
     pub(crate) fn new(plan: Plan, spec: Spec, snapshot: Snapshot, scrubber: Scrubber) -> Self {
-        let (unknowns, rendering, outside, vacated, renewed, exports, exported, changes) = Default::default();
-        Self {
-            plan,
-            spec,
-            snapshot,
-            scrubber,
-            unknowns,
-            rendering,
-            outside,
-            vacated,
-            renewed,
-            exports,
-            exported,
-            changes,
-        }
+        let (unknowns, rendering, vacated, renewed, exported, changes) = Default::default();
+        Self { plan: plan.into(), spec, snapshot, scrubber, unknowns, rendering, vacated, renewed, exported, changes }
     }
 
     pub(crate) fn record(&self) -> Option<&Record> {
@@ -85,12 +74,6 @@ impl PreparedPlan {
         ObjectPlanner::new(&self.spec, &self.snapshot, self.action)
     }
 
-    /// Whether this run carries on with the stored attempt, and so with the progress of its hooks.
-    pub(crate) fn resumes_attempt(&self) -> bool {
-        let attempt = self.snapshot.history.attempt().filter(|_| self.action != Action::Rollback);
-        attempt.is_some_and(|attempt| (attempt.now, &attempt.digest) == (self.revision.now, &self.revision.digest))
-    }
-
     /// Refuses a release that is not `owner`'s to change. A resource that is being created has no owner token yet.
     pub fn admit(&self, owner: Option<&str>) -> Result<()> {
         admit(&self.spec, &self.snapshot, &self.revision.chart_name, owner)
@@ -103,30 +86,21 @@ impl PreparedPlan {
         self.snapshot.history.is_locked || self.record().is_none_or(differs)
     }
 
-    /// The API version under which the object at `key` was last planned.
-    pub fn earlier_api_version(&self, key: &Key) -> Option<&str> {
-        self.snapshot.entry(key).map(|entry| entry.api_version.as_str())
+    /// Whether the plan deletes an object that the engine holds as a resource.
+    pub fn deletes_engines_objects(&self) -> bool {
+        self.removals.iter().any(|removal| removal.deletes() && removal.is_in_engine_state)
     }
 
-    /// The objects that the plan deletes and that the engine holds with options which the record does not know, as
-    /// they were last rendered.
-    pub fn removed_with_unknown_guard(&self) -> Vec<&Object> {
-        let is_unknown = |key| self.snapshot.entry(key).is_some_and(|entry| entry.guard.is_none());
-        let removed = self.removals.iter().filter(|it| it.deletes() && it.is_in_engine_state && is_unknown(&it.key));
-        let keys: HashSet<_> = removed.map(|removal| &removal.key).collect();
-        let revisions = self.snapshot.history.revisions().into_iter();
-        revisions.flat_map(|revision| &revision.objects).filter(|object| keys.contains(&object.key)).collect()
+    /// Keeps the run from deleting the objects that the engine's state protects or retains.
+    pub fn respect_state(&mut self, guards: &[(Selector, Guard)]) {
+        respect_state(&mut Arc::make_mut(&mut self.plan).removals, guards);
     }
 
-    /// Whether the objects of `phase` can be awaited one by one, with nothing kept from starting that they may need.
-    pub fn can_wait_in(&self, phase: &Phase) -> bool {
-        let post_hooks = self.phases.iter().filter(|phase| phase.holds_post_hooks());
-        let mut hooks = post_hooks.flat_map(Phase::due_hooks).map(|(_, step)| self.hook_object(step)).peekable();
-        let is_eager = |mode| mode == Some(PostHooks::AfterApply);
-        let asks_early = |object| self.spec.rules.for_object(object).is_ok_and(|wait| is_eager(wait.post_hooks));
-        let is_hook_waiting = hooks.peek().is_some()
-            && (is_eager(self.spec.inputs.post_hooks) || hooks.chain(&self.revision.objects).any(asks_early));
-        phase.has_gate() && !is_hook_waiting
+    /// Whether the record has yet to learn of an engine's options or transforms. An engine takes no step for those alone.
+    pub(crate) fn has_news_of_engine(&self) -> bool {
+        let is_new =
+            |(key, guard): (&Key, &Guard)| self.snapshot.entry(key).is_some_and(|entry| entry.guard != Some(*guard));
+        self.opening.stores_revision || self.opening.guards.iter().flatten().any(is_new)
     }
 
     /// Whether a run of `owner` would write anything.
@@ -158,7 +132,7 @@ impl PreparedPlan {
         self.outputs_of(&self.revision)
     }
 
-    pub(crate) fn outputs_of(&self, revision: &Revision) -> ChartOutputs {
+    fn outputs_of(&self, revision: &Revision) -> ChartOutputs {
         let outputs = outputs(revision, self.digest_key(), |key| self.snapshot.live(key));
         ChartOutputs { exported: self.exported.clone(), changes: self.changes.clone(), ..outputs }
     }

@@ -31,9 +31,10 @@ impl PreparedPlan {
 
     /// The hooks that this run will start, in order. The number makes each revision's list a change of its own.
     pub fn shown_hooks(&self) -> Vec<String> {
-        let (revision, due) = (&self.revision, self.due_hooks());
-        let title = |index: usize| revision.hooks[index].object.public_key(self.digest_key()).title();
-        due.map(|(event, step)| format!("{event}: {} (revision {})", title(step.index), revision.number)).collect()
+        let title = |turn| self.hook_object(turn).public_key(self.digest_key()).title();
+        self.due_hooks()
+            .map(|turn| format!("{}: {} (revision {})", turn.event, title(turn), self.revision.number))
+            .collect()
     }
 
     /// The objects that this run deletes and makes anew, by key. A Job or Pod may fail or be collected at any time, which

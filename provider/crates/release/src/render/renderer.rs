@@ -68,7 +68,7 @@ pub struct Render {
     pub revision: Revision,
     /// The calls that generated a value.
     pub drawn: Generated,
-    pub rendering: Option<Rendering>,
+    pub rendering: Option<Arc<Rendering>>,
     pub warnings: Vec<String>,
     /// Whether something unknown decided which objects or fields there are.
     pub is_shape_unknown: bool,
@@ -229,6 +229,7 @@ impl Renderer<'_> {
             secrets: rendered.secrets,
             secrets_since: BTreeMap::new(),
             transformed: BTreeMap::new(),
+            transformed_hooks: BTreeMap::new(),
             kept: Vec::new(),
         };
         if let Some(masker) = &self.source.masker {
@@ -241,7 +242,7 @@ impl Renderer<'_> {
         Ok(Render {
             revision,
             drawn: rendered.generated,
-            rendering: Some(rendering),
+            rendering: Some(rendering.into()),
             warnings: [rendered.warnings, gathered.warnings].concat(),
             is_shape_unknown: rendered.unknown_decided_structure || has_unknown_name,
             only_emptiness_decided: rendered.only_emptiness_decided && !has_unknown_name,

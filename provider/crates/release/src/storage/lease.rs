@@ -1,11 +1,13 @@
 //! Keeps two runs off one release.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use davit_cluster::{Cluster, ObjectRef, Propagation};
+use davit_cluster::{Cluster, ObjectRef, Propagation, WriteGuard};
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::live::address::Versioned;
@@ -22,14 +24,27 @@ const RENEW_EVERY: Duration = Duration::from_secs(2);
 const CLOCK_SKEW: Duration = Duration::from_secs(45);
 const RELEASE_PATIENCE: Duration = Duration::from_secs(3);
 
+/// A renewal that takes longer is given up, since its connection may be dead.
+const RENEWAL_TIMEOUT: Duration = Duration::from_secs(4);
+/// How long after a renewal a write may start. That leaves it time to arrive before another run can take the Lease.
+const TRUSTED_FOR: Duration = Duration::from_secs(10);
+
 /// A held Lease. Dropping it stops the renewal, after which it expires.
 pub struct Lease {
     cluster: Cluster,
     reference: ObjectRef,
-    /// The Lease's uid and its renewal. `None` for a user who may not make Leases.
-    hold: Option<(String, DropGuard)>,
+    uid: String,
+    renewed: watch::Receiver<Renewal>,
+    renewing: DropGuard,
     /// Whether it was taken from a holder that had let it expire.
     pub(crate) follows_dead_run: bool,
+}
+
+struct Renewal {
+    /// When the last renewal that succeeded was sent.
+    sent: Instant,
+    /// Why the latest one failed, if it did.
+    problem: String,
 }
 
 impl Lease {
@@ -37,29 +52,37 @@ impl Lease {
     pub const DURATION: Duration = DURATION;
 
     /// Takes the Lease, waiting out a dead holder and refusing to wait for a live one. Cancels `lost` if it is lost.
+    ///
+    /// Gives `None` to a user who may not make Leases.
     pub(crate) async fn acquire(
         cluster: &Cluster,
         release: &ReleaseId,
         lost: CancellationToken,
         report: &Report,
-    ) -> Result<Self> {
+    ) -> Result<Option<Self>> {
         let (reference, holder) = (reference(release), identity()?);
         let action = || format!("lock release {release}");
         let mut watched: Option<(Value, Instant)> = None;
         let mut follows_dead_run = false;
+        let mut sent;
         let held = loop {
+            sent = Instant::now();
             match cluster.create(&manifest(&reference, &holder), false).await {
                 Err(error) if error.is_already_exists() => {}
                 // Helm needs no such right, so roles that were written for it lack it.
                 Err(error) if error.is_forbidden() => {
-                    report.warning(format!("release {release} is not locked against other runs: {error}"));
-                    return Ok(Self { cluster: cluster.clone(), reference, hold: None, follows_dead_run });
+                    report.warning(format!(
+                        "release {release} is not locked, so a later run can take it over from this one: {error}"
+                    ));
+                    return Ok(None);
                 }
                 created => break created.during(action)?,
             }
             let Some(lease) = cluster.get(&reference).await.during(action)? else { continue };
             let other = text(&lease, "/spec/holderIdentity");
             if other == holder {
+                // An earlier attempt made it at some unknown time, so it counts only from its first renewal.
+                sent = sent.checked_sub(TRUSTED_FOR).unwrap_or(sent);
                 break lease;
             }
             let (first, since) = watched.get_or_insert_with(|| (lease["spec"].clone(), Instant::now()));
@@ -72,22 +95,42 @@ impl Lease {
             let is_long_dead =
                 Timestamp::now().duration_since(renewed).as_secs_f64() > (DURATION + CLOCK_SKEW).as_secs_f64();
             if is_long_dead || since.elapsed() > DURATION {
-                cluster.delete(&reference, Some(uid(&lease)), Propagation::Background).await.during(action)?;
-                follows_dead_run = true;
+                #[expect(clippy::disallowed_methods, reason = "the Lease is davit's own")]
+                let is_gone = cluster.delete_unchanged(&lease).await.during(action)?;
+                follows_dead_run = is_gone;
             } else {
                 report.status(format!("waiting for the lock of {other} to expire"));
                 sleep(Duration::from_millis(500)).await;
             }
         };
-        let stop = CancellationToken::new();
-        let renewal = renew(cluster.clone(), reference.clone(), uid(&held).into(), lost);
-        tokio::spawn(stop.clone().run_until_cancelled_owned(renewal));
-        Ok(Self {
+        let (stop, uid) = (CancellationToken::new(), uid(&held).to_owned());
+        let (sender, renewed) = watch::channel(Renewal { sent, problem: String::new() });
+        let (urgent, place) = (cluster.urgent(), reference.clone());
+        // The uid makes the server refuse the patch when another run has made the Lease anew.
+        let metadata = json!({"uid": uid});
+        let send = move || {
+            let (cluster, place) = (urgent.clone(), place.clone());
+            let patch = json!({"metadata": metadata, "spec": {"renewTime": now()}});
+            async move { cluster.merge_patch(&place, &patch).await.map(drop) }
+        };
+        tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
+            renew(send, sender).await;
+            lost.cancel();
+        }));
+        Ok(Some(Self {
             cluster: cluster.clone(),
             reference,
-            hold: Some((uid(&held).into(), stop.drop_guard())),
+            uid,
+            renewed,
+            renewing: stop.drop_guard(),
             follows_dead_run,
-        })
+        }))
+    }
+
+    /// Lets a write through only while the Lease is known to be held.
+    pub(crate) fn write_guard(&self) -> WriteGuard {
+        let renewed = self.renewed.clone();
+        Arc::new(move |patience| Box::pin(confirm(renewed.clone(), patience)))
     }
 
     /// Who holds the release's Lease, if anyone does.
@@ -114,22 +157,42 @@ impl Lease {
 
     /// Gives the Lease up. If that fails it expires, so there is no error.
     pub async fn release(self) {
-        let Self { cluster, reference, hold: Some((uid, renewal)), .. } = self else { return };
-        drop(renewal);
-        let delete = cluster.delete(&reference, Some(&uid), Propagation::Background);
-        let _ = tokio::time::timeout(RELEASE_PATIENCE, delete).await;
+        let Self { cluster, reference, uid, renewing, .. } = self;
+        drop(renewing);
+        #[expect(clippy::disallowed_methods, reason = "the Lease is davit's own")]
+        let _ = timeout(RELEASE_PATIENCE, cluster.delete(&reference, Some(&uid), Propagation::Background)).await;
     }
 }
 
-async fn renew(cluster: Cluster, reference: ObjectRef, uid: String, lost: CancellationToken) {
+/// Ends once the server says that the Lease is no longer this run's.
+async fn renew<F: Future<Output = Result<(), davit_cluster::Error>>>(
+    send: impl Fn() -> F,
+    renewed: watch::Sender<Renewal>,
+) {
     loop {
         sleep(RENEW_EVERY).await;
-        // The uid makes the server refuse the patch when another run has made the Lease anew.
-        let patch = json!({"metadata": {"uid": uid}, "spec": {"renewTime": now()}});
-        let refusal = cluster.merge_patch(&reference, &patch).await.err();
-        if refusal.as_ref().and_then(|error| error.api()).is_some_and(|error| matches!(error.code, 404 | 409 | 422)) {
-            return lost.cancel();
-        }
+        let sent = Instant::now();
+        let problem = match timeout(RENEWAL_TIMEOUT, send()).await {
+            Ok(Ok(())) => {
+                renewed.send_replace(Renewal { sent, problem: String::new() });
+                continue;
+            }
+            Ok(Err(error)) if error.api().is_some_and(|answer| matches!(answer.code, 404 | 409 | 422)) => return,
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "the cluster does not answer".into(),
+        };
+        renewed.send_modify(|renewal| renewal.problem = problem);
+    }
+}
+
+/// Waits, for `patience` at most, until a renewal is recent enough for a write to start.
+async fn confirm(mut renewed: watch::Receiver<Renewal>, patience: Duration) -> Result<(), String> {
+    let is_trusted =
+        timeout(patience, renewed.wait_for(|it| it.sent.elapsed() < TRUSTED_FOR)).await.is_ok_and(|it| it.is_ok());
+    match renewed.has_changed() {
+        Err(_) => Err("this run no longer holds the release's lock; run again".into()),
+        Ok(_) if is_trusted => Ok(()),
+        Ok(_) => Err(format!("this run cannot renew its lock on the release: {}", renewed.borrow().problem)),
     }
 }
 
@@ -155,4 +218,36 @@ fn identity() -> Result<String> {
     let user = variable(["USER", "USERNAME"]).unwrap_or_else(|| "someone".into());
     let host = davit_os::host_name().unwrap_or_else(|| "an unknown host".into());
     Ok(format!("{user} on {host} (process {}, run {})", std::process::id(), &digest::token()?[..8]))
+}
+
+#[cfg(test)]
+mod tests {
+    use davit_cluster::{ApiError, Error};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_write_waits_while_the_lease_is_in_doubt_and_is_refused_once_it_is_lost() {
+        let start = Instant::now();
+        let send = move || async move {
+            match start.elapsed().as_secs() {
+                0..5 | 30..40 => Ok(()),
+                5..30 => std::future::pending().await,
+                _ => Err(Error::Api(ApiError { code: 404, ..ApiError::default() })),
+            }
+        };
+        let (sender, renewed) = watch::channel(Renewal { sent: start, problem: String::new() });
+        tokio::spawn(renew(send, sender));
+        let write_at = async |second, patience| {
+            tokio::time::sleep_until(start + Duration::from_secs(second)).await;
+            let allowed = confirm(renewed.clone(), Duration::from_secs(patience)).await;
+            (allowed, start.elapsed().as_secs())
+        };
+
+        assert_eq!(write_at(13, 0).await, (Ok(()), 13));
+        let unrenewed = "this run cannot renew its lock on the release: the cluster does not answer";
+        assert_eq!(write_at(15, 5).await, (Err(unrenewed.into()), 20));
+        assert_eq!(write_at(21, 60).await, (Ok(()), 30));
+        assert_eq!(write_at(41, 60).await, (Err("this run no longer holds the release's lock; run again".into()), 41));
+    }
 }

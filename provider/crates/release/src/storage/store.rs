@@ -1,7 +1,7 @@
 //! Keeps the record in Secrets: a small head that each step rewrites, and the revisions that it points to.
 
 use std::io::{Read, Write};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -14,19 +14,16 @@ use serde_json::{Value, json};
 
 use crate::live::address::Versioned;
 use crate::live::during::During;
-use crate::storage::lease::Lease;
-use davit_plan::model::digest;
+use crate::live::read::read_keys;
 use davit_plan::model::error::{Error, ErrorKind, Result};
-use davit_plan::model::key::{Key, ReleaseId, text, uid};
+use davit_plan::model::key::{Key, ReleaseId, annotation, text};
+use davit_plan::model::ownership::{OWNER, named_release};
 use davit_plan::model::record::{FORMAT, Record, RevisionRef};
 use davit_plan::model::revision::Revision;
-use davit_plan::model::sync::lock;
 
 const SECRET_TYPE: &str = "davit.dev/release.v1";
-const RELEASE_LABEL: &str = "davit.dev/release";
-const CONTENT_LABEL: &str = "davit.dev/content";
-/// A Secret holds 1 MiB.
-const PART_BYTES: usize = 900 * 1024;
+pub(super) const RELEASE_LABEL: &str = "davit.dev/release";
+pub(super) const CONTENT_LABEL: &str = "davit.dev/content";
 /// Far above any release. It stops a damaged record from filling the memory.
 const LARGEST_UNPACKED: u64 = 1 << 30;
 
@@ -75,7 +72,22 @@ pub async fn read_revisions(cluster: &Cluster, release: &ReleaseId, head: Head) 
         None => Ok(None),
     };
     let (deployed, attempt) = tokio::try_join!(read(&head.record.deployed), read(&head.record.attempt))?;
-    Ok(Stored { head, deployed, attempt })
+    let mut stored = Stored { head, deployed, attempt };
+    if let Some(original) = original(cluster, release, stored.record()).await.filter(|original| original != release) {
+        stored.move_from(&original, &release.namespace);
+    }
+    Ok(stored)
+}
+
+/// The release for which the record was written. An older record does not say, but the objects that it lists do.
+async fn original(cluster: &Cluster, release: &ReleaseId, record: &Record) -> Option<ReleaseId> {
+    const MOST_READ: usize = 8;
+    if record.release.is_some() || record.inventory.keys().any(|key| key.namespace == release.namespace) {
+        return record.release.clone();
+    }
+    let listed = record.inventory.iter().filter(|(_, entry)| !entry.is_hook).take(MOST_READ);
+    let live = read_keys(cluster, listed.map(|(key, entry)| (key, entry.api_version.as_str())).collect()).await.ok()?;
+    live.values().filter(|live| annotation(live, OWNER) == Some(&record.owner)).find_map(named_release)
 }
 
 async fn read_revision(cluster: &Cluster, release: &ReleaseId, content: &RevisionRef) -> Result<Arc<Revision>> {
@@ -89,143 +101,32 @@ async fn read_revision(cluster: &Cluster, release: &ReleaseId, content: &Revisio
     unpack(&try_join_all(parts).await?.concat()).map(Arc::new).map_err(|problem| damaged(release, &problem))
 }
 
-/// A record that this run may write.
-pub struct RecordWriter {
-    cluster: Cluster,
-    release: ReleaseId,
-    run: String,
-    record: Mutex<Record>,
-    saved: tokio::sync::Mutex<Saved>,
-}
-
-#[derive(Default)]
-struct Saved {
-    resource_version: Option<String>,
-    write: String,
-    count: u64,
-}
-
-impl RecordWriter {
-    pub fn new(cluster: Cluster, release: ReleaseId, head: Option<&Head>, digest_key: &str) -> Result<Self> {
-        let record = head.map_or_else(|| Record::new(digest_key.into()), |head| head.record.clone());
-        let resource_version = head.map(|head| head.resource_version.clone());
-        let saved = Saved { resource_version, write: record.write.clone(), count: 0 }.into();
-        Ok(Self { cluster, release, run: digest::token()?, record: record.into(), saved })
-    }
-
-    /// The record in memory. Changes last once [`Self::save`] has run.
-    pub fn record(&self) -> MutexGuard<'_, Record> {
-        lock(&self.record)
-    }
-
-    /// Writes the head, unless another run has written it since this one read it.
-    pub async fn save(&self) -> Result<()> {
-        let (release, mut saved) = (&self.release, self.saved.lock().await);
-        saved.count += 1;
-        let write = format!("{}.{}", self.run, saved.count);
-        let mut secret = {
-            let mut record = self.record();
-            record.write = write.clone();
-            let mut secret = new_secret(release, &head_name(release), "record", &pack(&*record));
-            secret["metadata"]["labels"]["davit.dev/status"] = record.status.name().into();
-            secret
-        };
-        loop {
-            let written = match &saved.resource_version {
-                Some(version) => {
-                    secret["metadata"]["resourceVersion"] = version.as_str().into();
-                    self.cluster.replace(&secret, false).await
-                }
-                None => self.cluster.create(&secret, false).await,
-            };
-            if !written.as_ref().is_err_and(|error| error.is_conflict() || error.is_already_exists()) {
-                let written = written.during(|| format!("write the record of release {release}"))?;
-                (saved.resource_version, saved.write) =
-                    (Some(text(&written, "/metadata/resourceVersion").into()), write);
-                return Ok(());
-            }
-            // A write whose answer was lost, or a label that someone added, also moves the version.
-            let is_ours = |head: &Head| head.record.write == saved.write || head.record.write.starts_with(&self.run);
-            let head = read_head(&self.cluster, release).await?.filter(is_ours).ok_or_else(|| {
-                ErrorKind::Record
-                    .error(format_args!("another run changed release {release} after this one read it; run again"))
-            })?;
-            saved.resource_version = Some(head.resource_version);
-        }
-    }
-
-    pub async fn write_revision(&self, revision: &Revision) -> Result<RevisionRef> {
-        let (release, id, packed) = (&self.release, digest::token()?[..10].to_owned(), pack(revision));
-        let parts = packed.chunks(PART_BYTES).enumerate().map(|(part, bytes)| {
-            let mut secret = new_secret(release, &part_name(release, &id, part), "part", bytes);
-            secret["metadata"]["labels"][CONTENT_LABEL] = id.as_str().into();
-            async move { self.cluster.apply(&secret, false).await }
-        });
-        let parts = try_join_all(parts).await.during(|| format!("write the record of release {release}"))?.len();
-        Ok(RevisionRef { number: revision.number, digest: revision.digest.clone(), id, parts })
-    }
-
-    /// Deletes the revisions that the head no longer points to.
-    pub async fn collect(&self) -> Result<()> {
-        let kept: Vec<_> = {
-            let record = self.record();
-            [&record.deployed, &record.attempt].into_iter().flatten().map(|content| content.id.clone()).collect()
-        };
-        self.delete_revisions(&kept).await
-    }
-
-    /// Deletes every revision. The head lets go of them first, so that an interruption never leaves it pointing nowhere.
-    pub async fn erase_revisions(&self) -> Result<()> {
-        {
-            let mut record = self.record();
-            (record.deployed, record.attempt) = (None, None);
-        }
-        self.save().await?;
-        self.collect().await
-    }
-
-    /// Deletes the head, and with it the Lease. Nothing may be left to do, as no later run would know of it.
-    pub async fn erase_head(&self) -> Result<()> {
-        let (cluster, release, name) = (&self.cluster, &self.release, head_name(&self.release));
-        let Some(head) = read_secret(cluster, release, &name).await? else { return Ok(()) };
-        Lease::tie_to(cluster, release, &head).await;
-        let deleted =
-            cluster.delete(&secret_reference(release, &name), Some(uid(&head)), Propagation::Background).await;
-        deleted.during(|| format!("delete the record of release {release}"))
-    }
-
-    async fn delete_revisions(&self, kept: &[String]) -> Result<()> {
-        let others: String = kept.iter().map(|id| format!(",{CONTENT_LABEL}!={id}")).collect();
-        let selector = format!("{RELEASE_LABEL}={},{CONTENT_LABEL}{others}", self.release.name);
-        delete_secrets(&self.cluster, &self.release, &selector).await
-    }
-}
-
 pub async fn delete_secrets(cluster: &Cluster, release: &ReleaseId, selector: &str) -> Result<()> {
     let action = || format!("delete old records of release {release}");
     let secrets = cluster.list("v1", "Secret", Some(&release.namespace), Some(selector)).await.during(action)?;
     let references: Vec<_> = secrets.iter().filter_map(ObjectRef::of).collect();
+    #[expect(clippy::disallowed_methods, reason = "the records are davit's and Helm's own")]
     let deletes = references.iter().map(|secret| cluster.delete(secret, None, Propagation::Background));
     try_join_all(deletes).await.map(drop).during(action)
 }
 
-fn head_name(release: &ReleaseId) -> String {
+pub(super) fn head_name(release: &ReleaseId) -> String {
     format!("davit.release.{}", release.name)
 }
 
-fn part_name(release: &ReleaseId, id: &str, part: usize) -> String {
+pub(super) fn part_name(release: &ReleaseId, id: &str, part: usize) -> String {
     format!("davit.revision.{}.{id}.{part}", release.name)
 }
 
-fn secret_reference(release: &ReleaseId, name: &str) -> ObjectRef {
+pub(super) fn secret_reference(release: &ReleaseId, name: &str) -> ObjectRef {
     Key::new("v1", "Secret", &release.namespace, name).at("v1")
 }
 
-async fn read_secret(cluster: &Cluster, release: &ReleaseId, name: &str) -> Result<Option<Value>> {
+pub(super) async fn read_secret(cluster: &Cluster, release: &ReleaseId, name: &str) -> Result<Option<Value>> {
     cluster.get(&secret_reference(release, name)).await.during(|| format!("read the record of release {release}"))
 }
 
-fn new_secret(release: &ReleaseId, name: &str, field: &str, bytes: &[u8]) -> Value {
+pub(super) fn new_secret(release: &ReleaseId, name: &str, field: &str, bytes: &[u8]) -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "Secret",

@@ -11,14 +11,13 @@ use super::{ADOPT, Receipt, StandaloneObject, authored, secret_copies};
 use crate::live::address::Addressed;
 use crate::live::during::During;
 use crate::live::read::{self};
-use davit_plan::model::action::Change;
 use davit_plan::model::digest;
 use davit_plan::model::drift::{Baseline, differences};
 use davit_plan::model::error::{Error, ErrorKind, Result};
 use davit_plan::model::key::{Key, is_kept, uid};
 use davit_plan::model::ownership::{Holder, OWNER};
 use davit_plan::model::spec::DEFAULT_TIMEOUT;
-use davit_plan::plan::change::LastApply;
+use davit_plan::plan::change::{Change, LastApply};
 
 /// How often the field managers are rewritten when a controller's own writes get in between.
 const ATTEMPTS: usize = 5;

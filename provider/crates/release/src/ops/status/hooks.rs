@@ -8,13 +8,13 @@ use davit_plan::model::object::Object;
 use davit_plan::model::ownership::DIGEST;
 use davit_plan::model::record::Status;
 use davit_plan::model::revision::Revision;
+use davit_plan::plan::hooks::stamp;
 use davit_readiness::Rule;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{Look, ObjectStatus, State};
 use crate::live::concurrent::CONCURRENCY;
 use crate::live::read::read;
-use crate::run::hooks::stamp;
 
 impl Look<'_> {
     /// The hooks of the run that is going or has failed. With `is_new`, also those of the run that has succeeded.
@@ -73,8 +73,7 @@ impl Look<'_> {
         let Some(live) = read(self.cluster, hook).await?.filter(|live| annotation(live, DIGEST) == Some(&stamp)) else {
             return Ok(unseen.map(|state| row(state, "")));
         };
-        let custom = self.rules.for_object(hook)?.rule.filter(|it| !it.success.is_empty() || !it.failure.is_empty());
-        let (state, reason) = match custom.or_else(|| hook.key.runs().then(Rule::default)) {
+        let (state, reason) = match self.rules.for_hook(hook)?.or_else(|| hook.key.runs().then(Rule::default)) {
             Some(rule) => self.judge(hook, &live, Rule { to_completion: true, ..rule }).await?,
             None => (State::Ready, String::new()),
         };

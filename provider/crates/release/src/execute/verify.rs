@@ -5,45 +5,44 @@ use std::collections::HashSet;
 use davit_plan::model::drift::{self, Difference};
 use davit_plan::model::dropped::Dropped;
 use davit_plan::model::error::{ErrorKind, Result, together};
+use davit_plan::model::hook::Slot;
 use davit_plan::model::key::{is_terminating, items, text, uid};
 use davit_plan::model::kinds::Group;
-use davit_plan::model::object::Object;
 use davit_plan::model::report::Report;
 use davit_plan::model::selector::path_text;
-use davit_plan::plan::change::Terms;
+use davit_plan::plan::journal::Note;
 use serde_json::Value;
 
-use super::Run;
+use super::Executor;
+use crate::live::apply::Applier;
 use crate::live::read::read_all;
 use crate::storage::session::Session;
 
-impl Run {
+impl Executor {
     /// Fails for a difference that davit has caused, and warns of one that another has.
     ///
     /// What the release's own hooks and operators did to its objects on the way up is part of the revision. A common
     /// case is a Job that turns a webhook's `failurePolicy` to `Fail` once it serves.
-    pub(super) async fn verify(&self, session: &Session, report: &Report) -> Result<()> {
-        let plan = &self.plan;
-        let has_post_hooks = plan.phases.iter().any(|phase| phase.holds_post_hooks() && phase.has_gate());
+    pub(super) async fn verify(&self, report: &Report) -> Result<()> {
+        let (plan, session) = (&self.plan, self.held()?);
+        let has_post_hooks = plan.due_hooks().any(|turn| turn.slot == Slot::Post);
         let deleted = plan.removals.iter().filter(|removal| removal.deletes()).filter_map(|it| it.before.as_deref());
         let deleted: HashSet<_> = deleted.map(uid).collect();
-        let states: Vec<_> = (0..plan.revision.objects.len()).map(|index| (index, self.object_state(index))).collect();
+        let sent = self.state().sent.clone();
         // A Job may be collected at any time. A CRD is large, and nothing that a run does later can reach it.
-        let compared = states.iter().filter(|(index, state)| {
-            let object = self.object(*index, state);
-            let is_exposed = state.is_sent || has_post_hooks || !deleted.is_empty() || object.group >= Group::Webhooks;
+        let compared = plan.revision.sent_objects().enumerate().filter(|(index, object)| {
+            let is_exposed =
+                sent.contains(index) || has_post_hooks || !deleted.is_empty() || object.group >= Group::Webhooks;
             is_exposed && !object.key.runs() && !object.key.is_crd()
         });
         let compared: Vec<_> = compared.collect();
-        let live =
-            read_all(&self.cluster, compared.iter().map(|(index, state)| self.object(*index, state)).collect()).await?;
+        let live = read_all(&self.cluster, compared.iter().map(|(_, object)| *object).collect()).await?;
 
         let mut faults = Vec::new();
-        for (index, state) in compared {
-            let (object, terms) = (self.object(*index, state), self.terms(*index, state));
-            let title = object.public_key(plan.digest_key()).title();
+        for (index, object) in compared {
+            let title = object.public_key(&plan.rules.digest_key).title();
             let Some(live) = live.get(&object.key).filter(|live| !is_terminating(live)) else {
-                let before = plan.objects[*index].before.as_deref().unwrap_or(&Value::Null);
+                let before = plan.objects[index].before.as_deref().unwrap_or(&Value::Null);
                 let owners = items(before, "/metadata/ownerReferences");
                 if deleted.contains(uid(before)) || owners.iter().any(|owner| deleted.contains(text(owner, "/uid"))) {
                     faults.push(format!(
@@ -54,7 +53,7 @@ impl Run {
                 }
                 continue;
             };
-            let differences = self.settle_differences(session, object, terms, live, has_post_hooks);
+            let differences = self.settle_differences(session, index, live, has_post_hooks);
             let is_ours = |it: &&Difference| !it.managers.is_empty() && it.managers.iter().all(|it| it.is_installer());
             let (ours, others): (Vec<_>, Vec<_>) = differences.iter().partition(is_ours);
             let paths = |found: &[&Difference]| {
@@ -72,7 +71,7 @@ impl Run {
                     paths(&others)
                 ));
             }
-            if let Some(path) = self.lingering_field(session, object, terms, live, report).await {
+            if let Some(path) = self.lingering_field(session, index, live, report).await {
                 faults.push(format!(
                     "{title} still has {path}, which has left the chart, as the server keeps it. \
                      Delete the object to have it made anew, or list the field in `ignoreFields`"
@@ -86,12 +85,12 @@ impl Run {
     fn settle_differences(
         &self,
         session: &Session,
-        object: &Object,
-        terms: &Terms,
+        index: usize,
         live: &Value,
         has_post_hooks: bool,
     ) -> Vec<Difference> {
-        let (manifest, digest_key) = (&object.manifest.value, self.plan.digest_key());
+        let (object, digest_key) = (self.plan.object(index), &self.plan.rules.digest_key);
+        let manifest = &object.manifest.value;
         let is_also_a_hook = has_post_hooks && self.plan.revision.hooks.iter().any(|it| it.object.key == object.key);
         // A hook may well use kubectl, so after one the manager's name says nothing.
         let is_own = |found: &Difference| {
@@ -101,27 +100,24 @@ impl Run {
                 Some(_) => has_post_hooks || (object.group >= Group::Webhooks && others.all(|it| !it.is_person())),
             }
         };
-        let mut record = session.writer.record();
-        let Some(entry) = record.inventory.get_mut(&object.key).filter(|entry| !entry.digest.is_empty()) else {
-            return Vec::new();
-        };
-        entry.baseline.absorb(manifest, live, digest_key, is_own);
-        drift::drift(manifest, live, &entry.baseline, digest_key, &terms.tolerance)
+        let applied =
+            session.writer.record().inventory.get(&object.key).filter(|entry| !entry.digest.is_empty()).cloned();
+        let Some(mut baseline) = applied.map(|entry| entry.baseline) else { return Vec::new() };
+        baseline.absorb(manifest, live, digest_key, is_own);
+        let others = drift::drift(manifest, live, &baseline, digest_key, &self.plan.objects[index].options.tolerance);
+        self.note(Note::Settled(index, baseline));
+        others
     }
 
     /// A field that has left the chart, that nobody else wants, and that a new object would not have.
-    async fn lingering_field(
-        &self,
-        session: &Session,
-        object: &Object,
-        terms: &Terms,
-        live: &Value,
-        report: &Report,
-    ) -> Option<String> {
+    async fn lingering_field(&self, session: &Session, index: usize, live: &Value, report: &Report) -> Option<String> {
         let is_unwanted = |field: &&Dropped| field.lingers_in(live) && field.path.managers_in(live).is_empty();
-        let lingering: Vec<_> = terms.dropped.iter().filter(is_unwanted).collect();
+        let options = &self.plan.objects[index].options;
+        let lingering: Vec<_> = options.dropped.iter().filter(is_unwanted).collect();
         lingering.first()?;
-        let new = session.applier(terms, report).as_new(object).await?;
+        let new = Applier { cluster: &session.cluster, claimant: &session.claimant, options, report }
+            .as_new(self.plan.object(index))
+            .await?;
         let field = lingering.into_iter().find(|field| !field.lingers_in(&new))?;
         Some(path_text(live, &field.path.pointer_in(live)?))
     }

@@ -21,8 +21,8 @@ pub struct ShownHook {
 /// The hooks that `plan` runs, by their lines in [`PreparedPlan::shown_hooks`].
 pub fn hook_manifests(plan: &PreparedPlan) -> BTreeMap<String, ShownHook> {
     let mut shown = BTreeMap::new();
-    for (line, (_, step)) in plan.shown_hooks().into_iter().zip(plan.due_hooks()) {
-        let object = plan.hook_object(step);
+    for (line, turn) in plan.shown_hooks().into_iter().zip(plan.due_hooks()) {
+        let object = plan.hook_object(turn);
         let hook = ShownHook {
             manifest: plan.revision.show(object, &object.manifest),
             is_stable: !object.manifest.within("").has(Marks::UNKNOWN | Marks::VOLATILE),

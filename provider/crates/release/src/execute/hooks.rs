@@ -1,0 +1,266 @@
+//! The steps that run hooks, at whichever event.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use davit_chart::Event;
+use davit_cluster::TrackOptions;
+use davit_plan::model::action::Action;
+use davit_plan::model::digest;
+use davit_plan::model::error::{Error, ErrorKind, Result};
+use davit_plan::model::key::{Key, annotation, has_failed, is_terminating, text, uid};
+use davit_plan::model::object::Object;
+use davit_plan::model::ownership::{DIGEST, Holder, is_hook};
+use davit_plan::model::report::Report;
+use davit_plan::plan::change::Subject;
+use davit_plan::plan::deletion::{Cascade, Permit};
+use davit_plan::plan::hooks::stamp;
+use davit_plan::plan::journal::Note;
+use davit_plan::plan::steps::HookTurn;
+use davit_readiness::{Rule, has_run};
+use futures::FutureExt;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use super::Executor;
+use super::apply::Write;
+use super::wait::Standing;
+use crate::live::address::{Addressed, Versioned};
+use crate::live::during::During;
+use crate::live::pods::is_working;
+use crate::live::read::read;
+use crate::live::watch::Watched;
+use crate::live::{remove, ttl};
+use crate::storage::store::read_head;
+
+/// How often a hook of another release or of an earlier run is read while this one waits for it.
+const POLL: Duration = Duration::from_millis(500);
+
+impl Executor {
+    pub(super) async fn await_unfinished_hooks(&self, report: &Report) -> Result<()> {
+        let deadline = Instant::now() + self.timeout();
+        for hook in &self.plan.unfinished_hooks {
+            let key = Key::of(hook);
+            let (reference, title) = (key.at(text(hook, "/apiVersion")), key.title());
+            while let Some(live) = self.cluster.get(&reference).await.during(|| format!("read {title}"))?
+                && uid(&live) == uid(hook)
+                && !has_run(&live)
+                && is_working(&self.cluster, &live).await?
+            {
+                if Instant::now() >= deadline {
+                    return Err(ErrorKind::NotReady.error(format_args!(
+                        "the hook {title} is still running, and no other hook or rollback starts beside it. Run again \
+                         when it has ended, or stop it with: kubectl delete {} {} --namespace {}",
+                        key.kind.to_lowercase(),
+                        key.name,
+                        key.namespace
+                    )));
+                }
+                report.status(format!("waiting for the earlier hook {title} to end"));
+                sleep(POLL).await;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn hook(&self, turn: &HookTurn, report: &Report) -> Result<()> {
+        if !turn.is_pending {
+            return Ok(());
+        }
+        report.status(format!("running as a {} hook", turn.event));
+        let run = async || {
+            let result = self.unless_another_fails(self.run_hook(turn, report).boxed()).await;
+            // What the hook has made possible gets its own time to happen.
+            self.watched().iter().for_each(|watched| watched.restart_clock());
+            result
+        };
+        let is_stalled = self.state().standing == Standing::Stalled;
+        let mut result = run().await;
+        if let Some(first) = result.clone().err().filter(|error| is_stalled && error.kind == ErrorKind::NotReady) {
+            report.info("it failed while objects were unready, and gets one more try if they turn ready");
+            result = match self.await_ready(|_| true, report).await {
+                Ok(_) => run().await,
+                Err(unready) => Err(first.kind.error(format_args!("{first}\n{unready}"))),
+            };
+        }
+        match result {
+            Ok(()) => Ok(()),
+            Err(error) => Err(self.fail_hook(turn, error).await),
+        }
+    }
+
+    /// Runs one hook to its end, or attaches to it if an interrupted run left it going.
+    async fn run_hook(&self, turn: &HookTurn, report: &Report) -> Result<()> {
+        let (session, object) = (self.held()?, self.plan.hook_object(turn));
+        let attempt = session.writer.record().progress.id.clone();
+        let stamp = stamp(&self.plan.rules.digest_key, &attempt, turn.event, object);
+        let live = read(&session.cluster, object).await?;
+        if object.key.is_crd() && live.as_ref().is_some_and(|live| self.rival(turn, live).is_some()) {
+            report.warning("it is left alone, as it belongs to something else");
+            return Ok(());
+        }
+        let mut watched = None;
+        if let Some(rule) = turn.rule.clone().or_else(|| (object.key.runs() || object.key.is_crd()).then(Rule::default))
+        {
+            let (rule, log) = (Rule { to_completion: true, ..rule }, report.clone());
+            let options =
+                TrackOptions { on_log: Some(Arc::new(move |line| log.status(line))), ..TrackOptions::default() };
+            watched = Some(
+                Watched::start(&session.cluster, &object.reference(), &rule, options, self.timeout(), report).await?,
+            );
+        }
+        let applied = match live {
+            Some(live) if annotation(&live, DIGEST) == Some(&stamp) && is_alive(&live) => live,
+            live => self.start_hook(turn, live, &stamp, report).await?,
+        };
+        let mut outcome = Ok(());
+        if let Some(watched) = watched {
+            watched.tracker.applied(&applied);
+            watched.restart_clock();
+            outcome = watched.wait(self.timeout(), None, report).await.map(drop);
+            watched.tracker.finish_logs().await;
+            if outcome.is_err() && !watched.has_failed() {
+                // Time that ran out while the cluster was out of reach says nothing about the hook.
+                read(&session.cluster.with_patience(Duration::ZERO), object).await?;
+            }
+        }
+        if object.key.runs() && outcome.is_ok() {
+            self.save(Note::HookSucceeded(turn.event, &object.key)).await?;
+        }
+        // A failure here must not hide the hook's outcome. The end of the event makes up for a TTL that is missed.
+        let _ = ttl::grant(&session.cluster, object).await;
+        outcome
+    }
+
+    fn rival(&self, turn: &HookTurn, live: &Value) -> Option<Holder> {
+        let subject = Subject::new(self.plan.hook_object(turn), Some(live));
+        self.plan.rules.rival(&Subject { is_in_helms_record: turn.is_in_helms_record, ..subject }, live)
+    }
+
+    /// Sends the hook. Another release's Job or Pod of the same name gets to end first.
+    async fn start_hook(
+        &self,
+        turn: &HookTurn,
+        mut live: Option<Value>,
+        stamp: &str,
+        report: &Report,
+    ) -> Result<Value> {
+        let (session, object) = (self.held()?, self.plan.hook_object(turn));
+        let deadline = Instant::now() + self.timeout();
+        loop {
+            if let Some(holder) = live.as_ref().and_then(|live| self.rival(turn, live)) {
+                return Err(holder.refusal(&object.key));
+            }
+            let holder = live.as_ref().map(|live| session.claimant.holder_given(live, turn.is_in_helms_record));
+            let is_going = object.key.runs()
+                && live.as_ref().is_some_and(|live| is_hook(live) && is_alive(live) && !has_run(live));
+            let outcome = match holder.filter(|holder| is_going && *holder != Holder::Us) {
+                Some(holder) => {
+                    let (title, holder) = (object.key.title(), holder.describe());
+                    report.status(format!("waiting for the hook of {holder} that has its name"));
+                    Err(ErrorKind::Ownership.error(format_args!("{title} is still running as a hook of {holder}")))
+                }
+                None => self.send_hook(turn, live.as_ref(), stamp, report).await,
+            };
+            match outcome {
+                Err(error) if error.kind == ErrorKind::Ownership && Instant::now() < deadline => {}
+                outcome => return outcome,
+            }
+            sleep(POLL).await;
+            live = read(&session.cluster, object).await?;
+        }
+    }
+
+    async fn send_hook(&self, turn: &HookTurn, live: Option<&Value>, stamp: &str, report: &Report) -> Result<Value> {
+        let hook = self.plan.hook_object(turn);
+        if let Some((permit, live)) = turn.renews.as_ref().zip(live) {
+            report.status("waiting for the old object to go");
+            remove::delete(&self.held()?.cluster, permit, live, Some(self.timeout())).await?;
+        }
+        let (object, digest) =
+            self.amended(turn).unwrap_or_else(|| (ttl::withheld(hook).unwrap_or_else(|| hook.clone()), stamp.into()));
+        let options = &Default::default();
+        let write =
+            Write { object: &object, digest: &digest, options, examined: live, replacement: None, may_park: false };
+        Ok(self.send(write, report).await?.unwrap_or_default())
+    }
+
+    /// A hook that follows the ordinary object of its name amends it. That keeps its digest, and so reads as applied.
+    fn amended(&self, turn: &HookTurn) -> Option<(Object, String)> {
+        let follows = matches!(turn.event, Event::PostInstall | Event::PostUpgrade | Event::Test | Event::PreDelete);
+        let hook = Some(self.plan.hook_object(turn)).filter(|hook| follows && !hook.key.runs())?;
+        let mut amended = self.plan.revision.sent_objects().find(|object| object.key == hook.key)?.clone();
+        overlay(&mut amended.manifest.value, &hook.manifest.value);
+        let digest = self.session()?.writer.record().inventory.get(&hook.key)?.digest.clone();
+        Some((amended, digest))
+    }
+
+    /// Ends the event after its last hook, deleting those that ask for it.
+    pub(super) async fn end_hooks(&self, event: Event) -> Result<()> {
+        let (session, turns) = (self.held()?, self.plan.hooks_at(event));
+        if session.writer.record().progress.events.contains(&event) {
+            return Ok(());
+        }
+        self.clean_succeeded(&turns).await?;
+        // A run may have ended between recording a hook's outcome and giving it its TTL.
+        let is_missed =
+            |live: Value| session.claimant.holder(&live) == Holder::Us && live.pointer(ttl::POINTER).is_none();
+        for turn in turns {
+            let object = self.plan.hook_object(turn);
+            if ttl::of(object).is_some() && read(&session.cluster, object).await?.is_some_and(is_missed) {
+                ttl::grant(&session.cluster, object).await?;
+            }
+        }
+        self.save(Note::HooksEnded(event)).await
+    }
+
+    /// Cleans up after a hook has failed, and says that it was a hook that did.
+    async fn fail_hook(&self, turn: &HookTurn, error: Error) -> Error {
+        let turns = self.plan.hooks_at(turn.event);
+        if error.kind == ErrorKind::NotReady {
+            // A failure here must not hide the hook's own. What cannot be deleted now is replaced on the next run.
+            let _ = self.clean(turn.cleans_on_failure.as_ref()).await;
+            let _ = self
+                .clean_succeeded(&turns[..turns.iter().position(|it| it.index == turn.index).unwrap_or_default()])
+                .await;
+        }
+        let error = error.kind.error(format_args!("{} hook: {error}", turn.event));
+        // An outage is an interruption, from which the next destroy carries on.
+        let impatient = self.cluster.with_patience(Duration::ZERO);
+        if self.plan.action != Action::Destroy
+            || (error.kind == ErrorKind::Cluster && read_head(&impatient, &self.plan.release).await.is_err())
+        {
+            return error;
+        }
+        self.note(Note::HooksAbandoned(turn.event, digest::token().unwrap_or_default()));
+        error.kind.error(format_args!("{error}\nTo destroy without hooks, set DAVIT_SKIP_HOOKS=1"))
+    }
+
+    async fn clean_succeeded(&self, turns: &[&HookTurn]) -> Result<()> {
+        for turn in turns.iter().rev() {
+            self.clean(turn.cleans_on_success.as_ref()).await?;
+        }
+        Ok(())
+    }
+
+    async fn clean(&self, permit: Option<&Permit>) -> Result<()> {
+        let Some(permit) = permit else { return Ok(()) };
+        let Some(live) = self.find(permit).await? else { return Ok(()) };
+        // Only a Job whose pods still work is worth waiting for.
+        let patience = (permit.cascade(&live) == Cascade::Foreground).then(|| self.timeout());
+        remove::delete(&self.held()?.cluster, permit, &live, patience).await
+    }
+}
+
+fn overlay(base: &mut Value, top: &Value) {
+    match (base, top) {
+        (Value::Object(base), Value::Object(top)) => {
+            top.iter().for_each(|(name, value)| overlay(base.entry(name).or_insert(Value::Null), value));
+        }
+        (base, top) => *base = top.clone(),
+    }
+}
+
+fn is_alive(live: &Value) -> bool {
+    !has_failed(live) && !is_terminating(live)
+}

@@ -1,0 +1,177 @@
+//! The steps that take a release, write its outcome down and let go of it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use davit_plan::model::action::Action;
+use davit_plan::model::digest;
+use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::key::{Key, uid};
+use davit_plan::model::ownership::Claimant;
+use davit_plan::model::record::Status;
+use davit_plan::model::report::Report;
+use davit_plan::plan::journal::Note;
+use tokio::time::{Instant, sleep};
+
+use super::Executor;
+use crate::live::address::Versioned;
+use crate::live::during::During;
+use crate::render::lookups::{Query, fingerprint};
+use crate::storage::helm;
+use crate::storage::session::Session;
+
+/// An engine may be creating the namespace beside this release, with no dependency declared.
+const NAMESPACE_PATIENCE: Duration = Duration::from_secs(10);
+
+impl Executor {
+    pub(super) async fn ensure_namespace(&self, report: &Report) -> Result<()> {
+        let name = &self.plan.release.namespace;
+        let reference = Key::new("v1", "Namespace", "", name).at("v1");
+        let deadline = Instant::now() + NAMESPACE_PATIENCE.min(self.timeout());
+        loop {
+            let live = match self.cluster.get(&reference).await {
+                // A user who may not read the namespace can only have been given one that exists.
+                Err(error) if error.is_forbidden() => return Ok(()),
+                read => read.during(|| format!("read namespace {name}"))?,
+            };
+            match (live, &self.plan.opening.namespace) {
+                (Some(live), _) if live["status"]["phase"] != "Terminating" => return Ok(()),
+                (Some(live), _) => {
+                    report.status(format!("waiting for the old namespace {name} to go"));
+                    let gone = self.cluster.wait_gone(&reference, uid(&live), self.timeout()).await;
+                    gone.during(|| format!("use namespace {name}"))?;
+                }
+                (None, Some(namespace)) => {
+                    return match self.cluster.create(namespace, false).await {
+                        Err(error) if error.is_already_exists() => Ok(()),
+                        created => created.map(drop).during(|| format!("create namespace {name}")),
+                    };
+                }
+                (None, None) if Instant::now() < deadline => {
+                    report.status(format!("waiting for namespace {name} to exist"));
+                    sleep(Duration::from_millis(500)).await;
+                }
+                (None, None) => {
+                    return Err(ErrorKind::Input
+                        .error(format_args!("namespace {name} does not exist; create it, or set `createNamespace`")));
+                }
+            }
+        }
+    }
+
+    pub(super) async fn open(&self, report: &Report) -> Result<()> {
+        if let Some(session) = self.session() {
+            return self.write_ahead(session).await;
+        }
+        let on_record = &self.plan.rules.claimant;
+        let claimant = Claimant { owner: self.owner().unwrap_or(&on_record.owner).into(), ..on_record.clone() };
+        let session = Session::open(&self.cluster, claimant, self.records.head.clone(), report).await?;
+        if let Err(error) = self.write_ahead(&session).await {
+            session.close().await;
+            return Err(error);
+        }
+        self.session.get_or_init(async || Arc::new(session)).await;
+        Ok(())
+    }
+
+    async fn write_ahead(&self, session: &Session) -> Result<()> {
+        let (plan, writer, owner) = (&self.plan, &session.writer, &session.claimant.owner);
+        let is_anothers = {
+            let record = writer.record();
+            record.has_been_live() && record.owner != *owner
+        };
+        // The plan took the owner for lost on seeing a Lease, but its holder has let go since, and so was alive.
+        if is_anothers && !plan.rules.adopts && !session.follows_dead_run {
+            return Err(ErrorKind::Ownership.error(format_args!(
+                "release {} has just been deployed by another resource or stack. To take it over in place, set `adopt`",
+                plan.release
+            )));
+        }
+        let (mut revision, collects) = (None, plan.opening.stores_revision && plan.opening.has_spare_revisions);
+        // Old revisions go before and after the new one is stored, so that they never fill a quota of Secrets.
+        if collects {
+            writer.confirm().await?;
+            writer.collect().await?;
+        }
+        if plan.opening.stores_revision && plan.action != Action::Keep {
+            revision = Some(writer.write_revision(&plan.revision).await?);
+        }
+        writer.note(plan, Note::Opened { owner, revision, attempt_id: digest::token()? });
+        writer.save().await?;
+        if collects { writer.collect().await } else { Ok(()) }
+    }
+
+    pub(super) async fn commit(&self, report: &Report) -> Result<()> {
+        let (plan, Session { cluster, claimant, writer, .. }) = (&self.plan, self.held()?);
+        self.settle_jobs().await?;
+        // A change of transforms alone starts no revision, so the deployed one is stored anew.
+        let is_amended = plan.action == Action::Keep && plan.opening.stores_revision;
+        let (mut amended, mut in_helm, mut answers) = (None, writer.record().in_helm, Vec::new());
+        if is_amended {
+            amended = Some(writer.write_revision(&plan.revision).await?);
+        }
+        if self.is_revision() || (is_amended && in_helm) {
+            let deployed = (&plan.revision, self.records.rendering.as_deref());
+            in_helm = helm::note(&self.records.helm, cluster, &plan.release, &claimant.owner, deployed, report).await?;
+        }
+        let queries = plan.revision.lookups.keys().filter(|_| self.is_revision());
+        for (id, query) in queries.filter_map(|id| Some((id, Query::from_id(id)?))).collect::<Vec<_>>() {
+            answers.extend(query.ask(cluster).await.ok().map(|answer| (id.clone(), answer)));
+        }
+        self.note(Note::Committed { amended, in_helm });
+        // An answer's fingerprint depends on which objects the record now lists.
+        let lookups: BTreeMap<_, _> =
+            answers.into_iter().map(|(id, it)| (id, fingerprint(&it, &writer.record()))).collect();
+        if self.is_revision() {
+            self.note(Note::LookupsSettled(lookups));
+        }
+        writer.save().await?;
+        writer.collect().await
+    }
+
+    /// The head goes last, as no later run would know of anything that is left after it.
+    pub(super) async fn erase(&self, namespace: Option<usize>, report: &Report) -> Result<()> {
+        let session = self.held()?;
+        let revisions = async {
+            helm::erase(&session.cluster, &self.plan.release).await?;
+            // The head lets go of the revisions first, so that an interruption never leaves it pointing nowhere.
+            self.save(Note::RevisionsErased).await?;
+            session.writer.collect().await
+        };
+        session.while_held(revisions).await?;
+        // Either of these takes the Lease with it, which is no loss of the lock.
+        let erased = match namespace {
+            Some(namespace) if self.delete(namespace, report).await? => Ok(()),
+            _ => session.writer.erase_head().await,
+        };
+        session.close().await;
+        erased
+    }
+
+    /// Lets go of a release that this run takes no further, and notes that an unfinished revision has failed.
+    ///
+    /// The record was written ahead, so a failure to save here loses nothing.
+    pub async fn close(&self) {
+        let Some(session) = self.session().filter(|session| session.is_open()) else { return };
+        let writes = async {
+            self.note(Note::Failed);
+            self.settle_jobs().await?;
+            session.writer.save().await
+        };
+        session.write_last(writes).await;
+        let has_loose_ends = {
+            // The record says that all is done although the run was cut short. Its Lease then has to stay, as the only
+            // sign that old revisions are left to delete and that no state may hold the owner token.
+            let record = session.writer.record();
+            let may_leave_any = self.is_revision() || record.is_owner_new || self.plan.opening.has_spare_revisions;
+            may_leave_any
+                && self.plan.action != Action::Destroy
+                && record.status == Status::Deployed
+                && record.attempt.is_none()
+        };
+        if let Some(lease) = session.take_lease().filter(|_| !has_loose_ends) {
+            lease.release().await;
+        }
+    }
+}
