@@ -86,7 +86,7 @@ def test_a_user_of_one_namespace_without_logs_or_events_is_only_told_less(tool, 
     failure = tool.try_up(app, {"run": CRASH}, createNamespace=True).failed("work", "container main exited with code 3")
     assert CRASH_LOG not in failure.output
 
-    tool.up(app, {"run": "true"}, createNamespace=True).says("is not locked against other runs")
+    tool.up(app, {"run": "true"}, createNamespace=True).says("is not locked, so a later run can take it over")
     assert tool.settled()
 
     tool.destroy()

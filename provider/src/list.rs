@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::io::Write;
 
-use davit_release::ListedRelease;
+use davit_release::{Key, ListedRelease};
 
 use crate::Format;
 use crate::release::Place;
@@ -33,8 +33,17 @@ pub async fn run(arguments: Args) -> Result<(), Box<dyn Error>> {
     Ok(writeln!(std::io::stdout(), "{text}")?)
 }
 
+/// The first few of the keys, as `Kind/name`.
+fn kept(keys: &[String]) -> String {
+    const MOST_NAMED: usize = 3;
+    let short =
+        |key: &String| Key::try_from(key.clone()).map_or_else(|_| key.clone(), |it| format!("{}/{}", it.kind, it.name));
+    let more = (keys.len() > MOST_NAMED).then(|| format!("and {} more", keys.len() - MOST_NAMED));
+    keys.iter().take(MOST_NAMED).map(short).chain(more).collect::<Vec<_>>().join(", ")
+}
+
 fn table(releases: &[ListedRelease]) -> String {
-    let head = ["NAME", "NAMESPACE", "REVISION", "STATUS", "CHART", "APP VERSION", "UPDATED"].map(String::from);
+    let head = ["NAME", "NAMESPACE", "REVISION", "STATUS", "CHART", "APP VERSION", "UPDATED", "KEPT"].map(String::from);
     let row = |release: &ListedRelease| {
         [
             release.name.clone(),
@@ -44,12 +53,13 @@ fn table(releases: &[ListedRelease]) -> String {
             [&*release.chart, &release.chart_version].join("-"),
             release.app_version.clone(),
             release.updated.clone().unwrap_or_default(),
+            kept(&release.kept),
         ]
     };
     let rows: Vec<_> = [head].into_iter().chain(releases.iter().map(row)).collect();
-    let widths: [usize; 7] =
+    let widths: [usize; 8] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
-    let line = |row: &[String; 7]| {
+    let line = |row: &[String; 8]| {
         let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
         cells.join("  ").trim_end().to_owned()
     };

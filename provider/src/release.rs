@@ -35,6 +35,9 @@ pub struct Uninstall {
     /// Run no delete hooks.
     #[arg(long, visible_alias = "no-hooks")]
     skip_hooks: bool,
+    /// Also delete the release's data and passwords, or those that an earlier destroy has kept.
+    #[arg(long)]
+    delete_data: bool,
 }
 
 impl Place {
@@ -66,7 +69,11 @@ pub async fn uninstall(arguments: Uninstall) -> Result<(), Box<dyn Error>> {
     let report = Report::new(|level, text| {
         crate::tell(&format!("{}{text}", if level == Level::Warning { "warning: " } else { "" }));
     });
-    let options = DestroyOptions { skips_hooks: arguments.skip_hooks, ..DestroyOptions::default() };
+    let options = DestroyOptions {
+        skips_hooks: arguments.skip_hooks,
+        deletes_data: arguments.delete_data,
+        ..DestroyOptions::default()
+    };
     let planned = DestroyPlan::read(&cluster, &release, None, options, &report);
     let planned = stop.run_until_cancelled(planned).await.ok_or("interrupted")??.ok_or_else(|| missing(&release))?;
     planned.start(&cluster, &stop, &report).finish(&report).await?;

@@ -29,7 +29,7 @@ pub struct ChartInputs {
     pub name: Option<String>,
     /// The release's namespace. Defaults to that of the kubeconfig's context.
     pub namespace: Option<String>,
-    /// Creates the namespace if it is missing. A destroy leaves it in place.
+    /// Creates the namespace if it is missing. A destroy leaves it in place, unless `deleteData` covers it.
     pub create_namespace: Option<bool>,
     /// Paths of YAML values files, merged in order.
     pub values_files: Option<Vec<String>>,
@@ -49,10 +49,12 @@ pub struct ChartInputs {
     pub run_tests: Option<bool>,
     /// Leaves out the chart's `crds/` folders.
     pub skip_crds: Option<bool>,
-    /// Deletes the release's CRDs, and with them all their objects, when they leave the chart or on a destroy.
+    /// Deletes the release's CRDs and their objects when they leave the chart or on a destroy. A CRD stays while
+    /// another release or namespace has an object of its kind.
     pub delete_crds: Option<bool>,
     /// Selectors of objects that may be deleted or replaced although data could be lost with them, such as
-    /// `PersistentVolumeClaim/data`. Without it such an object is kept, and its replacement is refused.
+    /// `PersistentVolumeClaim/data`, or `*` for all of the release. Without it such an object is kept, by a destroy
+    /// too, and a change that would lose its data is refused.
     pub delete_data: Option<Vec<String>>,
     /// Selectors of objects whose readiness is not awaited, such as `Kind`, `Kind/name` or `*`.
     pub skip_await: Option<Vec<String>>,
@@ -72,6 +74,9 @@ pub struct ChartInputs {
     pub rollback_on_failure: Option<bool>,
     /// A non-empty string that the release has not had before renews all generated passwords, keys and certificates.
     pub regenerate: Option<String>,
+    /// Limits what a new `regenerate` renews. Keys are selectors such as `Secret/db`; values are paths such as
+    /// `data.password`.
+    pub regenerate_fields: Option<BTreeMap<String, Vec<String>>>,
     /// A new string starts a revision, so that upgrade hooks run again.
     pub trigger: Option<String>,
     /// The Kubernetes version that the chart sees, in place of the cluster's. With it a preview needs no cluster.
@@ -188,7 +193,7 @@ pub struct ChartChanges {
     pub restarted: Vec<String>,
     /// The hooks that run, each as `event: object`.
     pub hooks: Vec<String>,
-    /// The fields whose generated values are renewed.
+    /// The fields in which a live password, key or certificate changes.
     pub renewed: Vec<String>,
 }
 

@@ -26,6 +26,7 @@ const INSTALL_ONLY: &[&str] = &[
     "ignoreFields",
     "adopt",
     "regenerate",
+    "regenerateFields",
     "trigger",
     "exports",
     "rollbackOnFailure",

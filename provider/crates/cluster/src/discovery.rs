@@ -141,6 +141,15 @@ impl Cluster {
         Ok(names.into_iter().collect())
     }
 
+    /// The API version and the name of each kind whose objects live in namespaces, at the version that the server prefers.
+    pub async fn namespaced_kinds(&self) -> Result<Vec<(String, String)>, Error> {
+        let (catalog, mut seen) = (self.catalog_since(Instant::now()).await?, BTreeSet::new());
+        let available = catalog.groups.values().flatten().filter(|version| !version.is_unavailable);
+        let kinds = available.flat_map(|version| &version.resources).filter(|it| it.is_namespaced);
+        let kinds = kinds.filter(|it| seen.insert((group_of(&it.api_version), &it.kind)));
+        Ok(kinds.map(|it| (it.api_version.clone(), it.kind.clone())).collect())
+    }
+
     /// Whether objects of the kind live in namespaces. `None` if no version of its group is known to serve it.
     pub async fn is_namespaced(&self, api_version: &str, kind: &str) -> Result<Option<bool>, Error> {
         match self.resolve(api_version, kind, Version::Any, Proof::Recent).await {

@@ -27,6 +27,8 @@ pub enum Refusal {
     OverQuota(Vec<Overdraft>),
     /// Another Service has the node port or the address.
     Allocated,
+    /// The class of a claim does not let it grow.
+    NotExpandable,
     /// A list repeats a key, which server-side apply cannot merge.
     RepeatedKey,
     /// A field manager is on record under this version, which the object's CRD no longer has.
@@ -85,6 +87,7 @@ impl ApiError {
             (409, "Conflict") => Refusal::Conflict,
             (409, "AlreadyExists") => Refusal::NameTaken,
             (403, _) if self.says(&["exceeded quota"]) => Refusal::OverQuota(self.overdrafts()),
+            (403, _) if self.says(&["must support resize"]) => Refusal::NotExpandable,
             (403, _) if self.says(&["cannot patch", "cannot create", "RBAC"]) => Refusal::NoRight,
             (422, _) if self.says(&["already allocated"]) => Refusal::Allocated,
             (422, _) if !self.causes.is_empty() && self.causes.iter().all(|cause| cause.is_immutable()) => {

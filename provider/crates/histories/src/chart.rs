@@ -50,7 +50,7 @@ pub const KNOBS: [(Knob, u8); 22] = [
     (Knob::FirstOrdinal, 2),
     (Knob::Partition, 2),
     (Knob::ClaimTemplates, 4),
-    (Knob::Retention, 2),
+    (Knob::Retention, 4),
     (Knob::Claim, 4),
     (Knob::Password, 5),
     (Knob::PreHook, 3),
@@ -74,6 +74,11 @@ impl Chart {
     /// The value that the chart is given as `password`.
     pub fn given_password(&self) -> &'static str {
         PLANTED[self.setting(Knob::Password) % 2]
+    }
+
+    /// Whether the chart makes up its password, and is not given one.
+    pub fn draws_password(&self) -> bool {
+        matches!(self.setting(Knob::Password), 0 | 3)
     }
 
     /// The manifests. That of the Secret `login` holds template actions.
@@ -134,8 +139,10 @@ impl Chart {
                 json!([template("data", "2Gi")]),
             ],
         );
-        spec["persistentVolumeClaimRetentionPolicy"] =
-            json!({"whenDeleted": self.choose(Knob::Retention, ["Retain", "Delete"]), "whenScaled": "Retain"});
+        spec["persistentVolumeClaimRetentionPolicy"] = json!({
+            "whenDeleted": self.choose(Knob::Retention, ["Retain", "Delete", "Retain", "Delete"]),
+            "whenScaled": self.choose(Knob::Retention, ["Retain", "Retain", "Delete", "Delete"]),
+        });
         vec![set]
     }
 

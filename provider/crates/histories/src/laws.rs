@@ -9,6 +9,7 @@ use crate::event::{Event, History, Run, Trouble};
 use crate::{Level, Outcome};
 
 const CLAIM: &str = "PersistentVolumeClaim";
+const LOGIN: &str = "Secret login";
 /// The record's head, a deployed revision, an attempt, and one that a killed run has just stored.
 const MOST_RECORD_SECRETS: usize = 4;
 /// The start of the planted passwords in base64.
@@ -38,7 +39,10 @@ pub fn check(level: &mut impl Level, history: &History) -> Verdict {
     let outcome = judge.up(&Run { has_consent: true, ..Run::default() })?;
     require(outcome.error.is_none(), || format!("a sound chart gets back to a success: {outcome:#?}"))?;
     let outcome = judge.destroy(Trouble::None)?;
-    require(outcome.error.is_none(), || format!("a destroy succeeds: {outcome:#?}"))
+    require(outcome.error.is_none(), || format!("a destroy succeeds: {outcome:#?}"))?;
+    let mut left = judge.objects();
+    left.retain(|title, live| !judge.others.contains_key(title) && (live["kind"] == CLAIM || live["kind"] == "Secret"));
+    require(left.is_empty(), || format!("consent leaves nothing: {:?}\n{outcome:#?}", left.keys()))
 }
 
 struct Judge<'a, L> {
@@ -48,10 +52,22 @@ struct Judge<'a, L> {
     deployed: Option<Chart>,
     /// The uids of the claims that have been in use and that nobody has given up, by title.
     data: BTreeMap<String, Value>,
+    /// Whether the record may hold the consent of an earlier run.
+    may_have_consent: bool,
+    password: Option<Password>,
     /// The counts that a person has given to workloads whose chart sets none, by title.
     counts: BTreeMap<String, Value>,
     /// The objects of another release, by title.
     others: Objects,
+}
+
+/// The password that is live, or that was when a destroy kept its data.
+struct Password {
+    value: Value,
+    /// Whether the chart has drawn it, and nothing has asked for another since.
+    is_steady: bool,
+    /// Whether a run that did not get to write the Secret has said that the password changes.
+    is_doomed: bool,
 }
 
 impl<'a, L: Level> Judge<'a, L> {
@@ -66,7 +82,7 @@ impl<'a, L: Level> Judge<'a, L> {
             level.create(other.clone());
         }
         let (chart, deployed, data, counts, others) = Default::default();
-        let mut judge = Self { level, chart, deployed, data, counts, others };
+        let mut judge = Self { level, chart, deployed, data, may_have_consent: false, password: None, counts, others };
         judge.others = judge.objects();
         judge.others.retain(|_, live| name(live).contains("other"));
         judge
@@ -109,7 +125,9 @@ impl<'a, L: Level> Judge<'a, L> {
             }
             Event::RotatePassword => {
                 for live in self.own("Secret").iter().filter(|live| name(live) == "login") {
-                    self.level.patch(live, json!({"data": {"password": format!("{ENCODED}IYW5k")}}));
+                    let value = json!(format!("{ENCODED}IYW5k"));
+                    self.level.patch(live, json!({"data": {"password": value}}));
+                    self.password = Some(Password { value, is_steady: false, is_doomed: false });
                 }
             }
             Event::LoseState => self.level.lose_state(),
@@ -137,6 +155,8 @@ impl<'a, L: Level> Judge<'a, L> {
         let (before, outcome, after) = (self.objects(), self.level.up(&self.chart, run), self.objects());
         let manifests = self.chart.objects(self.level.namespace());
         self.check_any_run(&outcome, &after)?;
+        self.check_password(&outcome, &before, &after)?;
+        self.may_have_consent = run.has_consent || (self.may_have_consent && outcome.error.is_some());
         if let Trouble::Denial(kind @ ("Deployment" | "StatefulSet")) = run.trouble {
             let [was, is] = [&before, &after].map(|all| all.values().any(|live| live["kind"] == kind));
             let is_wanted = manifests.iter().any(|manifest| manifest["kind"] == kind) && !run.rolls_back;
@@ -156,10 +176,35 @@ impl<'a, L: Level> Judge<'a, L> {
     }
 
     fn destroy(&mut self, trouble: Trouble) -> Result<Outcome, String> {
-        (self.deployed, self.counts, self.data) = Default::default();
+        (self.deployed, self.counts) = Default::default();
+        self.data.retain(|_, _| !self.may_have_consent);
+        self.password.take_if(|_| self.data.is_empty());
         let (outcome, after) = (self.level.destroy(trouble), self.objects());
         self.check_any_run(&outcome, &after)?;
         Ok(outcome)
+    }
+
+    fn check_password(&mut self, outcome: &Outcome, before: &Objects, after: &Objects) -> Verdict {
+        let said = format!("{}\n{}", outcome.output, outcome.error.as_deref().unwrap_or_default());
+        let is_flagged = said.lines().any(|line| line.trim_start().starts_with("! ") && line.contains("password"));
+        let (old, draws) = (self.password.take(), self.chart.draws_password());
+        let Some(value) = after.get(LOGIN).map(|secret| secret["data"]["password"].clone()) else {
+            let is_awaited =
+                !before.contains_key(LOGIN) && outcome.error.is_some() && self.chart.setting(Knob::Password) < 4;
+            self.password = old.filter(|_| is_awaited).map(|it| Password {
+                is_steady: it.is_steady && draws,
+                is_doomed: it.is_doomed || is_flagged,
+                ..it
+            });
+            return Ok(());
+        };
+        if let Some(old) = old.as_ref().filter(|old| old.value != value) {
+            require(is_flagged || old.is_doomed, || format!("a password changes only under a `!`:\n{said}"))?;
+            require(!(old.is_steady && draws), || format!("a generated password stays:\n{said}"))?;
+        }
+        let is_steady = draws && old.map_or(outcome.error.is_none(), |old| old.is_steady);
+        self.password = Some(Password { value, is_steady, is_doomed: false });
+        Ok(())
     }
 
     fn check_any_run(&self, outcome: &Outcome, after: &Objects) -> Verdict {

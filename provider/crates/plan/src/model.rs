@@ -4,6 +4,7 @@ pub mod abridge;
 pub mod action;
 pub mod appended;
 pub mod assignments;
+pub mod claims;
 pub mod defaults;
 pub mod digest;
 pub mod draft;

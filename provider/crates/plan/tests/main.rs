@@ -1,6 +1,7 @@
 //! Plans against a cluster that is a map in memory.
 
 mod suite {
+    mod claims;
     mod deletion;
     mod destroy;
     mod drift;

@@ -42,7 +42,7 @@ pub async fn of(child: &Resource<'_>, release: &ReleaseId) -> Result<Option<Arc<
     let shared = Arc::clone(context.registry().destroys.entry(release.clone()).or_default());
     let plan = async || {
         let options =
-            DestroyOptions { is_by_engine: true, may_be_partial: targets::has_exclusions(), skips_hooks: false };
+            DestroyOptions { is_by_engine: true, may_be_partial: targets::has_exclusions(), ..Default::default() };
         let cluster = context.cluster().await?;
         let reading = DestroyPlan::read(cluster, release, Some(child.owner()), options, report);
         let read = context.stop.run_until_cancelled(reading).await.ok_or_else(|| failed("cancelled"))?;

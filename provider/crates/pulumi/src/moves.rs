@@ -44,16 +44,17 @@ pub fn note_default_name(context: &Context, plan: &PreparedPlan) {
     }
 }
 
-/// Refuses an uninstall that deletes data, if this run has installed what may be the same Chart under a new name.
+/// Refuses the uninstall of a release with data, if this run has installed what may be the same Chart under a new name.
 pub fn admit_uninstall(context: &Context, destroy: &DestroyPlan) -> Result<(), Status> {
     let (old, chart) = (&destroy.plan.release, &destroy.plan.revision.chart_name);
     let registry = context.registry();
     let twin = registry.named_by_default.iter().find(|(new, name)| new.namespace == old.namespace && name == chart);
-    match twin.filter(|_| destroy.plan.removals.iter().any(|removal| removal.deletes_data())) {
+    match twin.filter(|_| destroy.plan.keeps_data || destroy.plan.removals.iter().any(|removal| removal.deletes_data()))
+    {
         Some((new, _)) => Err(failed(format_args!(
             "release {old} holds data, and is kept: this run has installed {new} from the same chart, as it does when \
              a Chart without `name` is renamed. If you have only renamed it, go back to the old name and run `up`. Then \
-             rename it with `name` set to {}, and `adopt` for one run. To uninstall {old} with its data, run `up` again",
+             rename it with `name` set to {}, and `adopt` for one run. To uninstall {old}, run `up` again",
             old.name
         ))),
         None => Ok(()),
@@ -70,7 +71,9 @@ pub async fn warn_of_rename(context: &Context, cluster: &Cluster, plan: &Prepare
     // The warning is only a hint, so a failure to list must not fail the preview.
     let listed = ListedRelease::all(cluster, Some(&plan.release.namespace)).await.unwrap_or_default();
     let is_declared = |other: &ListedRelease| context.registry().releases.contains_key(&other.id());
-    let alike = listed.iter().filter(|other| other.chart == plan.revision.chart_name && !is_declared(other));
+    let alike = listed
+        .iter()
+        .filter(|other| other.revision.is_some() && other.chart == plan.revision.chart_name && !is_declared(other));
     let names: Vec<_> = alike.map(|other| other.name.as_str()).collect();
     if !names.is_empty() {
         report.warning(format!(

@@ -1,5 +1,6 @@
 - groups: [cert-manager.io]
   kinds: [Certificate, Issuer, ClusterIssuer]
+  holdsNoData: true
   checks:
     - when: "!status.?conditions.orValue([]).exists(c, c.type == 'Ready')"
       then: waiting

@@ -1,5 +1,6 @@
 - groups: [projectcontour.io]
   kinds: [HTTPProxy]
+  holdsNoData: true
   checks:
     # A proxy delegates paths to others, which are often deployed later. Contour serves its own routes meanwhile.
     - when: status.conditions.exists(c, c.type == 'Valid' && size(c.errors) > 0 && c.errors.all(e, e.reason == 'IncludeNotFound'))

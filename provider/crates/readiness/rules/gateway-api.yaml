@@ -1,5 +1,6 @@
 - groups: [gateway.networking.k8s.io]
   kinds: [Gateway]
+  holdsNoData: true
   checks:
     - when: status.conditions.all(c, c.status == 'True' && !(c.type in ['Programmed', 'Ready']))
       then: waiting
@@ -7,12 +8,14 @@
       say: waiting for the condition Programmed
 - groups: [gateway.networking.k8s.io]
   kinds: [GatewayClass]
+  holdsNoData: true
   checks:
     - when: status.conditions.exists(c, c.type == 'Accepted' && c.status == 'True')
       then: ready
       field: status.conditions
 - groups: [gateway.networking.k8s.io]
   kinds: ["*Route"]
+  holdsNoData: true
   checks:
     - {when: "size(spec) > 0 && size(spec.?parentRefs.orValue([])) == 0 && !has(status.parents)", then: ready, field: spec.parentRefs, say: it names no parent}
     # Each controller writes its own entries, so one may be ahead of another.
@@ -24,6 +27,7 @@
       say: waiting for the controller of each parent to see the change
 - groups: [gateway.networking.k8s.io]
   kinds: [BackendTLSPolicy]
+  holdsNoData: true
   checks:
     # A policy has an ancestor only once a route uses its Service.
     - {when: "size(status.?ancestors.orValue([])) == 0", then: ready, field: spec.targetRefs, say: no Gateway uses it yet}

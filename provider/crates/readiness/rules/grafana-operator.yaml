@@ -5,3 +5,4 @@
     - {when: status.stage != 'complete', then: waiting, field: status.stage}
 - groups: [grafana.integreatly.org]
   kinds: [GrafanaDashboard, GrafanaDatasource, GrafanaFolder]
+  holdsNoData: true

@@ -1,5 +1,6 @@
 - groups: [keda.sh]
   kinds: [ScaledObject, ScaledJob]
+  holdsNoData: true
   checks:
     - when: "!status.?conditions.orValue([]).exists(c, c.type == 'Ready')"
       then: waiting

@@ -25,6 +25,7 @@ pub use builtin::{has_readiness, is_built_in, is_custom, owns_pods};
 pub use custom::has_status;
 pub use judge::{Assessment, Blame, Judge, has_run};
 pub use pod::{Crash, Source, awaited_mounts, crashes, is_pod_ready, pod_node, pod_trouble};
+pub use projects::holds_no_data;
 pub use status::Definition;
 pub use wait_for::{ParsePredicateError, Predicate};
 pub use workload::{current_replica_set, is_current_pod};

@@ -28,6 +28,8 @@ pub(crate) struct ProjectRule {
     kinds: Vec<String>,
     #[serde(default)]
     pub(crate) configuration: bool,
+    #[serde(default, rename = "holdsNoData")]
+    holds_no_data: bool,
     #[serde(default)]
     checks: Vec<Check>,
 }
@@ -59,6 +61,11 @@ pub(crate) fn rule_for(group: &str, kind: &str) -> Option<&'static ProjectRule> 
         patterns.iter().any(|pattern| pattern.strip_prefix('*').map_or(pattern == name, |end| name.ends_with(end)))
     };
     RULES.iter().find(|rule| covers(&rule.groups, group) && covers(&rule.kinds, kind))
+}
+
+/// Whether a project's rule says that deleting an object of the kind loses nothing, whatever its finalizers.
+pub fn holds_no_data(group: &str, kind: &str) -> bool {
+    rule_for(group, kind).is_some_and(|rule| rule.holds_no_data || rule.configuration)
 }
 
 impl ProjectRule {

@@ -4,6 +4,7 @@
 //! deletion only if its [`davit_plan::plan::deletion::Permit`] objects to what has changed since.
 
 mod apply;
+mod claims;
 mod delete;
 mod hooks;
 mod pods;
@@ -303,6 +304,7 @@ impl Executor {
             Op::Try { object, is_next } => done(self.try_successor(object, is_next, report)),
             Op::Apply { object, .. } if !self.is_due(object) => done(async { Ok(()) }),
             Op::Apply { object, .. } => Box::pin(self.apply(object, may_park, report)),
+            Op::Grow(set) => done(self.grow(set, report)),
             Op::ReplacePods(set) => Box::pin(self.replace_pods(set, report)),
             Op::Await { up_to, until } => done(self.pass_wait(up_to, until, report)),
             Op::AwaitOutside => done(self.await_outside(report)),

@@ -2,6 +2,7 @@
 
 pub mod drafted;
 pub mod dry_run;
+mod kept_data;
 mod namespace_labels;
 pub mod observe;
 pub mod prepared;

@@ -1,6 +1,7 @@
 //! Renders a chart as the revision that a run is about.
 
 mod certificates;
+pub mod donor;
 mod emptiness;
 pub mod gather;
 pub mod generated;

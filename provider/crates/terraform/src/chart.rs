@@ -232,8 +232,8 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
     let (plan, outputs) = (&deploy.plan, deploy.finish_holding_lease(&call.report).await);
     let (outputs, lease) = outputs.map_err(|error| match prior {
         None if deploy.has_begun() => Failure(format!(
-            "{error}\nThe next apply resumes what is left of the install. To remove it instead: davit uninstall {} --namespace {}",
-            plan.release.name, plan.release.namespace
+            "{error}\nThe next apply resumes what is left of the install. To remove it instead: {}",
+            plan.release.uninstall_command()
         )),
         _ => error.into(),
     })?;
@@ -284,7 +284,7 @@ pub async fn read(call: &Call<'_>, mut state: Block, private: &mut Private) -> R
         let resources = state.get("resources")?.value;
         let objects = resources.as_object().into_iter().flat_map(|objects| objects.values());
         let objects: Vec<Value> = objects.filter_map(|object| serde_json::from_str(object.as_str()?).ok()).collect();
-        return Ok(is_any_live(cluster, &objects, &owner).await?.then_some(state));
+        return Ok((!observer.is_uninstalled && is_any_live(cluster, &objects, &owner).await?).then_some(state));
     };
     if found.owner != owner {
         call.report.warning(format!("release {release} has been taken over by another resource"));

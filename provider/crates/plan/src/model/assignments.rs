@@ -54,17 +54,27 @@ impl Assignment {
             }
             other => text(other, "").into(),
         };
-        let set = |kind| ValuesLayer::Set { kind, text: format!("{name}={value}") };
-        let layer = match text(&entry.value, "/type") {
-            "" | "auto" => set(SetKind::Typed),
-            "string" => set(SetKind::String),
-            // The Helm provider reads the value as YAML, and takes the whole name for one key.
-            "literal" => ValuesLayer::File { name: name.into(), bytes: format!("{}: {value}", json!(name)).into() },
-            other => return Err(format!("the type {other:?} is none of auto, string and literal")),
-        };
+        let (kind, is_sensitive) = (text(&entry.value, "/type"), input == SENSITIVE);
+        let mut layer = layer(name, kind, &value)?;
+        // Text that Helm's syntax cannot read, or that it would make a list of, can only be meant as it stands.
+        if is_sensitive && kind != "literal" && (layer.alone().is_err() || (kind == "string" && value.starts_with('{')))
+        {
+            let escaped = value.replace('\\', "\\\\").replace(',', "\\,").replace('{', "\\{");
+            layer = ValuesLayer::Set { kind: SetKind::String, text: format!("{name}={escaped}") };
+        } else if is_sensitive && layer.alone().is_ok_and(|values| !arrives_whole(kind, &value, &values.value)) {
+            return Err(format!(
+                "the value of {name} would not arrive whole, since Helm's syntax gives a meaning to {}. Pass it in \
+                 `sensitiveValues`, which takes any text",
+                if kind == "literal" {
+                    "YAML's special characters"
+                } else {
+                    "a comma, a backslash, braces and words such as null"
+                }
+            ));
+        }
         // The parser's message quotes a part of the value, and any value may be sensitive.
         let problem = |_| format!("cannot read the value of {name}. As in Helm's --set, write a comma in it as \\,");
-        let (mut values, is_sensitive) = (layer.alone().map_err(problem)?, input == SENSITIVE);
+        let mut values = layer.alone().map_err(problem)?;
         mark_by_name(&mut values);
         let mut leaves = Vec::new();
         collect_leaves(String::new(), &values.value, &mut leaves);
@@ -98,6 +108,29 @@ impl Assignment {
     }
 }
 
+fn layer(name: &str, kind: &str, value: &str) -> Result<ValuesLayer, String> {
+    let set = |kind| ValuesLayer::Set { kind, text: format!("{name}={value}") };
+    Ok(match kind {
+        "" | "auto" => set(SetKind::Typed),
+        "string" => set(SetKind::String),
+        // The Helm provider reads the value as YAML, and takes the whole name for one key.
+        "literal" => ValuesLayer::File { name: name.into(), bytes: format!("{}: {value}", json!(name)).into() },
+        other => return Err(format!("the type {other:?} is none of auto, string and literal")),
+    })
+}
+
+/// Whether `values` hold all of the text `given` and nothing else. `\,` is the documented way to write a comma.
+fn arrives_whole(kind: &str, given: &str, values: &Value) -> bool {
+    let mut leaves = Vec::new();
+    collect_leaves(String::new(), values, &mut leaves);
+    match leaves[..] {
+        _ if kind == "literal" && (given.starts_with(['"', '\'', '|', '>', '[', '{']) || given.contains('\n')) => true,
+        [(_, Value::String(text))] => text == given || *text == given.replace("\\,", ","),
+        [(_, other)] => serde_json::to_string(other).is_ok_and(|text| text == given),
+        _ => given.is_empty(),
+    }
+}
+
 fn collect_leaves<'a>(pointer: String, value: &'a Value, leaves: &mut Vec<(String, &'a Value)>) {
     match value {
         Value::Object(fields) => {
@@ -117,6 +150,7 @@ mod tests {
 
     #[test]
     fn assignments_read_as_the_helm_provider_reads_them() {
+        const NOT_WHOLE: &str = "setSensitive[0]: the value of a would not arrive whole";
         let table = [
             ("set", json!({"name": "a.b", "value": "3"}), Ok(json!({"a": {"b": 3}}))),
             ("set", json!({"name": "a", "value": "3", "type": "string"}), Ok(json!({"a": "3"}))),
@@ -125,11 +159,19 @@ mod tests {
             ("set", json!({"name": "a"}), Ok(json!({"a": ""}))),
             ("setList", json!({"name": "a", "value": ["1", null, "x"]}), Ok(json!({"a": [1, "x"]}))),
             ("set", json!({"name": "a", "value": "1", "type": "json"}), Err("set[0]: the type \"json\"")),
-            (
-                SENSITIVE,
-                json!({"name": "a", "value": "sword,fish"}),
-                Err("setSensitive[0]: cannot read the value of a. As"),
-            ),
+            ("set", json!({"name": "a", "value": "sword,fish"}), Err("set[0]: cannot read the value of a. As")),
+            (SENSITIVE, json!({"name": "a", "value": "sword,fish"}), Ok(json!({"a": "sword,fish"}))),
+            (SENSITIVE, json!({"name": "a", "value": "sword\\,fish"}), Ok(json!({"a": "sword,fish"}))),
+            (SENSITIVE, json!({"name": "a", "value": "{fi\\sh"}), Ok(json!({"a": "{fi\\sh"}))),
+            (SENSITIVE, json!({"name": "a", "value": "{fi,sh}", "type": "string"}), Ok(json!({"a": "{fi,sh}"}))),
+            (SENSITIVE, json!({"name": "a[1]", "value": "fish=="}), Ok(json!({"a": [null, "fish=="]}))),
+            (SENSITIVE, json!({"name": "a", "value": "1234"}), Ok(json!({"a": 1234}))),
+            (SENSITIVE, json!({"name": "a", "value": "x,fish=1"}), Err(NOT_WHOLE)),
+            (SENSITIVE, json!({"name": "a", "value": "fish,"}), Err(NOT_WHOLE)),
+            (SENSITIVE, json!({"name": "a", "value": "sword\\fish"}), Err(NOT_WHOLE)),
+            (SENSITIVE, json!({"name": "a", "value": "{fish}"}), Err(NOT_WHOLE)),
+            (SENSITIVE, json!({"name": "a", "value": "null"}), Err(NOT_WHOLE)),
+            (SENSITIVE, json!({"name": "a", "value": "sword #fish", "type": "literal"}), Err(NOT_WHOLE)),
         ];
         for (input, entry, expected) in table {
             match (take(&mut json!({input: [entry]}).into()), expected) {

@@ -10,6 +10,7 @@ use davit_readiness::fields::is_blank;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::model::claims;
 use crate::model::digest;
 use crate::model::key::Key;
 use crate::model::managers::{self, Manager};
@@ -90,6 +91,8 @@ impl Tolerance {
         let wanted = manifest.pointer(pointer).unwrap_or(&Value::Null);
         if pointer == replicas::POINTER {
             replicas::count(manifest, object, self.scaling) != Count::AsWritten
+        } else if pointer == claims::SIZE && Key::of(manifest).is_claim() {
+            claims::has_outgrown(object, manifest)
         } else if live.as_ref().is_none_or(is_blank) {
             false
         } else if pointer.ends_with("/caBundle") {

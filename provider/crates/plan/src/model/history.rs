@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use crate::model::action::Action;
 use crate::model::helm::HelmHistory;
-use crate::model::input::Input;
 use crate::model::key::{Key, ReleaseId};
 use crate::model::record::{Entry, Record, Status};
 use crate::model::revision::Revision;
-use crate::model::spec::Spec;
 
 /// The head of a record, as it was read.
 #[derive(Clone)]
@@ -51,8 +49,11 @@ impl Stored {
             (key.namespace == original.namespace).then(|| Key { namespace: namespace.into(), ..key.clone() })
         };
         let inventory = std::mem::take(&mut self.head.record.inventory).into_iter();
-        self.head.record.inventory =
-            inventory.filter_map(|(key, entry)| Some((moved(&key)?, Entry { uid: None, ..entry }))).collect();
+        self.head.record.inventory = inventory
+            .filter_map(|(key, entry)| {
+                Some((moved(&key)?, Entry { uid: None, made_by: entry.made_by.as_ref().and_then(moved), ..entry }))
+            })
+            .collect();
         for revision in [&mut self.attempt, &mut self.deployed].into_iter().flatten().map(Arc::make_mut) {
             (revision.hooks, revision.kept, revision.transformed) = Default::default();
             revision.objects.retain_mut(|object| {
@@ -79,6 +80,8 @@ pub struct ReleaseHistory {
     pub is_uninstalled: bool,
     /// Whether the release's Lease exists: a run is going, or the last one never let go.
     pub is_locked: bool,
+    /// The passwords of an uninstalled release of another name, whose data this one adopts.
+    pub predecessor: Option<Arc<Revision>>,
 }
 
 impl ReleaseHistory {
@@ -138,16 +141,8 @@ impl ReleaseHistory {
         (deployed.map_or(u32::from(was_adopting), |revision| revision.number).max(in_helm) + 1, !is_live)
     }
 
-    /// The revision whose generated values live on, unless the user has asked for new ones.
-    pub fn donor(&self, spec: &Spec) -> Option<&Revision> {
-        fn token(given: &Option<String>) -> Option<&str> {
-            given.as_deref().map(str::trim).filter(|token| !token.is_empty())
-        }
-        let (given, revisions) = (token(&spec.inputs.regenerate), self.revisions());
-        // Going back to the deployed string undoes a renewal that has failed.
-        let same = revisions.iter().find(|revision| token(&revision.regenerate) == given);
-        let is_spent = |given: &str| revisions.iter().flat_map(|it| &it.spent).any(|spent| spent.trim() == given);
-        let latest = revisions.first().filter(|_| given.is_none_or(is_spent));
-        same.or(latest).copied().filter(|_| !spec.is_unknown(Input::Regenerate))
+    /// Whether the record is only what a destroy has left with the data that it kept.
+    pub fn is_leftover(&self) -> bool {
+        self.record().is_some_and(|record| record.status == Status::Uninstalled)
     }
 }

@@ -22,6 +22,7 @@ pub enum Input {
     PostHooks,
     PostRenderer,
     Regenerate,
+    RegenerateFields,
     RenderSubchartNotes,
     Repository,
     RunTests,

@@ -34,6 +34,10 @@ pub enum KeepReason {
     MayOwnClaims,
     Crd,
     CustomResource,
+    /// It is a custom resource with this finalizer.
+    Finalizer(String),
+    /// It is a Secret that the record could not make again, and a destroy keeps data.
+    HoldsPasswords,
     /// A StatefulSet would stop using the claims of this template.
     ClaimTemplate(String),
     MadeByHook,
@@ -63,6 +67,8 @@ impl KeepReason {
             | Self::OwnsClaim(_)
             | Self::MayOwnClaims
             | Self::CustomResource
+            | Self::Finalizer(_)
+            | Self::HoldsPasswords
             | Self::ClaimTemplate(_)
             | Self::MadeByHook
             | Self::NamespaceExisted => Some(Input::DeleteData),
@@ -85,6 +91,8 @@ impl fmt::Display for KeepReason {
             Self::MayOwnClaims => f.write_str("it may own claims, and davit may not list them"),
             Self::Crd => f.write_str("every object of its kind would be deleted with it"),
             Self::CustomResource => f.write_str("a custom resource may stand for data"),
+            Self::Finalizer(name) => write!(f, "its finalizer {name} may delete data with it"),
+            Self::HoldsPasswords => f.write_str("it holds passwords of data that stays"),
             Self::ClaimTemplate(name) => write!(f, "its pods would leave the volumes of the claim template {name}"),
             Self::MadeByHook => f.write_str("a hook made it"),
             Self::HoldsRecord => f.write_str("it holds the release's record"),

@@ -18,6 +18,10 @@ impl ReleaseId {
     pub fn parse(text: &str) -> Option<Self> {
         text.split_once('/').map(|(namespace, name)| Self { namespace: namespace.into(), name: name.into() })
     }
+
+    pub fn uninstall_command(&self) -> String {
+        format!("davit uninstall {} --namespace {}", self.name, self.namespace)
+    }
 }
 
 impl fmt::Display for ReleaseId {
@@ -53,6 +57,14 @@ impl Key {
 
     pub fn is_crd(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
+    pub fn is_claim(&self) -> bool {
+        self.is("", "PersistentVolumeClaim")
+    }
+
+    pub fn is_stateful_set(&self) -> bool {
+        self.is("apps", "StatefulSet")
     }
 
     /// Whether this is something that runs to an end, as a hook.

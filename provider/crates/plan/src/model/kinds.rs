@@ -2,8 +2,9 @@
 
 pub use davit_readiness::is_built_in;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::model::key::Key;
+use crate::model::key::{Key, items};
 
 /// The order in which the objects of a wave are applied, and in reverse deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -48,8 +49,22 @@ impl Group {
 impl Key {
     /// Whether deleting the object would delete data with it.
     pub fn holds_data(&self) -> bool {
-        Group::of(self) <= Group::Namespaces || self.is("", "PersistentVolumeClaim") || self.is("", "PersistentVolume")
+        Group::of(self) <= Group::Namespaces || self.is_claim() || self.is("", "PersistentVolume")
     }
+
+    /// Whether this is a custom resource whose operator may keep data for it.
+    pub fn may_stand_for_data(&self) -> bool {
+        Group::of(self) == Group::CustomResources && !davit_readiness::holds_no_data(&self.group, &self.kind)
+    }
+}
+
+/// The finalizer by which an operator would delete something along with a custom resource.
+pub fn data_finalizer(live: &Value) -> Option<&str> {
+    let mut finalizers = items(live, "/metadata/finalizers").iter().filter_map(Value::as_str);
+    // The garbage collector sets these two itself.
+    finalizers
+        .find(|name| !matches!(*name, "foregroundDeletion" | "orphan"))
+        .filter(|_| Key::of(live).may_stand_for_data())
 }
 
 /// Whether a chart could add this API (`group/version[/Kind]`) to a cluster, unlike those of the platform itself.

@@ -28,6 +28,12 @@ impl Manager {
         self.name == FIELD_MANAGER || self.is_pulumi() || tools.iter().any(|tool| self.name.starts_with(tool))
     }
 
+    /// Whether this writes what someone has declared, unlike a controller, which makes its objects by itself.
+    pub fn is_author(&self) -> bool {
+        let tools = ["Terraform", "terraform", "HashiCorp", "argocd", "kustomize-controller"];
+        self.is_person() || self.is_installer() || tools.iter().any(|tool| self.name.starts_with(tool))
+    }
+
     fn is_pulumi(&self) -> bool {
         ["pulumi-kubernetes", "pulumi-resource-kubernetes"].iter().any(|tool| self.name.starts_with(tool))
     }

@@ -10,7 +10,7 @@ pub const OWNER: &str = "davit.dev/owner";
 pub const DIGEST: &str = "davit.dev/digest";
 /// On a namespace that davit made. No other is deleted without consent.
 pub const CREATED: &str = "davit.dev/created";
-/// Precedes the token on an object whose create has not succeeded, and which no state holds.
+/// Precedes the token on an object that no state holds: its create has not succeeded, or its destroy has kept it.
 pub const UNFINISHED: &str = "unfinished-";
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";

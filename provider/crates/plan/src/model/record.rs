@@ -62,6 +62,8 @@ pub enum Status {
     Failed,
     Deployed,
     Deleting,
+    /// A destroy has kept data. The record lists that, and its attempt holds the passwords.
+    Uninstalled,
 }
 
 impl Status {
@@ -71,6 +73,7 @@ impl Status {
             Self::Failed => "failed",
             Self::Deployed => "deployed",
             Self::Deleting => "deleting",
+            Self::Uninstalled => "uninstalled",
         }
     }
 }
@@ -155,6 +158,9 @@ pub struct Entry {
     /// A workload's count of replicas, from before a replacement or a hook may take it away until the next apply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replicas: Option<i64>,
+    /// For a claim that no set of the release uses any longer, the StatefulSet that made it. Such a claim bears no marks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub made_by: Option<Key>,
 }
 
 impl Entry {
@@ -176,6 +182,7 @@ impl Entry {
             kept: None,
             guard: None,
             replicas: None,
+            made_by: None,
         }
     }
 }
@@ -238,10 +245,15 @@ impl Record {
         self.deployed.is_some() || self.inherited
     }
 
+    /// Whether the objects are as the last apply left them, with no destroy since.
+    pub fn is_standing(&self) -> bool {
+        !matches!(self.status, Status::Deleting | Status::Uninstalled)
+    }
+
     /// Lists `object` in the inventory, keeping what is known of its last apply.
     pub fn enter(&mut self, object: &Object, is_hook: bool) -> &mut Entry {
         let entry = self.inventory.entry(object.key.clone()).or_insert_with(|| Entry::new(object, is_hook));
-        (entry.api_version, entry.kept) = (object.api_version().into(), None);
+        (entry.api_version, entry.kept, entry.made_by) = (object.api_version().into(), None, None);
         (entry.wave, entry.is_hook, entry.keep) = (object.wave, is_hook, is_kept(&object.manifest.value));
         entry
     }

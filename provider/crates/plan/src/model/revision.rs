@@ -7,6 +7,7 @@ use davit_chart::{Capabilities, DeletePolicy, Event, Generated, Hook};
 use davit_marks::Marked;
 use serde::{Deserialize, Serialize};
 
+use crate::model::claims;
 use crate::model::key::Key;
 use crate::model::kinds::Group;
 use crate::model::object::Object;
@@ -149,6 +150,12 @@ impl Revision {
                 object.keep_public_key(earlier);
             }
         }
+    }
+
+    /// Whether the revision declares the claim, or has a StatefulSet that would use it.
+    pub fn uses_claim(&self, claim: &Key) -> bool {
+        let is_user = |it: &Object| it.key.is_stateful_set() && claims::place_in(&it.manifest.value, claim).is_some();
+        self.sent_objects().chain(self.hooks.iter().map(|hook| &hook.object)).any(|it| it.key == *claim || is_user(it))
     }
 
     /// The ordinary objects that have left the chart and stay.

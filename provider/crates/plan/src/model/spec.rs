@@ -1,6 +1,6 @@
 //! A chart's inputs, checked.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use crate::model::input::Input;
@@ -56,6 +56,8 @@ pub struct Spec {
     pub unknown: BTreeSet<Input>,
     pub rules: Rules,
     pub ignored: Vec<(Selector, FieldPath)>,
+    /// The only fields that a new `regenerate` renews, if there are any.
+    pub regenerated: Vec<(Selector, FieldPath)>,
     pub scrubber: Scrubber,
     /// The objects whose data may be deleted.
     pub delete_data: Vec<Selector>,
@@ -126,13 +128,8 @@ impl Spec {
         }
         check_name("name", inputs.name.as_deref(), LONGEST_NAME, &['-', '.'])?;
         check_name("namespace", inputs.namespace.as_deref(), 63, &['-'])?;
-        let mut ignored = Vec::new();
-        for (selector, paths) in inputs.ignore_fields.iter().flatten() {
-            for path in paths {
-                let rule = Selector::parse(selector).and_then(|selector| Ok((selector, FieldPath::parse(path)?)));
-                ignored.push(rule.map_err(|problem| format!("ignoreFields: {problem}"))?);
-            }
-        }
+        let ignored = field_rules(Input::IgnoreFields, inputs.ignore_fields.as_ref())?;
+        let regenerated = field_rules(Input::RegenerateFields, inputs.regenerate_fields.as_ref())?;
         let delete_data = inputs.delete_data.iter().flatten().map(|text| Selector::parse(text));
         let delete_data = delete_data.collect::<Result<_, _>>().map_err(|problem| format!("deleteData: {problem}"))?;
         Ok(Self {
@@ -143,6 +140,7 @@ impl Spec {
             assignments,
             unknown,
             ignored,
+            regenerated,
             scrubber,
             delete_data,
             engine,
@@ -247,6 +245,16 @@ pub fn decode<T: DeserializeOwned>(mut value: Value) -> Result<T, String> {
         Some(_) => format!("{}: {}", error.path(), error.inner()),
         None => error.inner().to_string(),
     })
+}
+
+fn field_rules(
+    input: Input,
+    given: Option<&BTreeMap<String, Vec<String>>>,
+) -> Result<Vec<(Selector, FieldPath)>, String> {
+    let pairs =
+        given.into_iter().flatten().flat_map(|(selector, paths)| paths.iter().map(move |path| (selector, path)));
+    let rules = pairs.map(|(selector, path)| Ok((Selector::parse(selector)?, FieldPath::parse(path)?)));
+    rules.collect::<Result<_, String>>().map_err(|problem| format!("{input}: {problem}"))
 }
 
 fn refuse_placeholders(inputs: &Value) -> Result<()> {

@@ -14,15 +14,22 @@ pub fn admit(spec: &Spec, snapshot: &Snapshot, chart: &str, owner: Option<&str>)
     let stored_chart = history.revisions().first().map(|revision| revision.chart_name.as_str());
     let other_chart = stored_chart.filter(|stored| *stored != chart && !chart.is_empty());
     let is_live = |owner| holds_object_of(snapshot.live.values().map(|live| &**live), owner);
-    let refusal = match (history.record(), other_chart) {
+    // Helm may have installed a release of this name since a destroy left its record.
+    let record = history.record().filter(|_| !(history.is_leftover() && history.helm.exists()));
+    let refusal = match (record, other_chart) {
         _ if spec.may_adopt() => return Ok(()),
+        (Some(_), Some(other)) if history.is_leftover() => format!(
+            "a destroy has kept the data of release {release}, which was of the chart {other}. Set `adopt` to take it \
+             over, or delete it with: {} --delete-data",
+            release.uninstall_command()
+        ),
         (Some(record), _) if Some(record.owner.as_str()) == owner => return Ok(()),
         // No state holds the token of an install that failed, so only its chart tells whose it was.
         (Some(record), None) if !record.has_been_live() => return Ok(()),
         (Some(record), Some(other)) if !record.has_been_live() => format!(
             "release {release} is an unfinished install of the chart {other}, which may be another stack's. Set `adopt` \
-             to take it over, or remove it with: davit uninstall {} --namespace {}",
-            release.name, release.namespace
+             to take it over, or remove it with: {}",
+            release.uninstall_command()
         ),
         (Some(record), None) if history.is_owner_lost() && owner.is_none() && record.status == Status::Deployed => {
             return Ok(());

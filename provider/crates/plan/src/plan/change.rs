@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use crate::model::appended::{Appended, appended};
+use crate::model::claims::TEMPLATES;
 use crate::model::defaults::stays_headless;
 use crate::model::drift::{self, Baseline, Difference, Tolerance};
 use crate::model::dropped::{Dropped, dropped};
@@ -120,12 +121,12 @@ impl<'a> Subject<'a> {
         }
     }
 
-    fn ignores(&self, pointer: &str) -> bool {
+    pub(crate) fn ignores(&self, pointer: &str) -> bool {
         self.tolerance.ignored.iter().any(|path| path.covers(pointer))
     }
 
     /// The manifest with the live values of the fields that are ignored.
-    fn effective_manifest(&self) -> Cow<'a, Value> {
+    pub(crate) fn effective_manifest(&self) -> Cow<'a, Value> {
         let (manifest, tolerance) = (&self.object.manifest, &self.tolerance);
         let Some(live) = self.live.filter(|_| !tolerance.ignored.is_empty()) else {
             return Cow::Borrowed(&manifest.value);
@@ -136,7 +137,7 @@ impl<'a> Subject<'a> {
     }
 
     /// The count that the workload is to have, should the apply find it missing or at zero.
-    fn replicas(&self) -> Option<i64> {
+    pub(crate) fn replicas(&self) -> Option<i64> {
         let (manifest, scaling) = (&self.object.manifest.value, self.tolerance.scaling);
         let saved = self.last.replicas.filter(|_| replicas::is_stopped(self.live) && scaling != Scaling::Reset);
         saved.or_else(|| replicas::after_apply(manifest, self.live?, scaling, self.ignores(replicas::POINTER)))
@@ -318,8 +319,8 @@ impl ChangeRules {
         let permit = self.permit(subject, live, cause, dependents, &refusal.message)?;
         let note = match (permit.loses_data(), keeps_pods) {
             (true, _) => ". Its data is deleted with it",
-            (false, true) => ". Its claims stay and keep their size, and so do the pods that still fit",
-            (false, false) if is_set => ". Its claims stay, and keep their size",
+            (false, true) => ". Its claims stay, and so do the pods that still fit",
+            (false, false) if is_set => ". Its claims stay",
             (false, false) => "",
         };
         let reason = format!("{} cannot change in place{note}", refusal.fields.join(", "));
@@ -416,7 +417,6 @@ impl ChangeRules {
 
 /// A claim template that the live StatefulSet has and the new one lacks.
 fn lost_template<'a>(subject: &Subject, live: &'a Value) -> Option<&'a str> {
-    const TEMPLATES: &str = "/spec/volumeClaimTemplates";
     let has = |object: &Object, name: &str| {
         items(&object.manifest.value, TEMPLATES).iter().any(|template| text(template, "/metadata/name") == name)
     };

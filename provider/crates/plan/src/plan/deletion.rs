@@ -1,13 +1,15 @@
 //! Decides every deletion: by pruning, replacing, rolling back, cleaning up hooks and destroying.
 //!
-//! Only [`decide`] makes a [`Permit`], and nothing is deleted without one. `docs/deleting.md` states these rules in prose. When in doubt, an object is kept.
+//! Only [`decide`] makes a [`Permit`], and nothing is deleted without one. `docs/deleting.md` states these rules in
+//! prose. When in doubt, an object is kept.
 
 use serde_json::Value;
 
+use crate::model::claims;
 use crate::model::input::Input;
 use crate::model::keep::{Guard, KeepReason};
 use crate::model::key::{Key, ReleaseId, annotation, is_kept, is_terminating, items, text, uid};
-use crate::model::kinds::Group;
+use crate::model::kinds::{Group, data_finalizer};
 use crate::model::ownership::{CREATED, Claimant, Holder, OWNER, is_hook, named_release};
 use crate::model::record::{Entry, Settings};
 use crate::model::selector::Selector;
@@ -38,6 +40,8 @@ pub enum Cause<'a> {
     },
     /// It is a pod that does not fit its StatefulSet.
     StalePod,
+    /// Applying another object loses it or a part of it: a claim that is scaled away, or a field that a CRD drops.
+    Displaced,
     Destroyed,
 }
 
@@ -71,9 +75,14 @@ pub struct Permit {
     examined: (String, Marks),
     /// The claims that are known to go with the object.
     claims: Vec<Key>,
-    /// The same for the objects of a CRD's kind.
-    instances: Vec<Key>,
+    /// The same for the objects of a CRD's kind, and for those in a namespace.
+    contents: Vec<Key>,
     has_consent: bool,
+    /// Whether the object has to stay should it gain a finalizer.
+    minds_finalizers: bool,
+    /// Whether it is a StatefulSet that must first let go of its claims, so that they outlive it.
+    detaches: bool,
+    is_finalized: bool,
 }
 
 type Marks = (Option<ReleaseId>, Option<String>, bool);
@@ -100,7 +109,11 @@ impl Permit {
     }
 
     pub fn loses_data(&self) -> bool {
-        self.key.holds_data() || !self.claims.is_empty()
+        self.key.holds_data() || !self.claims.is_empty() || self.is_finalized
+    }
+
+    pub fn detaches(&self) -> bool {
+        self.detaches
     }
 
     /// The pods of a Job that is still working go first, so that they never work beside those of its successor.
@@ -129,17 +142,20 @@ impl Permit {
             }
             _ if is_kept && !was_kept => Some(KeepReason::ResourcePolicy),
             _ if Group::of(&self.key) == Group::Namespaces => {
-                let is_known = |claim: &Value| self.claims.contains(&Key::of(claim));
+                let is_known = |live: &Value| self.contents.contains(&Key::of(live));
                 occupant(dependents, &self.key.name, claimant.release.as_ref(), &is_known).map(KeepReason::Occupied)
             }
             _ if self.key.is_crd() => {
                 let is_new = |it: &&Live| {
-                    items(it, "/metadata/ownerReferences").is_empty() && !self.instances.contains(&Key::of(it))
+                    items(it, "/metadata/ownerReferences").is_empty() && !self.contents.contains(&Key::of(it))
                 };
                 let newcomer = dependents.instances.get(&self.key).into_iter().flatten().find(is_new);
                 newcomer.map(|live| KeepReason::DefinesOthers(Key::of(live).title()))
             }
-            _ if self.has_consent || self.cascade == Cascade::Orphan => None,
+            _ if self.has_consent || self.detaches || self.cascade == Cascade::Orphan => None,
+            _ if let Some(name) = data_finalizer(live).filter(|_| self.minds_finalizers) => {
+                Some(KeepReason::Finalizer(name.into()))
+            }
             _ => dependents.claims_of(live).iter().find(is_new_claim).cloned().map(KeepReason::OwnsClaim),
         }
     }
@@ -171,6 +187,16 @@ impl Consent {
         Self { selectors: vec![Selector::every()], crds: true }
     }
 
+    /// This consent without `deleteCrds`, which speaks only of deleting a CRD.
+    pub fn without_crds(&self) -> Self {
+        Self { crds: false, ..self.clone() }
+    }
+
+    /// This consent, and that of `deleteData = ["*"]`.
+    pub fn with_all_data(self) -> Self {
+        Self { selectors: vec![Selector::every()], ..self }
+    }
+
     /// Whether `deleteCrds` is set, which also gives up what people have made of a CRD's kind beside the release.
     pub fn covers_crds(&self) -> bool {
         self.crds
@@ -199,7 +225,7 @@ pub struct Policy<'a> {
     pub dependents: &'a Dependents,
     /// `None` for an object that is declared on its own.
     pub release: Option<&'a ReleaseId>,
-    /// Whether a claim may go with the namespace that holds it, or a custom resource with its CRD.
+    /// Whether an object may go with the namespace that holds it, or a custom resource with its CRD.
     pub may_go_along: &'a (dyn Fn(&Value) -> bool + Sync),
 }
 
@@ -208,7 +234,7 @@ pub fn decide(policy: Policy, candidate: &Candidate, cause: Cause) -> Result<Per
     let (Candidate { key, live, target, .. }, has_consent) = (candidate, policy.consent.covers(candidate.key));
     let reason = firm_reason(policy, candidate, cause)
         .or_else(|| data_reason(policy, candidate, cause).filter(|_| !has_consent))
-        .or_else(|| last_reason(policy, key, cause));
+        .or_else(|| last_reason(policy, key));
     let is_workload = Group::of(key) == Group::Workloads;
     let cascade = match cause {
         Cause::Replaced { orphans: true, .. } => Cascade::Orphan,
@@ -221,20 +247,32 @@ pub fn decide(policy: Policy, candidate: &Candidate, cause: Cause) -> Result<Per
         _ => Cascade::Background,
     };
     reason.map_or(Ok(()), Err)?;
+    let (dependents, is_destroy) = (policy.dependents, cause == Cause::Destroyed);
+    let takes_claims = claims::are_deleted(live, "whenDeleted") || !dependents.claims_of(live).is_empty();
+    let detaches = is_destroy && key.is_stateful_set() && takes_claims && !has_consent;
+    let occupants = dependents.namespaces.get(&key.name).filter(|_| Group::of(key) == Group::Namespaces);
+    let contents = dependents.instances.get(key).or(occupants.map(|occupants| &occupants.objects));
     Ok(Permit {
         key: (*key).clone(),
         api_version: text(live, "/apiVersion").into(),
         target: *target,
         cascade,
         examined: (uid(live).into(), marks(live)),
-        claims: if cascade == Cascade::Orphan { Vec::new() } else { policy.dependents.claims_lost_with(key, live) },
-        instances: policy.dependents.instances.get(key).into_iter().flatten().map(|live| Key::of(live)).collect(),
+        claims: if detaches || cascade == Cascade::Orphan {
+            Vec::new()
+        } else {
+            dependents.claims_lost_with(key, live)
+        },
+        contents: contents.into_iter().flatten().map(|live| Key::of(live)).collect(),
         has_consent,
+        minds_finalizers: !is_destroy,
+        detaches,
+        is_finalized: !is_destroy && data_finalizer(live).is_some(),
     })
 }
 
 /// The reasons that hold even with consent, and that are worth naming only once it has been given.
-fn last_reason(policy: Policy, key: &Key, cause: Cause) -> Option<KeepReason> {
+fn last_reason(policy: Policy, key: &Key) -> Option<KeepReason> {
     if key.is_crd() {
         let Some(instances) = policy.dependents.instances.get(key) else {
             return Some(KeepReason::DefinesOthers("objects that davit may not list".into()));
@@ -242,8 +280,7 @@ fn last_reason(policy: Policy, key: &Key, cause: Cause) -> Option<KeepReason> {
         let others = instances.iter().find(|live| !is_terminating(live) && !(policy.may_go_along)(live));
         return others.map(|live| KeepReason::DefinesOthers(Key::of(live).title()));
     }
-    let pod = policy.dependents.mounts.get(key).filter(|_| matches!(cause, Cause::Replaced { .. }));
-    pod.cloned().map(KeepReason::Mounted)
+    policy.dependents.mounts.get(key).cloned().map(KeepReason::Mounted)
 }
 
 /// The reasons that no consent overrules.
@@ -274,7 +311,7 @@ fn namespace_reason(policy: Policy, name: &str, cause: Cause) -> Option<KeepReas
     occupant(policy.dependents, name, policy.release, policy.may_go_along).map(KeepReason::Occupied)
 }
 
-/// The words for a release other than `release` in the namespace, or for a claim there that may not go along.
+/// The words for a release other than `release` in the namespace, or for an object there that may not go along.
 fn occupant(
     dependents: &Dependents,
     namespace: &str,
@@ -285,20 +322,23 @@ fn occupant(
         return Some("objects that davit may not list".into());
     };
     let other = occupants.releases.iter().find(|other| Some(*other) != release);
-    let claim = occupants.claims.iter().find(|claim| !is_terminating(claim) && !may_go_along(claim));
-    other.map(|other| format!("release {other}")).or_else(|| Some(Key::of(claim?).title()))
+    // The engine may be deleting other resources of the program beside a namespace that is declared on its own.
+    let matters = |live: &Value| release.is_some() || Key::of(live).is_claim() || data_finalizer(live).is_some();
+    let object = occupants.objects.iter().find(|live| !is_terminating(live) && matters(live) && !may_go_along(live));
+    other.map(|other| format!("release {other}")).or_else(|| Some(Key::of(object?).title()))
 }
 
 /// The reasons that consent overrules.
 fn data_reason(policy: Policy, candidate: &Candidate, cause: Cause) -> Option<KeepReason> {
     let Candidate { key, live, entry, .. } = candidate;
-    let (was_hook, data) = (entry.is_some_and(|entry| entry.is_hook), data_in(policy.dependents, key, live));
+    let (was_hook, data) = (entry.is_some_and(|entry| entry.is_hook), data_in(policy.dependents, key, live, cause));
     if Group::of(key) == Group::Namespaces && annotation(live, CREATED).is_none() {
         return Some(KeepReason::NamespaceExisted);
     }
     match cause {
         Cause::Pruned { .. } if was_hook && !is_spent(key, live) => Some(KeepReason::MadeByHook),
         Cause::Pruned { .. } | Cause::Rerun | Cause::StalePod => data,
+        Cause::Displaced => Some(KeepReason::HoldsData),
         Cause::Replaced { lost_template: Some(name), .. } => Some(KeepReason::ClaimTemplate(name.into())),
         Cause::Replaced { orphans: true, .. } => None,
         Cause::Replaced { .. } => {
@@ -309,26 +349,32 @@ fn data_reason(policy: Policy, candidate: &Candidate, cause: Cause) -> Option<Ke
         Cause::Destroyed if key.is_crd() => data,
         // Hooks keep data in claims and Secrets that the next install may need.
         Cause::Destroyed if was_hook => (data.is_some() || key.is("", "Secret")).then_some(KeepReason::MadeByHook),
-        // The chart no longer declares an object that was kept.
-        Cause::Destroyed => match entry.and_then(|entry| entry.kept.clone())? {
-            KeepReason::Protected | KeepReason::ResourcePolicy => data,
-            reason => data.or(Some(reason)),
+        Cause::Destroyed => match entry.and_then(|entry| entry.kept.clone()) {
+            Some(
+                KeepReason::Protected
+                | KeepReason::ResourcePolicy
+                | KeepReason::Finalizer(_)
+                | KeepReason::HoldsPasswords,
+            ) => data,
+            // The chart no longer declares an object that was kept.
+            earlier => data.or(earlier),
         },
     }
 }
 
 /// How data would go with the object.
-fn data_in(dependents: &Dependents, key: &Key, live: &Value) -> Option<KeepReason> {
+fn data_in(dependents: &Dependents, key: &Key, live: &Value, cause: Cause) -> Option<KeepReason> {
     // The controller may not have tied a new claim to its set yet.
-    let deletes_claims = key.is("apps", "StatefulSet")
-        && text(live, "/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete"
-        && live["spec"].get("volumeClaimTemplates").is_some();
-    match dependents.claims_of(live).first() {
+    let (deletes_claims, is_destroy) = (claims::are_deleted(live, "whenDeleted"), cause == Cause::Destroyed);
+    let may_own_claims = dependents.are_claims_unknown && (deletes_claims || key.may_stand_for_data());
+    match (dependents.claims_of(live).first(), data_finalizer(live)) {
         _ if key.is_crd() => Some(KeepReason::Crd),
-        Some(claim) => Some(KeepReason::OwnsClaim(claim.clone())),
-        None if key.holds_data() || (deletes_claims && live["spec"]["replicas"] != 0) => Some(KeepReason::HoldsData),
-        None => (dependents.are_claims_unknown && (deletes_claims || Group::of(key) == Group::CustomResources))
-            .then_some(KeepReason::MayOwnClaims),
+        // A destroy takes a set's claims from it first, and looks at what a namespace holds.
+        _ if is_destroy && (key.is_stateful_set() || Group::of(key) == Group::Namespaces) && !may_own_claims => None,
+        (Some(claim), _) => Some(KeepReason::OwnsClaim(claim.clone())),
+        _ if key.holds_data() || (deletes_claims && live["spec"]["replicas"] != 0) => Some(KeepReason::HoldsData),
+        (_, Some(name)) if !is_destroy => Some(KeepReason::Finalizer(name.into())),
+        _ => may_own_claims.then_some(KeepReason::MayOwnClaims),
     }
 }
 

@@ -3,19 +3,24 @@
 use std::collections::BTreeMap;
 
 use davit_chart::Event;
+use serde_json::Value;
 
 use crate::model::action::Action;
 use crate::model::hook::{HookKey, Slot};
 use crate::model::keep::{Guard, KeepReason};
 use crate::model::key::Key;
 use crate::model::kinds::Group;
+use crate::model::managers::{self, FIELD_MANAGER, Manager};
+use crate::model::ownership::{Claimant, Holder};
 use crate::model::record::{Entry, Record};
+use crate::model::revision::Revision;
 use crate::model::rules::Rules;
 use crate::model::snapshot::Snapshot;
 use crate::plan::change::ChangeRules;
 use crate::plan::deletion::{Cause, Consent};
 use crate::plan::hooks::{plan_turns, turns_around};
-use crate::plan::removals::RemovalPlanner;
+use crate::plan::leftover::keep_with_data;
+use crate::plan::removals::{RemovalPlanner, forget_claims_that_go_along};
 use crate::plan::stages::{BEGIN, Stages};
 use crate::plan::steps::{Deleter, Fate, Op, Opening, Plan, Removal, Stage};
 
@@ -23,10 +28,20 @@ use crate::plan::steps::{Deleter, Fate, Op, Opening, Plan, Removal, Stage};
 #[derive(Clone, Copy, Default)]
 pub struct DestroyOptions {
     pub skips_hooks: bool,
+    /// Whether to act as if the last apply had `deleteData = ["*"]`.
+    pub deletes_data: bool,
     /// Whether an engine holds the objects as resources, and asks for the deletion of each.
     pub is_by_engine: bool,
     /// Whether the engine may stop short of the end, and leave some objects and all that they depend on.
     pub may_be_partial: bool,
+}
+
+impl DestroyOptions {
+    /// A destroy has the consent of the last apply.
+    pub fn consent(self, record: &Record) -> Consent {
+        let given = Consent::of(&record.settings);
+        if self.deletes_data { given.with_all_data() } else { given }
+    }
 }
 
 /// Where in a destroy an object has its turn.
@@ -43,7 +58,8 @@ enum Turn {
     WithRecord,
 }
 
-pub fn plan_destroy(snapshot: &Snapshot, record: &Record, options: DestroyOptions) -> Plan {
+/// `in_force` is the stored revision whose generated values are live.
+pub fn plan_destroy(snapshot: &Snapshot, record: &Record, in_force: &Revision, options: DestroyOptions) -> Plan {
     // The delete hooks are those of the version that is running, or else of the one that was tried.
     let revision = snapshot.history.revisions().pop().cloned().unwrap_or_default();
     let runs_hooks = !options.skips_hooks && !record.settings.skip_hooks;
@@ -55,19 +71,19 @@ pub fn plan_destroy(snapshot: &Snapshot, record: &Record, options: DestroyOption
         action: Action::Destroy,
         hooks: turns_around(&revision, events),
         revision,
-        // A destroy has the consent of the last apply, and adopts nothing.
         rules: ChangeRules {
             claimant: snapshot.claimant(),
             digest_key: snapshot.digest_key.clone(),
             adopts: false,
             retries_failures: true,
-            consent: Consent::of(&record.settings),
+            consent: options.consent(record),
         },
         settings: record.settings.clone(),
         opening: Opening {
             owner: Some(record.owner.clone()),
             // A release that only Helm has on record gets its hooks stored, in case the destroy has to be resumed.
             stores_revision: record.deployed.is_none() && snapshot.history.deployed().is_some(),
+            inherited: snapshot.inherited.clone(),
             ..Opening::default()
         },
         ..Plan::default()
@@ -80,14 +96,16 @@ pub fn plan_destroy(snapshot: &Snapshot, record: &Record, options: DestroyOption
     );
     let turns: Vec<_>;
     (plan.removals, turns) = removals(&plan, snapshot, record, options).into_iter().unzip();
+    keep_with_data(&mut plan, snapshot, in_force);
     spare_namespaces(&mut plan.removals);
+    forget_claims_that_go_along(&mut plan.removals);
     Plan { stages: lay_out(&plan, &turns), ..plan }
 }
 
 fn removals(plan: &Plan, snapshot: &Snapshot, record: &Record, options: DestroyOptions) -> Vec<(Removal, Turn)> {
     let planner = RemovalPlanner::new(snapshot, &plan.rules.consent);
     let mut removals = Vec::new();
-    for (key, entry) in &record.inventory {
+    for (key, entry) in snapshot.inventory() {
         let mut removal = planner.plan(key, entry, snapshot.live(key), retention(entry), Cause::Destroyed);
         removal.by = match entry.guard {
             _ if !options.is_by_engine || !removal.is_in_engine_state => Deleter::Run,
@@ -105,6 +123,12 @@ fn removals(plan: &Plan, snapshot: &Snapshot, record: &Record, options: DestroyO
         removals.extend(instances.map(|instance| (instance, Turn::BeforeObjects)));
         removals.extend(planner.orphans(key, entry).into_iter().map(|orphan| (orphan, Turn::WithObjects)));
         removals.push((removal, turn));
+    }
+    let home = snapshot.live.get(&Key::new("v1", "Namespace", "", &snapshot.release.namespace));
+    if let Some(home) = home.filter(|live| snapshot.entry(&Key::of(live)).is_none() && is_made_for_releases(live)) {
+        removals.extend(
+            plan.rules.consent.covers(&Key::of(home)).then(|| (planner.plan_unlisted(home, 0), Turn::WithRecord)),
+        );
     }
     for hook in plan.due_hooks() {
         let object = plan.hook_object(hook);
@@ -140,6 +164,15 @@ fn lay_out(plan: &Plan, turns: &[Turn]) -> Vec<Stage> {
     let namespace = (0..turns.len()).find(|index| turns[*index] == Turn::WithRecord && plan.removals[*index].deletes());
     stages.round([Op::Erase { namespace }]);
     stages.finish()
+}
+
+/// Whether `createNamespace` has made the namespace, and nothing has declared it since.
+fn is_made_for_releases(namespace: &Value) -> bool {
+    let managers = managers::field_sets(namespace);
+    let is_maker = |(manager, set): &(Manager, &Value)| {
+        manager.name == FIELD_MANAGER && set["f:metadata"]["f:labels"]["f:kubernetes.io/metadata.name"].is_object()
+    };
+    managers.iter().any(is_maker) && Claimant::default().holder(namespace) == Holder::Nobody
 }
 
 /// An engine starts no whole destroy while it protects an object, so only `retainOnDelete` keeps one here.

@@ -59,6 +59,8 @@ pub enum Note<'a> {
     Deleting,
     Emptied,
     RevisionsErased,
+    /// The destroy is done and has kept data. This is where the plan's leftover revision has been stored.
+    Uninstalled(RevisionRef),
 }
 
 pub fn note(record: &mut Record, plan: &Plan, note: Note) {
@@ -100,7 +102,17 @@ pub fn note(record: &mut Record, plan: &Plan, note: Note) {
         Note::Failed => {}
         Note::Committed { amended, in_helm } => commit(record, plan, amended, in_helm),
         Note::LookupsSettled(lookups) => record.settled_lookups = lookups,
-        Note::Deleting => record.status = Status::Deleting,
+        Note::Deleting => {
+            record.status = Status::Deleting;
+            for removal in &plan.removals {
+                record
+                    .inventory
+                    .get_mut(&removal.key)
+                    .into_iter()
+                    .for_each(|it| it.kept = removal.listed_as().cloned());
+            }
+        }
+        Note::Uninstalled(revision) => leave_data(record, revision),
         Note::Emptied => record.progress.is_emptied = true,
         Note::RevisionsErased => (record.deployed, record.attempt) = (None, None),
     }
@@ -121,7 +133,7 @@ fn open(record: &mut Record, plan: &Plan, owner: &str, revision: Option<Revision
         // Without a new revision, only the old rules on record make the next run wait again if this one fails.
         let awaited = if plan.action == Action::Keep { &record.settings.awaited } else { &plan.settings.awaited };
         record.settings = Settings { awaited: awaited.clone(), ..plan.settings.clone() };
-        if opening.is_uninstalled || record.status == Status::Deleting {
+        if opening.is_uninstalled || !record.is_standing() {
             record.inventory.values_mut().for_each(|entry| entry.finished = None);
         }
     }
@@ -182,9 +194,22 @@ fn enter_plan(record: &mut Record, plan: &Plan) {
             _ => {}
         }
     }
+    // A claim whose set has come back needs no entry of its own.
+    let removed: HashSet<_> = plan.removals.iter().map(|removal| &removal.key).collect();
+    record.inventory.retain(|key, entry| entry.made_by.is_none() || removed.contains(key));
     for (key, guard) in plan.opening.guards.iter().flatten() {
         record.inventory.get_mut(key).into_iter().for_each(|entry| entry.guard = Some(*guard));
     }
+}
+
+/// Leaves of the record what the next install needs. It belongs to no resource, so no engine's Delete acts on it.
+fn leave_data(record: &mut Record, leftover: RevisionRef) {
+    let old = std::mem::replace(record, Record::new(record.digest_key.clone()));
+    (record.release, record.write, record.settings.timeout_seconds) =
+        (old.release, old.write, old.settings.timeout_seconds);
+    (record.status, record.attempt, record.inventory) = (Status::Uninstalled, Some(leftover), old.inventory);
+    record.inventory.retain(|_, entry| entry.kept.is_some());
+    record.inventory.values_mut().for_each(|entry| (entry.in_engine_state, entry.guard) = (false, None));
 }
 
 fn commit(record: &mut Record, plan: &Plan, amended: Option<RevisionRef>, in_helm: bool) {

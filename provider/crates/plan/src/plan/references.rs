@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use crate::model::claims;
 use crate::model::key::{Key, text};
 use crate::model::kinds::Group;
 
@@ -28,13 +29,15 @@ pub struct Wanted<'a> {
     by_name: HashMap<&'a str, Vec<&'a Key>>,
     /// CRDs, by the group and kind that they define.
     crds: HashMap<(&'a str, &'a str), &'a Key>,
+    claims: Vec<&'a Key>,
 }
 
 impl<'a> Wanted<'a> {
     pub fn among(candidates: impl IntoIterator<Item = (&'a Key, &'a Value)>) -> Self {
-        let mut wanted = Self { by_name: HashMap::new(), crds: HashMap::new() };
+        let mut wanted = Self { by_name: HashMap::new(), crds: HashMap::new(), claims: Vec::new() };
         for (key, live) in candidates {
             wanted.by_name.entry(&key.name).or_default().push(key);
+            wanted.claims.extend(key.is_claim().then_some(key));
             if key.is_crd() {
                 wanted.crds.insert((text(live, "/spec/group"), text(live, "/spec/names/kind")), key);
             }
@@ -46,6 +49,9 @@ impl<'a> Wanted<'a> {
     pub fn by(&self, user: &Key, manifest: &Value) -> Vec<&'a Key> {
         let mut found: Vec<_> = self.crds.get(&(&user.group, &user.kind)).copied().into_iter().collect();
         found.extend(self.named(&user.namespace).filter(|key| Group::of(key) == Group::Namespaces));
+        found.extend(
+            self.claims.iter().filter(|claim| user.is_stateful_set() && claims::place_in(manifest, claim).is_some()),
+        );
         if !self.by_name.is_empty() {
             self.search(manifest, "", &user.namespace, true, &mut found);
         }

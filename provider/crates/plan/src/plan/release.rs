@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::json;
 
 use crate::model::action::Action;
+use crate::model::claims;
 use crate::model::draft::Draft;
 use crate::model::drift::Tolerance;
 use crate::model::error::{Result, together};
@@ -14,23 +15,25 @@ use crate::model::key::{Key, text};
 use crate::model::kinds::Group;
 use crate::model::object::Object;
 use crate::model::ownership::CREATED;
-use crate::model::record::{Settings, Status};
-use crate::model::replicas::Scaling;
-use crate::model::revision::Revision;
+use crate::model::record::{Record, Settings};
+use crate::model::replicas::{self, Scaling};
+use crate::model::report::Scrubber;
+use crate::model::revision::{Revision, scrubber};
 use crate::model::rules::AwaitInputs;
-use crate::model::selector::FieldPath;
+use crate::model::selector::{FieldPath, path_text};
 use crate::model::snapshot::Snapshot;
 use crate::model::spec::{Engine, Spec};
 use crate::plan::change::{Change, ChangeRules, LastApply, Replacement, Subject};
 use crate::plan::deletion::{Cause, Consent, Target};
+use crate::plan::growth::growth;
 use crate::plan::hooks::{plan_starts, plan_turns, turns};
+use crate::plan::losses::{abandoned_claims, dropped_ordinals, losses};
+use crate::plan::passwords::{changed_passwords, outlives_rollback};
 use crate::plan::removals::RemovalPlanner;
 use crate::plan::scaling::plan_scaling;
 use crate::plan::stages::lay_out;
 use crate::plan::steps::{ObjectChange, Opening, Plan};
 use crate::plan::webhooks::OwnWebhooks;
-
-const SIZE: &str = "/spec/resources/requests/storage";
 
 /// Decides all that a run does. Only a dry run can add to it, by turning updates into replacements.
 pub fn plan(spec: &Spec, snapshot: &Snapshot, draft: Draft) -> Result<Plan> {
@@ -59,6 +62,11 @@ pub fn plan(spec: &Spec, snapshot: &Snapshot, draft: Draft) -> Result<Plan> {
     let hook_faults = plan_turns(&mut plan, snapshot, &spec.rules);
     let (objects, mut faults): (Vec<_>, Vec<_>) = planner.plan_objects(&plan).into_iter().partition(Result::is_ok);
     faults.extend(hook_faults.into_iter().map(Err));
+    if action != Action::Rollback {
+        faults.extend(
+            abandoned_claims(snapshot, &plan.revision, &plan.removals, &plan.rules.consent).into_iter().map(Err),
+        );
+    }
     together(faults.into_iter().filter_map(Result::err).collect())?;
     plan.objects = objects.into_iter().flatten().collect();
     plan_waits(&mut plan, spec, snapshot)?;
@@ -137,6 +145,8 @@ pub struct ObjectPlanner<'a> {
     deployed: HashMap<&'a Key, &'a Object>,
     /// The objects of a later revision that has not succeeded.
     attempted: HashMap<&'a Key, &'a Object>,
+    /// In a rollback, what knows the passwords of both revisions.
+    scrubber: Option<Scrubber>,
 }
 
 impl<'a> ObjectPlanner<'a> {
@@ -152,16 +162,17 @@ impl<'a> ObjectPlanner<'a> {
         let [deployed, attempted] = [snapshot.history.deployed(), attempt].map(|revision| {
             revision.into_iter().flat_map(Revision::sent_objects).map(|object| (&object.key, object)).collect()
         });
-        Self { rules, spec, snapshot, action, deployed, attempted }
+        let scrubber = (action == Action::Rollback).then(|| scrubber(&snapshot.history.revisions(), &[]));
+        Self { rules, spec, snapshot, action, deployed, attempted, scrubber }
     }
 
     pub fn subject<'b>(&'b self, object: &'b Object, scaling: Scaling) -> Subject<'b> {
         let (snapshot, key) = (self.snapshot, &object.key);
         let entry = snapshot.entry(key);
-        let is_standing =
-            !snapshot.history.is_uninstalled && snapshot.record().is_some_and(|it| it.status != Status::Deleting);
+        let is_standing = !snapshot.history.is_uninstalled && snapshot.record().is_some_and(Record::is_standing);
         let mut ignored = self.spec.ignored_fields(key);
-        ignored.extend(self.grown_size(object).map(|_| FieldPath(davit_marks::segments(SIZE).collect())));
+        let left = self.left_by_rollback(object, scaling).into_iter();
+        ignored.extend(left.map(|(pointer, _)| FieldPath(davit_marks::segments(pointer).collect())));
         let earlier = [&self.attempted, &self.deployed].into_iter().filter_map(|objects| objects.get(key));
         Subject {
             object,
@@ -185,22 +196,32 @@ impl<'a> ObjectPlanner<'a> {
         let plan_object = |object: &Object| {
             let key = &object.key;
             let subject = self.subject(object, scalings.get(key).copied().unwrap_or_default());
-            let mut unrestored =
-                self.grown_size(object).map(|size| format!("a claim cannot shrink, so it stays at {size}"));
-            let change = match self.change(&subject, slots.get(key).copied()) {
-                Ok(Change::Update { .. }) if self.action == Action::Rollback && key.is_crd() => {
+            let left = self.left_by_rollback(object, subject.tolerance.scaling).into_iter().map(|(_, why)| why);
+            let mut unrestored = Some(left.collect::<Vec<_>>().join(", and ")).filter(|why| !why.is_empty());
+            let planned = self.change(&subject, slots.get(key).copied()).and_then(|change| {
+                let is_checked = change != Change::LeftAlone && (change.writes() || key.is_stateful_set());
+                let besides = (&plan.revision, &plan.removals[..]);
+                let lost = is_checked.then(|| losses(&self.rules, &subject, besides, &self.snapshot.dependents));
+                Ok((change, lost.transpose()?.unwrap_or_default()))
+            });
+            let (change, losses) = match planned {
+                Ok((Change::Update { .. }, _)) if self.action == Action::Rollback && key.is_crd() => {
                     unrestored = Some("objects may already be stored with its new fields".into());
-                    Change::LeftAlone
+                    (Change::LeftAlone, Vec::new())
                 }
                 Err(fault) if self.action == Action::Rollback => {
                     unrestored = Some(fault.message);
-                    Change::LeftAlone
+                    (Change::LeftAlone, Vec::new())
                 }
-                change => change?,
+                planned => planned?,
             };
+            let may_grow = matches!(self.action, Action::Install | Action::Upgrade) && key.is_stateful_set();
+            let growth = if may_grow { growth(&subject, &self.snapshot.dependents) } else { Vec::new() };
             let (before, options) = (self.snapshot.live.get(key).cloned(), self.rules.options(&subject, &change));
             Ok(ObjectChange {
                 unrestored,
+                losses,
+                growth,
                 ..ObjectChange::new(before, change, options, self.spec.rules.for_object(object)?)
             })
         };
@@ -222,13 +243,25 @@ impl<'a> ObjectPlanner<'a> {
         Ok(if is_overwritten { Change::Update { drift: Vec::new() } } else { change })
     }
 
-    /// In a rollback, the size to which the failed upgrade has grown a claim.
-    fn grown_size(&self, object: &Object) -> Option<&'a str> {
-        let key =
-            Some(&object.key).filter(|key| self.action == Action::Rollback && key.is("", "PersistentVolumeClaim"))?;
-        let (live, attempted) = (self.snapshot.live(key)?, &self.attempted.get(key)?.manifest.value);
-        let was_sent =
-            self.snapshot.entry(key)?.digest == crate::model::digest::keyed(&self.rules.digest_key, attempted);
-        (was_sent && attempted.pointer(SIZE) != object.manifest.value.pointer(SIZE)).then(|| text(live, SIZE))
+    /// The fields that a rollback leaves as they are live, each with the reason.
+    fn left_by_rollback<'b>(&self, object: &'b Object, scaling: Scaling) -> Vec<(&'b str, String)> {
+        let Some((scrubber, live)) = self.scrubber.as_ref().zip(self.snapshot.live(&object.key)) else {
+            return Vec::new();
+        };
+        let (manifest, revisions) = (&object.manifest.value, self.snapshot.history.revisions());
+        let passwords = changed_passwords(object, live, &Tolerance::default(), scrubber).into_iter();
+        let passwords = passwords.filter(|field| outlives_rollback(object, field, live, &revisions));
+        let mut left: Vec<_> = passwords
+            .map(|field| (field, format!("the password in {} stays as it is", path_text(manifest, field))))
+            .collect();
+        if object.key.is_claim() && claims::has_outgrown(live, manifest) {
+            left.push((claims::SIZE, format!("a claim cannot shrink, so it stays at {}", text(live, claims::SIZE))));
+        }
+        let count = replicas::after_apply(manifest, live, scaling, false).unwrap_or(1);
+        if dropped_ordinals(live, manifest, count).next().is_some() && !self.rules.consent.covers(&object.key) {
+            let running = &live["spec"]["replicas"];
+            left.push((replicas::POINTER, format!("it stays at {running} replicas, as fewer would delete claims")));
+        }
+        left
     }
 }

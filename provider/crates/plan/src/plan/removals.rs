@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::model::action::Action;
 use crate::model::hook::{HookKey, Slot};
 use crate::model::keep::{Guard, KeepReason};
-use crate::model::key::{Key, is_kept, is_terminating, items, text, uid};
+use crate::model::key::{Key, is_kept, is_terminating, items, uid};
 use crate::model::kinds::Group;
 use crate::model::object::Object;
 use crate::model::ownership::Holder;
@@ -15,7 +15,7 @@ use crate::model::record::Entry;
 use crate::model::revision::{KeptObject, Revision};
 use crate::model::selector::Selector;
 use crate::model::snapshot::{Live, Snapshot};
-use crate::plan::deletion::{Candidate, Cause, Consent, Policy, Target, decide};
+use crate::plan::deletion::{Candidate, Cause, Consent, Permit, Policy, Target, decide};
 use crate::plan::in_use::used_by_held_pods;
 use crate::plan::references::Wanted;
 use crate::plan::steps::{Deleter, Fate, Removal};
@@ -26,7 +26,10 @@ const OWNERS: &str = "/metadata/ownerReferences";
 pub fn leftovers<'a>(snapshot: &'a Snapshot, revision: &Revision, action: Action) -> Vec<(&'a Key, &'a Entry)> {
     let hooks = revision.hooks.iter().map(|hook| &hook.object).chain(revision.transformed_hooks.values());
     let wanted: HashSet<_> = revision.sent_objects().chain(hooks).map(|object| &object.key).collect();
-    let is_left = |key: &Key, entry: &Entry| !wanted.contains(key) && (action != Action::Keep || entry.kept.is_some());
+    let is_left = |key: &Key, entry: &Entry| {
+        let is_wanted = wanted.contains(key) || (entry.made_by.is_some() && revision.uses_claim(key));
+        !is_wanted && (action != Action::Keep || entry.kept.is_some())
+    };
     snapshot.inventory().filter(|(key, entry)| is_left(key, entry)).collect()
 }
 
@@ -36,15 +39,13 @@ pub struct RemovalPlanner<'a> {
     consent: &'a Consent,
     /// The objects of the stored revisions as they were last rendered, by where they are in the cluster.
     rendered: HashMap<&'a Key, (&'a Object, Option<Vec<Slot>>)>,
-    /// The claims that are the release's own although the chart does not declare them.
+    /// The claims that hang from the release's objects.
     undeclared_claims: HashSet<&'a Key>,
-    /// The namespace, and what the name starts with, of the claims that the release's StatefulSets make.
-    claim_prefixes: HashSet<(&'a str, String)>,
 }
 
 impl<'a> RemovalPlanner<'a> {
     pub fn new(snapshot: &'a Snapshot, consent: &'a Consent) -> Self {
-        let (mut rendered, mut claim_prefixes) = (HashMap::new(), HashSet::new());
+        let mut rendered = HashMap::new();
         let was_due = |slot, key| snapshot.record().is_some_and(|it| it.hooks_seen.contains(&HookKey::new(slot, key)));
         for revision in snapshot.history.revisions().into_iter().rev() {
             rendered.extend(revision.kept.iter().map(|kept| (&kept.key, (&kept.object, kept.slots.clone()))));
@@ -53,23 +54,17 @@ impl<'a> RemovalPlanner<'a> {
                 rendered.insert(&object.key, (object, Some(slots.collect())));
             }
             rendered.extend(revision.objects.iter().map(|object| (&revision.as_sent(object).key, (object, None))));
-            for set in revision.sent_objects().filter(|object| object.key.is("apps", "StatefulSet")) {
-                let prefix = |template| format!("{}-{}", text(template, "/metadata/name"), set.key.name);
-                let templates = items(&set.manifest.value, "/spec/volumeClaimTemplates");
-                claim_prefixes.extend(templates.iter().map(|template| (set.key.namespace.as_str(), prefix(template))));
-            }
         }
-        let owners =
-            snapshot.inventory().filter(|(_, entry)| is_declared(entry)).filter_map(|(key, _)| snapshot.live(key));
+        let owners = snapshot.inventory().filter_map(|(key, _)| snapshot.live(key));
         let undeclared_claims = owners.flat_map(|live| snapshot.dependents.claims_of(live)).collect();
-        Self { snapshot, consent, rendered, undeclared_claims, claim_prefixes }
+        Self { snapshot, consent, rendered, undeclared_claims }
     }
 
     /// `live` is the object, or for a hook that has yet to run, what it will be.
     pub fn plan(&self, key: &Key, entry: &Entry, live: Option<&Value>, guard: Guard, cause: Cause) -> Removal {
         let snapshot = self.snapshot;
         let fate = live.map_or(Fate::Gone, |live| {
-            let holder = snapshot.claimant().holder_given(live, snapshot.is_in_helms_record(key));
+            let holder = snapshot.holder(key, live);
             // Nothing brings back an object whose deletion has begun, so all that is left is to wait for it.
             let is_going = holder == Holder::Us && is_terminating(live);
             let target = if uid(live).is_empty() { Target::MadeByHook } else { Target::Examined };
@@ -94,15 +89,16 @@ impl<'a> RemovalPlanner<'a> {
 
     fn decide(&self, candidate: &Candidate, cause: Cause) -> Fate {
         let Snapshot { release, dependents, .. } = self.snapshot;
-        let may_go_along =
-            |other: &Value| if candidate.key.is_crd() { self.is_own_instance(other) } else { self.is_own_claim(other) };
+        let may_go_along = |other: &Value| {
+            if candidate.key.is_crd() { self.is_own_instance(other) } else { self.is_own_occupant(other) }
+        };
         let policy = Policy { consent: self.consent, dependents, release: Some(release), may_go_along: &may_go_along };
         let is_news = candidate.entry.is_none_or(|entry| entry.kept.is_none());
         decide(policy, candidate, cause).map_or_else(|reason| Fate::Keep { reason, is_news }, Fate::Delete)
     }
 
     /// The removal of an object that the record does not list, and that is the release's through one that it does.
-    fn plan_unlisted(&self, live: &Live, wave: u32) -> Removal {
+    pub fn plan_unlisted(&self, live: &Live, wave: u32) -> Removal {
         let (key, holder, target) = (&Key::of(live), Holder::Us, Target::Examined);
         Removal {
             key: key.clone(),
@@ -137,8 +133,9 @@ impl<'a> RemovalPlanner<'a> {
     fn is_own_instance(&self, live: &Value) -> bool {
         let (snapshot, key) = (self.snapshot, Key::of(live));
         let is_beside = key.namespace.is_empty() || key.namespace == snapshot.release.namespace;
-        match (snapshot.claimant().holder_given(live, snapshot.is_in_helms_record(&key)), snapshot.entry(&key)) {
-            _ if is_kept(live) => false,
+        let keeps_claim = snapshot.dependents.claims_of(live).iter().any(|claim| !self.consent.covers(claim));
+        match (snapshot.holder(&key, live), snapshot.entry(&key)) {
+            _ if is_kept(live) || (keeps_claim && !self.consent.covers(&key)) => false,
             (Holder::Us, entry) => entry.is_none_or(|entry| entry.guard != Some(Guard::Retain)),
             (Holder::Nobody | Holder::Helm, _) => {
                 is_beside && (self.consent.covers_crds() || !items(live, OWNERS).is_empty())
@@ -147,20 +144,15 @@ impl<'a> RemovalPlanner<'a> {
         }
     }
 
-    fn is_own_claim(&self, claim: &Value) -> bool {
-        let key = Key::of(claim);
-        let is_from_template = key.name.rsplit_once('-').is_some_and(|(prefix, ordinal)| {
-            ordinal.parse::<u32>().is_ok() && self.claim_prefixes.contains(&(key.namespace.as_str(), prefix.into()))
-        });
-        let holder = self.snapshot.claimant().holder_given(claim, self.snapshot.is_in_helms_record(&key));
-        match (holder, self.snapshot.entry(&key)) {
-            _ if is_kept(claim) => false,
-            (Holder::Us, Some(entry)) if entry.guard != Some(Guard::Retain) => {
-                is_declared(entry) || self.consent.covers(&key)
-            }
-            (_, Some(_)) => false,
-            (_, None) => is_from_template || self.undeclared_claims.contains(&key),
-        }
+    /// Whether an object may go with its namespace: it is the release's, and if it is a claim, consent covers it.
+    fn is_own_occupant(&self, live: &Value) -> bool {
+        let key = Key::of(live);
+        let entry = self.snapshot.entry(&key).or(self.snapshot.inherited.get(&key));
+        let is_own = match entry {
+            Some(entry) => self.snapshot.holder(&key, live) == Holder::Us && entry.guard != Some(Guard::Retain),
+            None => self.undeclared_claims.contains(&key) || self.snapshot.holder(&key, live) == Holder::Us,
+        };
+        is_own && !is_kept(live) && (!key.is_claim() || self.consent.covers(&key))
     }
 
     /// The removals of an install, an upgrade, a repair or a rollback. `guard` holds where the record knows of none.
@@ -203,6 +195,7 @@ impl<'a> RemovalPlanner<'a> {
         }
 
         let mut removals: Vec<_> = removals.into_values().collect();
+        forget_claims_that_go_along(&mut removals);
         // A hook that a transform has renamed, or that only Helm ran, was never shown and has not left.
         removals.retain(|it| !it.is_hook || it.listed_as().is_none() || self.rendered.contains_key(&it.key));
         let unlisted = |it: &Removal| [self.instances(it), self.orphans(&it.key, entries[&it.key])].concat();
@@ -239,7 +232,10 @@ pub fn respect_state(removals: &mut [Removal], guards: &[(Selector, Guard)]) {
     }
 }
 
-/// Whether the chart declares the object as an ordinary one that a destroy deletes.
-fn is_declared(entry: &Entry) -> bool {
-    !entry.is_hook && !entry.keep && entry.kept.is_none()
+/// Says of no claim that it stays if another deletion of the plan takes it along.
+pub fn forget_claims_that_go_along(removals: &mut [Removal]) {
+    let lost: HashSet<_> = removals.iter().filter_map(Removal::permit).flat_map(Permit::claims).cloned().collect();
+    for removal in removals.iter_mut().filter(|removal| !removal.deletes() && lost.contains(&removal.key)) {
+        removal.fate = Fate::Gone;
+    }
 }

@@ -115,7 +115,7 @@ pub fn lay_out(plan: &Plan) -> Vec<Stage> {
     let (successors, goes_early) = (successors(plan), goes_early(plan));
     let first_successor = successors.iter().map(|index| plan.revision.objects[*index].wave).min();
     let last_of_wave: HashMap<u32, Group> = groups.keys().copied().collect();
-    let (last, mut stale_sets) = (groups.keys().next_back().copied(), Vec::new());
+    let (last, mut stale_sets, mut growing_sets) = (groups.keys().next_back().copied(), Vec::new(), Vec::new());
     for (&(wave, group), indices) in &groups {
         if group == Group::Workloads && Some(wave) == first_successor && goes_early.contains(&true) {
             let is_next = |index: usize| plan.revision.objects[index].wave == wave;
@@ -123,10 +123,13 @@ pub fn lay_out(plan: &Plan) -> Vec<Stage> {
             stages.delete(plan, false, |index, _| goes_early[index]);
         }
         stages.apply(plan, indices);
+        growing_sets.extend(indices.iter().filter(|index| !plan.objects[**index].growth.is_empty()));
         stale_sets.extend(indices.iter().filter(|index| !plan.objects[**index].options.stale_pods.is_empty()));
         let is_last = Some((wave, group)) == last;
         if last_of_wave[&wave] == group {
-            stages.round(stale_sets.drain(..).map(Op::ReplacePods));
+            // A pod that crashes on a full volume turns ready only once that has grown, and a volume may finish growing
+            // only when its pod is replaced.
+            stages.round(growing_sets.drain(..).map(Op::Grow).chain(stale_sets.drain(..).map(Op::ReplacePods)));
             let until = first_post_hook.filter(|_| is_last).map_or(Until::Ready, until_post_hook);
             stages.round([Op::Await { up_to: (wave, group), until }]);
         }

@@ -21,6 +21,7 @@ use crate::model::rules::{Outside, Wait};
 use crate::model::snapshot::Live;
 use crate::plan::change::{ApplyOptions, Change, ChangeRules, Replacement};
 use crate::plan::deletion::Permit;
+use crate::plan::growth::Growth;
 
 /// An install, an upgrade, a repair, a rollback or a destroy, of a release or of one object.
 #[derive(Clone, Default)]
@@ -49,6 +50,10 @@ pub struct Plan {
     pub post_hooks: PostHooks,
     /// The names of the admission webhooks that the release itself serves.
     pub own_webhooks: HashSet<String>,
+    /// Whether a destroy keeps data, and therefore leaves a record.
+    pub keeps_data: bool,
+    /// What such a record holds in place of the revisions.
+    pub leftover: Revision,
     /// The steps, which refer to the lists above by index.
     pub stages: Vec<Stage>,
 }
@@ -99,6 +104,8 @@ pub enum Op {
         /// An object of the round before that this one needs.
         after: Option<usize>,
     },
+    /// Gives the claims of a StatefulSet the sizes of its templates, and waits until they have them.
+    Grow(usize),
     /// Replaces the stale pods of a StatefulSet.
     ReplacePods(usize),
     /// Waits for the objects up to this wave and group.
@@ -121,7 +128,7 @@ pub enum Op {
     MarkDeleting,
     /// Notes that a destroy has come to its post-delete hooks.
     MarkEmptied,
-    /// Deletes the record, or the release's own namespace and the record with it.
+    /// Deletes the record, or the release's own namespace and the record with it. If data stays, a small record does.
     Erase {
         namespace: Option<usize>,
     },
@@ -151,7 +158,7 @@ pub struct Opening {
     pub has_spare_revisions: bool,
     pub is_uninstalled: bool,
     pub has_helm_moved: bool,
-    /// What Helm has added to the release.
+    /// What the record does not list yet.
     pub inherited: BTreeMap<Key, Entry>,
     /// The options with which the engine holds each object from now on. `None` if it holds no single objects.
     pub guards: Option<BTreeMap<Key, Guard>>,
@@ -173,6 +180,10 @@ pub struct ObjectChange {
     pub on_request: Option<Result<Box<Replacement>>>,
     /// Why a rollback leaves the object, or a part of it, as the failed upgrade has made it.
     pub unrestored: Option<String>,
+    /// The data that goes when the object is applied.
+    pub losses: Vec<Loss>,
+    /// The claims of a StatefulSet that are smaller than its templates.
+    pub growth: Vec<Growth>,
 }
 
 impl ObjectChange {
@@ -188,6 +199,25 @@ impl ObjectChange {
             serves_webhook,
             on_request,
             unrestored,
+            losses: Vec::new(),
+            growth: Vec::new(),
+        }
+    }
+}
+
+/// Data that an apply loses.
+#[derive(Clone, Debug)]
+pub struct Loss {
+    pub permit: Permit,
+    /// The fields that go, or none if the whole object does.
+    pub fields: Vec<String>,
+}
+
+impl Loss {
+    pub fn describe(&self) -> String {
+        match &self.fields[..] {
+            [] => format!("delete {} with its data", self.permit.key().title()),
+            fields => format!("erase {} from {}", fields.join(", "), self.permit.key().title()),
         }
     }
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use self::edits::{Edit, edits};
 use crate::model::action::Action;
-use crate::model::drift::{differences, overlay};
+use crate::model::drift::{Tolerance, differences, overlay};
 use crate::model::key::{Key, text};
 use crate::model::masking::Masker;
 use crate::model::object::Object;
@@ -23,7 +23,9 @@ use crate::model::selector::path_text;
 use crate::model::snapshot::Snapshot;
 use crate::model::{digest, foreign};
 use crate::plan::change::Change;
-use crate::plan::steps::{Fate, ObjectChange, Plan};
+use crate::plan::growth::Growth;
+use crate::plan::passwords::changed_passwords;
+use crate::plan::steps::{Fate, Loss, ObjectChange, Plan};
 
 /// All keys are the public ones, and all texts are masked.
 #[derive(Clone, Default)]
@@ -44,7 +46,14 @@ pub struct Summary {
     unstuck: Vec<Key>,
     /// With the event.
     hooks: Vec<(String, Key)>,
+    /// The fields in which a live password changes with the chart or its inputs.
     renewed: Vec<String>,
+    /// Those in which someone has changed it, and it is put back. That can change from one moment to the next.
+    reverted: Vec<String>,
+    /// The claims that grow, by their new size.
+    grown: BTreeMap<String, Vec<Key>>,
+    /// The data that a destroy has kept, and that an install uses again.
+    taken_back: Vec<Key>,
     /// The objects to which each edit is made.
     edits: BTreeMap<Edit, Vec<Key>>,
 }
@@ -65,8 +74,36 @@ impl Summary {
         }
         for (object, planned) in plan.revision.sent_objects().zip(&plan.objects).filter(|(_, it)| it.change.writes()) {
             let before = before(object, planned, plan, snapshot, stored.get(&object.key).map_or(&[], Vec::as_slice));
+            let rendered = stored.get(&object.key).and_then(|all| all.last()).map(|(_, old)| &old.manifest.value);
+            if let Some(old) = planned.before.as_deref().or(rendered) {
+                let sent = before.as_ref().map(|before| &*before.real);
+                summary.add_passwords(plan, (object, &planned.options.tolerance), old, sent, scrubber);
+            }
             summary.add(plan, object.public_key(&snapshot.digest_key), (object, planned), before, scrubber);
         }
+        for planned in &plan.objects {
+            summary.losses.extend(planned.losses.iter().map(Loss::describe));
+            summary
+                .deleted
+                .extend(planned.losses.iter().filter(|it| it.fields.is_empty()).map(|it| it.permit.key().clone()));
+            for Growth { claim, size, .. } in &planned.growth {
+                summary
+                    .grown
+                    .entry(size.as_str().map_or_else(|| size.to_string(), Into::into))
+                    .or_default()
+                    .push(claim.clone());
+            }
+        }
+        for (turn, live) in plan.due_hooks().filter_map(|turn| Some((turn, turn.before.as_deref()?))) {
+            let hook = Some(plan.hook_object(turn)).filter(|hook| !hook.key.runs());
+            hook.into_iter()
+                .for_each(|hook| summary.add_passwords(plan, (hook, &Tolerance::default()), live, None, scrubber));
+        }
+        let left = snapshot.inventory().map(|(key, _)| key).filter(|_| snapshot.history.is_leftover());
+        summary.taken_back = left
+            .filter(|key| !key.is_crd() && plan.revision.uses_claim(key) && snapshot.live.contains_key(key))
+            .cloned()
+            .collect();
         for removal in plan.removals.iter().filter(|removal| removal.before.is_some()) {
             let key = removal.public_key.clone();
             match &removal.fate {
@@ -146,6 +183,25 @@ impl Summary {
         for edit in edits(&shown, &after) {
             let objects = self.edits.entry(edit).or_default();
             objects.extend((objects.last() != Some(&key)).then(|| key.clone()));
+        }
+    }
+
+    /// `old` is the live object, and `sent` the manifest with which it was last applied.
+    fn add_passwords(
+        &mut self,
+        plan: &Plan,
+        (object, tolerance): (&Object, &Tolerance),
+        old: &Value,
+        sent: Option<&Value>,
+        scrubber: &Scrubber,
+    ) {
+        for field in changed_passwords(object, old, tolerance, scrubber) {
+            let title = format!("{field} of {}", object.public_key(&plan.rules.digest_key).title());
+            let is_repair = sent.is_some_and(|sent| sent.pointer(field) == object.manifest.value.pointer(field));
+            let list = if is_repair { &mut self.reverted } else { &mut self.renewed };
+            let title =
+                if object.manifest.within(field).has(Marks::UNKNOWN) { format!("perhaps {title}") } else { title };
+            list.extend((!list.contains(&title)).then_some(title));
         }
     }
 

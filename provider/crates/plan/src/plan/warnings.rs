@@ -6,14 +6,18 @@ use crate::model::keep::KeepReason;
 use crate::model::key::Key;
 use crate::model::managers;
 use crate::model::replicas::{self, Scaling};
+use crate::model::revision::scrubber;
+use crate::model::selector::path_text;
 use crate::model::snapshot::Snapshot;
 use crate::plan::change::Change;
+use crate::plan::passwords::changed_passwords;
 use crate::plan::stale_pods;
 use crate::plan::steps::{Fate, Plan, Removal};
 
 /// One line for each loss of data, each replacement of an object or a pod, and each object that is kept for the first time.
 pub fn warnings(plan: &Plan, snapshot: &Snapshot) -> Vec<String> {
     let mut lines: Vec<_> = plan.removals.iter().filter_map(|removal| about_removal(removal, plan.action)).collect();
+    let secrets = (plan.action == Action::Rollback).then(|| scrubber(&snapshot.history.revisions(), &[]));
     for (object, planned) in plan.revision.sent_objects().zip(&plan.objects) {
         let title = || object.public_key(&snapshot.digest_key).title();
         match (&planned.change, &planned.before) {
@@ -27,6 +31,15 @@ pub fn warnings(plan: &Plan, snapshot: &Snapshot) -> Vec<String> {
             _ => {}
         }
         lines.extend(planned.unrestored.iter().map(|reason| format!("{} was not restored: {reason}", title())));
+        lines.extend(planned.losses.iter().map(|loss| format!("the change of {} will {}", title(), loss.describe())));
+        if let Some((secrets, live)) = secrets.as_ref().zip(planned.before.as_ref()).filter(|_| planned.change.writes())
+        {
+            let fields = changed_passwords(object, live, &planned.options.tolerance, secrets).into_iter();
+            let paths = fields.map(|field| path_text(&object.manifest.value, field));
+            lines.extend(
+                paths.map(|path| format!("! the rollback restores the given password in {path} of {}", title())),
+            );
+        }
         if !planned.options.stale_pods.is_empty() {
             lines.extend(stale_pods::describe(&title(), &planned.options.stale_pods));
         }
@@ -49,6 +62,14 @@ pub fn warnings(plan: &Plan, snapshot: &Snapshot) -> Vec<String> {
             lines.push(format!("{title} will be deleted with its data, by the delete policy of its {event} hook"));
         }
     }
+    lines.extend(plan.keeps_data.then(|| {
+        format!(
+            "release {} leaves data behind, with its passwords. The next install of this chart and name takes both \
+             back. To delete them instead: {} --delete-data",
+            plan.release,
+            plan.release.uninstall_command()
+        )
+    }));
     lines
 }
 
@@ -61,9 +82,13 @@ fn about_removal(removal: &Removal, action: Action) -> Option<String> {
             let claims: Vec<_> = permit.claims().iter().map(Key::title).collect();
             Some(format!("{title} will be deleted, and with it {}", claims.join(", ")))
         }
-        Fate::Delete(_) if key.holds_data() => Some(format!("{title} will be deleted with its data")),
+        Fate::Delete(permit) if permit.loses_data() => Some(format!("{title} will be deleted with its data")),
         // Every destroy leaves these, and the manual says so.
-        Fate::Keep { reason: KeepReason::Crd | KeepReason::ResourcePolicy, .. } if action == Action::Destroy => None,
+        Fate::Keep { reason: KeepReason::Crd | KeepReason::ResourcePolicy, .. }
+            if action == Action::Destroy && !key.is_claim() =>
+        {
+            None
+        }
         Fate::Keep { reason, .. } if action == Action::Destroy => Some(format!("{title} is kept, as {reason}")),
         Fate::Keep { reason, is_news: true } => {
             let way_out = match reason.consent() {

@@ -29,7 +29,7 @@ fn decide(mut live: Value, cause: Cause, holder: Holder, guard: Guard) -> [Optio
     }
     dependents
         .namespaces
-        .insert("full".into(), Occupants { claims: vec![object(CLAIM, "theirs").into()], releases: vec![] });
+        .insert("full".into(), Occupants { objects: vec![object(CLAIM, "theirs").into()], releases: vec![] });
     let is_hook = !live["metadata"]["annotations"]["helm.sh/hook"].is_null();
     let (key, entry) = (Key::of(&live), Entry::new(&Object::new(live.clone().into(), "").unwrap(), is_hook));
     let release = World::new().snapshot.release;
@@ -44,6 +44,11 @@ fn decide(mut live: Value, cause: Cause, holder: Holder, guard: Guard) -> [Optio
 
 fn made(name: &str) -> Value {
     annotated(object("Namespace", name), CREATED, "true")
+}
+
+fn finalized(mut live: Value) -> Value {
+    live["metadata"]["finalizers"] = json!(["example.com/drop"]);
+    live
 }
 
 fn finished(mut job: Value) -> Value {
@@ -66,8 +71,13 @@ fn what_goes_without_consent() {
         (of("Job"), Cause::Rerun),
         (hooked("Secret"), DEFAULT_POLICY),
         (hooked(CLAIM), NAMED_POLICY),
-        (of(CLAIM), Cause::Destroyed),
-        (object("Database", "owner"), Cause::Destroyed),
+        (object("StatefulSet", "owner"), Cause::Destroyed),
+        (finalized(of("Database")), Cause::Destroyed),
+        (finalized(of("Service")), PRUNED),
+        (
+            finalized(json!({"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "metadata": {"name": "a"}})),
+            PRUNED,
+        ),
         (hooked("ConfigMap"), Cause::Destroyed),
         (made("empty"), Cause::Destroyed),
         (made("shop"), Cause::Destroyed),
@@ -104,6 +114,11 @@ fn what_goes_only_with_consent() {
         (hooked(CLAIM), DEFAULT_POLICY, Keep::HoldsData),
         (hook("pre-install", object("Database", "owner")), DEFAULT_POLICY, owns()),
         (of(CLAIM), NAMED_POLICY, Keep::HoldsData),
+        (finalized(of("Database")), PRUNED, Keep::Finalizer("example.com/drop".into())),
+        (of(CLAIM), Cause::Destroyed, Keep::HoldsData),
+        (of("PersistentVolume"), Cause::Destroyed, Keep::HoldsData),
+        (object("Database", "owner"), Cause::Destroyed, owns()),
+        (of(CLAIM), Cause::Displaced, Keep::HoldsData),
         (of(CRD), Cause::Destroyed, Keep::Crd),
         (hooked(CLAIM), Cause::Destroyed, Keep::MadeByHook),
         (hooked("Secret"), Cause::Destroyed, Keep::MadeByHook),

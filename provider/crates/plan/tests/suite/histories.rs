@@ -1,13 +1,13 @@
 //! Seeded histories against the cluster in memory. Its runs can be killed at any write.
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use davit_histories::chart::Chart;
 use davit_histories::event::{Run, Trouble};
 use davit_histories::{Level, Outcome, check_many};
 use davit_plan::model::action::Action;
 use davit_plan::model::key::Key;
-use davit_plan::model::report::Scrubber;
 use davit_plan::plan::steps::Plan;
-use davit_plan::plan::summary::Summary;
 use serde_json::{Value, json};
 
 use super::simulation::Halt;
@@ -21,12 +21,18 @@ fn the_laws_hold_in_seeded_histories() {
 impl World {
     fn plan_checked(&mut self, chart: &Chart, run: &Run) -> Result<Plan, String> {
         self.consent(if run.has_consent { &["*"] } else { &[] });
-        let plan = self.try_plan(&chart.objects("shop")).and_then(|plan| self.dry_run(plan));
+        let mut manifests = chart.objects("shop");
+        // The model has no renderer.
+        for secret in manifests.iter_mut().filter(|manifest| manifest["kind"] == "Secret") {
+            let password = if chart.draws_password() { "drawn" } else { chart.given_password() };
+            secret["data"]["password"] = STANDARD.encode(password).into();
+        }
+        let plan = self.try_plan(&manifests).and_then(|plan| self.dry_run(plan));
         plan.map_err(|refusal| refusal.message)
     }
 
     fn carry_out(&mut self, plan: &Plan, trouble: Trouble, outcome: &mut Outcome) -> Result<(), Halt> {
-        let summary = Summary::of(plan, &self.snapshot, Vec::new(), &Scrubber::default());
+        let summary = self.summary(plan);
         outcome.output += &format!("{summary}\n{}\n", self.warnings(plan).join("\n"));
         self.execute(plan, trouble, |_| true).inspect_err(|halt| outcome.error = Some(format!("{halt:?}")))
     }
@@ -58,7 +64,7 @@ impl Level for World {
 
     fn destroy(&mut self, trouble: Trouble) -> Outcome {
         let mut outcome = Outcome::default();
-        if self.snapshot.record().is_some() {
+        if self.snapshot.record().is_some() && !self.snapshot.history.is_leftover() {
             let _ = self.carry_out(&self.plan_destroy(), trouble, &mut outcome);
         }
         outcome

@@ -15,7 +15,7 @@ use davit_plan::model::key::{Key, items, text, uid};
 use davit_plan::model::kinds::Group;
 use davit_plan::model::object::Object;
 use davit_plan::model::ownership::{CREATED, Claimant};
-use davit_plan::model::record::{Record, RevisionRef};
+use davit_plan::model::record::{Record, RevisionRef, Status};
 use davit_plan::model::replicas;
 use davit_plan::plan::change::{ApplyOptions, Change, Immutable};
 use davit_plan::plan::deletion::{Cascade, Permit};
@@ -163,6 +163,12 @@ impl Run<'_> {
             Op::Commit => self.save(Note::Committed { amended: None, in_helm: false }),
             Op::MarkDeleting => self.save(Note::Deleting),
             Op::MarkEmptied => self.save(Note::Emptied),
+            Op::Erase { .. } if plan.keeps_data => self.save(Note::Uninstalled(RevisionRef {
+                number: 0,
+                digest: String::new(),
+                id: "new".into(),
+                parts: 1,
+            })),
             Op::Erase { .. } => self.write().map(|()| self.world.snapshot.history.stored = None),
             _ => Ok(()),
         }
@@ -185,7 +191,8 @@ impl Run<'_> {
         note(&mut self.record, self.plan, news);
         self.write()?;
         let history = &mut self.world.snapshot.history;
-        let known = [vec![&self.plan.revision], history.revisions()].concat();
+        let own = if self.record.status == Status::Uninstalled { &self.plan.leftover } else { &self.plan.revision };
+        let known = [vec![own], history.revisions()].concat();
         let [deployed, attempt] = [&self.record.deployed, &self.record.attempt].map(|wanted| {
             let wanted = wanted.as_ref()?;
             let found = known.iter().find(|it| (it.number, &it.digest) == (wanted.number, &wanted.digest));
@@ -242,13 +249,15 @@ impl Run<'_> {
             sent = annotated(sent, CREATED, "true");
         }
         sent["metadata"]["uid"] = old.map(uid).into();
+
         if object.key.runs() {
             sent["status"] = json!({"conditions": [{"type": "Complete", "status": "True"}]});
         }
         if object.key.group == "apps" {
             let (written, scaling) = (manifest["spec"]["replicas"].as_i64(), options.tolerance.scaling);
+            let is_ignored = options.tolerance.ignored.iter().any(|path| path.covers(replicas::POINTER));
             let restored = options.replicas.filter(|_| replicas::is_stopped(old));
-            let count = restored.or_else(|| replicas::after_apply(manifest, old?, scaling, false)).or(written);
+            let count = restored.or_else(|| replicas::after_apply(manifest, old?, scaling, is_ignored)).or(written);
             let is_left =
                 old.filter(|old| matches!(replicas::count(manifest, old, scaling), replicas::Count::Leave(_)));
             sent["spec"]["replicas"] = count.unwrap_or(1).into();
@@ -256,6 +265,17 @@ impl Run<'_> {
                 Some(old) => json!(items(old, "/metadata/managedFields")),
                 None => scaled_by("davit"),
             };
+        }
+        if let Some(old) =
+            old.filter(|_| sent["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete")
+        {
+            let staying = claims_of_set(&sent);
+            let mut shrunk = sent.clone();
+            (shrunk["spec"]["replicas"], shrunk["spec"]["ordinals"]) =
+                (old["spec"]["replicas"].clone(), old["spec"]["ordinals"].clone());
+            for name in claims_of_set(&shrunk).into_iter().filter(|name| !staying.contains(name)) {
+                self.world.remove(&key(CLAIM, &name), false);
+            }
         }
         self.world.put(sent);
         self.world.reconcile(&object.key);
@@ -271,7 +291,7 @@ impl Run<'_> {
             note(&mut self.record, self.plan, Note::Spared(permit.key(), &reason));
             return Ok(());
         }
-        let orphans = permit.cascade(live) == Cascade::Orphan;
+        let orphans = permit.cascade(live) == Cascade::Orphan || permit.detaches();
         self.write().map(|()| self.world.remove(permit.key(), orphans))
     }
 }

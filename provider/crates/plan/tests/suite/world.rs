@@ -9,15 +9,18 @@ use davit_plan::model::error::Result;
 use davit_plan::model::history::ReleaseHistory;
 use davit_plan::model::keep::KeepReason;
 use davit_plan::model::key::{Key, ReleaseId, items, text, uid};
+use davit_plan::model::normalize::hide_secret_data;
 use davit_plan::model::object::Object;
 use davit_plan::model::record::Record;
 use davit_plan::model::replicas;
+use davit_plan::model::report::Scrubber;
 use davit_plan::model::revision::{HookObject, Revision};
 use davit_plan::model::snapshot::{Dependents, Occupants, Snapshot};
 use davit_plan::model::spec::{Engine, Spec};
 use davit_plan::plan::destroy::{DestroyOptions, plan_destroy};
 use davit_plan::plan::release::plan;
 use davit_plan::plan::steps::{Fate, Op, Plan};
+use davit_plan::plan::summary::Summary;
 use davit_plan::plan::warnings::warnings;
 use serde_json::{Value, json};
 
@@ -46,6 +49,15 @@ pub fn key(kind: &str, name: &str) -> Key {
 pub fn with_spec(mut object: Value, spec: Value) -> Value {
     object["spec"] = spec;
     object
+}
+
+/// A StatefulSet with a claim template, whose policy is Delete `when`.
+pub fn database(name: &str, replicas: i64, when: &str) -> Value {
+    let template = json!({"metadata": {"name": "data"}, "spec": {"resources": {"requests": {"storage": "1Gi"}}}});
+    let spec = json!({"serviceName": "db", "replicas": replicas, "volumeClaimTemplates": [template],
+        "persistentVolumeClaimRetentionPolicy": {when: "Delete"},
+        "template": {"spec": {"containers": [{"name": "postgres", "image": "library/postgres:17"}]}}});
+    with_spec(object("StatefulSet", name), spec)
 }
 
 pub fn annotated(mut object: Value, name: &str, text: &str) -> Value {
@@ -137,7 +149,7 @@ impl World {
     }
 
     pub fn find_dependents(&mut self) {
-        let mut dependents = Dependents::default();
+        let mut dependents = Dependents { listed: [("shop".into(), Vec::new())].into(), ..Dependents::default() };
         for key in self.snapshot.live.keys().filter(|key| key.kind == "Namespace") {
             dependents.namespaces.insert(key.name.clone(), Occupants::default());
         }
@@ -145,7 +157,8 @@ impl World {
             for owner in items(claim, "/metadata/ownerReferences") {
                 dependents.claims.entry(text(owner, "/uid").into()).or_default().push(key.clone());
             }
-            dependents.namespaces.entry(key.namespace.clone()).or_default().claims.push(claim.clone());
+            dependents.namespaces.entry(key.namespace.clone()).or_default().objects.push(claim.clone());
+            dependents.listed.entry(key.namespace.clone()).or_default().push(claim.clone());
         }
         let live = || self.snapshot.live.iter();
         for (crd, _) in live().filter(|(key, _)| key.is_crd()) {
@@ -161,7 +174,9 @@ impl World {
         let (number, is_install) = history.next();
         let mut revision = Revision { number, is_install, digest, chart_name: "c".into(), ..Revision::default() };
         for manifest in chart {
-            let object = Object::new(manifest.clone().into(), "t.yaml").unwrap();
+            let mut manifest = manifest.clone().into();
+            hide_secret_data(&mut manifest);
+            let object = Object::new(manifest, "t.yaml").unwrap();
             let list = |name| object.annotation(name).map(|list| json!(list.split(',').collect::<Vec<_>>()));
             let Some(events) = list("helm.sh/hook") else {
                 revision.objects.push(object);
@@ -183,7 +198,15 @@ impl World {
     }
 
     pub fn try_plan(&self, chart: &[Value]) -> Result<Plan> {
-        plan(&self.spec(), &self.snapshot, self.draft(chart))
+        self.plan_draft(self.draft(chart))
+    }
+
+    fn plan_draft(&self, draft: Draft) -> Result<Plan> {
+        let mut snapshot = self.snapshot.clone();
+        if draft.action != Action::Keep {
+            snapshot.track_claims(&draft.revision, &[]);
+        }
+        plan(&self.spec(), &snapshot, draft)
     }
 
     pub fn plan(&self, chart: &[Value]) -> Plan {
@@ -194,14 +217,23 @@ impl World {
         warnings(plan, &self.snapshot)
     }
 
+    pub fn summary(&self, plan: &Plan) -> String {
+        Summary::of(plan, &self.snapshot, Vec::new(), &Scrubber::default()).to_string()
+    }
+
     pub fn plan_rollback(&self) -> Plan {
         let revision = Revision { is_install: false, ..self.snapshot.history.deployed().unwrap().clone() };
-        plan(&self.spec(), &self.snapshot, Draft { revision, action: Action::Rollback, is_shape_unknown: false })
-            .unwrap()
+        self.plan_draft(Draft { revision, action: Action::Rollback, is_shape_unknown: false }).unwrap()
     }
 
     pub fn plan_destroy(&self) -> Plan {
-        plan_destroy(&self.snapshot, self.snapshot.record().unwrap(), DestroyOptions::default())
+        let (mut snapshot, in_force) = (self.snapshot.clone(), self.snapshot.history.revisions().pop().cloned());
+        snapshot.track_claims(&Revision::default(), &[]);
+        plan_destroy(&snapshot, snapshot.record().unwrap(), &in_force.unwrap_or_default(), DestroyOptions::default())
+    }
+
+    pub fn destroy(&mut self) {
+        self.execute(&self.plan_destroy(), Trouble::None, |_| true).unwrap();
     }
 
     pub fn up(&mut self, chart: &[Value]) {

@@ -14,6 +14,7 @@ use davit_plan::model::ownership::Holder;
 use davit_plan::model::report::Report;
 use davit_plan::plan::change::{ApplyOptions, Change, Replacement};
 use davit_plan::plan::journal::Note;
+use davit_plan::plan::losses::dropped_ordinals;
 use davit_plan::plan::references::Wanted;
 use davit_plan::plan::steps::Op;
 use davit_plan::plan::successors::predecessors;
@@ -176,6 +177,9 @@ impl Executor {
                 }
             }
             let body = applier.body(object, live.as_ref().or(deleted.as_ref()), digest);
+            if let Some((live, examined)) = live.as_ref().zip(write.examined) {
+                check_ordinals(object, examined, live, &body.whole)?;
+            }
             let is_doomed = |(replacement, live): &(&Replacement, &Value)| {
                 deleted.is_none() && replacement.permit.is_for(live, &session.claimant)
             };
@@ -289,6 +293,18 @@ impl Executor {
             _ => Err(holder.refusal(&write.object.key)),
         }
     }
+}
+
+/// Refuses to scale away the claims that a StatefulSet has gained since the plan examined it.
+fn check_ordinals(object: &Object, examined: &Value, live: &Value, sent: &Value) -> Result<()> {
+    let dropped = |old| dropped_ordinals(old, sent, sent["spec"]["replicas"].as_i64().unwrap_or(1));
+    if dropped(live).all(|ordinal| dropped(examined).any(|planned| planned == ordinal)) {
+        return Ok(());
+    }
+    Err(ErrorKind::Input.error(format_args!(
+        "{} has been scaled up since the plan, and applying it would now delete claims. Preview again",
+        object.key.title()
+    )))
 }
 
 fn unplanned_replacement(object: &Object, refusal: &davit_cluster::Error) -> Error {

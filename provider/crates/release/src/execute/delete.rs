@@ -44,6 +44,9 @@ impl Executor {
                 self.note(Note::Spared(&removal.key, &reason));
                 return Ok(false);
             }
+            if permit.detaches() {
+                self.detach_claims(&live).await?;
+            }
             report.status(format!("waiting for {} to go", removal.public_key.title()));
             remove::delete(&self.held()?.cluster, permit, &live, Some(self.timeout())).await.map(|()| true)
         };

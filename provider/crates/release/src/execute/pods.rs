@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use davit_cluster::{ObjectRef, TrackOptions};
 use davit_plan::model::error::{ErrorKind, Result};
-use davit_plan::model::object::Object;
 use davit_plan::model::report::Report;
 use davit_plan::plan::stale_pods::{Staleness, is_of_earlier_revision};
 use davit_plan::plan::steps::Op;
@@ -14,7 +13,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Executor, Outcome};
 use crate::live::address::{Addressed, Versioned};
-use crate::live::read::read;
+use crate::live::during::During;
 use crate::live::remove;
 use crate::live::watch::Watched;
 
@@ -39,7 +38,9 @@ impl Executor {
         stale.sort_by_key(|(pod, _)| pod.reason != Staleness::Stuck);
         let mut successors = Vec::new();
         for (stale, permit) in stale {
-            let Some((set, pod)) = self.observed_set(set).await?.zip(self.find(permit).await?) else { continue };
+            let Some((set, pod)) = self.observed_set(&set.reference()).await?.zip(self.find(permit).await?) else {
+                continue;
+            };
             let is_stuck = stale.reason == Staleness::Stuck;
             if is_stuck && (is_pod_ready(&pod) || !is_of_earlier_revision(&pod, &set)) {
                 continue;
@@ -67,15 +68,14 @@ impl Executor {
     }
 
     /// The set once its controller has seen it. A pod that was deleted earlier would come back as it was.
-    async fn observed_set(&self, set: &Object) -> Result<Option<Value>> {
+    pub(super) async fn observed_set(&self, set: &ObjectRef) -> Result<Option<Value>> {
         let deadline = Instant::now() + self.timeout();
         loop {
-            let live = read(&self.cluster, set).await?;
+            let live = self.cluster.get(set).await.during(|| format!("read {set}"))?;
             if live.as_ref().is_none_or(|set| set["status"]["observedGeneration"] == set["metadata"]["generation"]) {
                 return Ok(live);
             } else if Instant::now() >= deadline {
-                return Err(ErrorKind::NotReady
-                    .error(format_args!("the controller of {} has not seen its change", set.reference())));
+                return Err(ErrorKind::NotReady.error(format_args!("the controller of {set} has not seen its change")));
             }
             sleep(POLL).await;
         }

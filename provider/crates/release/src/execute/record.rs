@@ -7,9 +7,10 @@ use std::time::Duration;
 use davit_plan::model::action::Action;
 use davit_plan::model::digest;
 use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::keep::KeepReason;
 use davit_plan::model::key::{Key, uid};
 use davit_plan::model::ownership::Claimant;
-use davit_plan::model::record::Status;
+use davit_plan::model::record::{Entry, Status};
 use davit_plan::model::report::Report;
 use davit_plan::plan::journal::Note;
 use tokio::time::{Instant, sleep};
@@ -133,15 +134,22 @@ impl Executor {
     /// The head goes last, as no later run would know of anything that is left after it.
     pub(super) async fn erase(&self, namespace: Option<usize>, report: &Report) -> Result<()> {
         let session = self.held()?;
+        let has_gained_data = |entry: &Entry| matches!(entry.kept, Some(KeepReason::OwnsClaim(_)));
+        let keeps_data = self.plan.keeps_data || session.writer.record().inventory.values().any(has_gained_data);
         let revisions = async {
             helm::erase(&session.cluster, &self.plan.release).await?;
             // The head lets go of the revisions first, so that an interruption never leaves it pointing nowhere.
-            self.save(Note::RevisionsErased).await?;
+            self.save(match keeps_data {
+                true => Note::Uninstalled(session.writer.write_revision(&self.plan.leftover).await?),
+                false => Note::RevisionsErased,
+            })
+            .await?;
             session.writer.collect().await
         };
         session.while_held(revisions).await?;
         // Either of these takes the Lease with it, which is no loss of the lock.
         let erased = match namespace {
+            _ if keeps_data => Ok(()),
             Some(namespace) if self.delete(namespace, report).await? => Ok(()),
             _ => session.writer.erase_head().await,
         };

@@ -6,12 +6,15 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use davit_cluster::Cluster;
 use davit_plan::model::error::Result;
 use davit_plan::model::key::{Key, ReleaseId, is_terminating, items, text, uid};
-use davit_plan::model::kinds::Group;
+use davit_plan::model::kinds::{Group, data_finalizer};
 use davit_plan::model::snapshot::{Dependents, Live, Occupants};
+use davit_plan::model::{claims, managers};
 use davit_plan::plan::deletion::Consent;
+use futures::StreamExt;
 use serde_json::Value;
 
 use crate::live::address::Versioned;
+use crate::live::concurrent::{CONCURRENCY, each};
 use crate::live::during::During;
 use crate::live::pods::read_mount;
 
@@ -48,7 +51,7 @@ pub async fn read_for_replacement(cluster: &Cluster, key: &Key, live: &Value, co
 }
 
 /// `None` if they cannot be listed.
-async fn read_instances(cluster: &Cluster, crd: &Value) -> Option<Vec<Live>> {
+pub async fn read_instances(cluster: &Cluster, crd: &Value) -> Option<Vec<Live>> {
     // The stored version needs no conversion webhook.
     let served = items(crd, "/spec/versions").iter().filter(|version| version["served"] == true);
     let version = served.max_by_key(|version| version["storage"] == true)?;
@@ -72,9 +75,11 @@ pub async fn read_claims(cluster: &Cluster, keys: Vec<&Key>) -> Result<Dependent
     }
     let is_complete = claims.is_some();
     let mut claims = claims.unwrap_or_default();
+    dependents.listed.extend(namespaces.iter().filter(|_| is_complete).map(|it| ((*it).into(), Vec::new())));
     for namespace in namespaces.into_iter().filter(|_| !is_complete) {
         let listed = list(cluster, "PersistentVolumeClaim", namespace, None).await?;
         dependents.are_claims_unknown |= listed.is_none();
+        dependents.listed.extend(listed.is_some().then(|| (namespace.into(), Vec::new())));
         claims.extend(listed.into_iter().flatten());
     }
     let namespaces: HashSet<_> = keys.iter().map(|key| key.namespace.as_str()).collect();
@@ -82,6 +87,7 @@ pub async fn read_claims(cluster: &Cluster, keys: Vec<&Key>) -> Result<Dependent
     let mut chains = OwnerChains { cluster, owners: HashMap::new() };
     for claim in claims.iter().filter(|claim| !is_terminating(claim)) {
         let key = Key::of(claim);
+        dependents.listed.get_mut(&key.namespace).into_iter().for_each(|listed| listed.push(claim.clone().into()));
         // Following every claim of a large cluster takes a request for each of their owners.
         let is_followed = follows_all || namespaces.contains(key.namespace.as_str());
         let (ancestors, is_whole) = chains.ancestors(claim, is_followed).await?;
@@ -89,6 +95,17 @@ pub async fn read_claims(cluster: &Cluster, keys: Vec<&Key>) -> Result<Dependent
         ancestors.into_iter().for_each(|owner| dependents.claims.entry(owner).or_default().push(key.clone()));
     }
     Ok(dependents)
+}
+
+/// Adds the claims of `namespace` to those that are listed, unless they are there or may not be listed.
+pub async fn list_claims(cluster: &Cluster, namespace: &str, dependents: &mut Dependents) -> Result<()> {
+    if !dependents.listed.contains_key(namespace)
+        && let Some(claims) = list(cluster, claims::KIND, namespace, None).await?
+    {
+        let staying = claims.into_iter().filter(|claim| !is_terminating(claim));
+        dependents.listed.insert(namespace.into(), staying.map(Live::from).collect());
+    }
+    Ok(())
 }
 
 fn is_unscoped_custom(key: &Key) -> bool {
@@ -104,8 +121,38 @@ async fn read_occupants(cluster: &Cluster, namespace: &str) -> Result<Option<Occ
         let names = records.iter().filter_map(|record| record["metadata"]["labels"][label].as_str());
         releases.extend(names.map(|name| ReleaseId { namespace: namespace.into(), name: name.into() }));
     }
-    let claims = claims.into_iter().filter(|claim| !is_scratch(claim)).map(Into::into).collect();
-    Ok(Some(Occupants { claims, releases }))
+    let Some(others) = read_authored(cluster, namespace).await? else { return Ok(None) };
+    let objects = claims.into_iter().filter(|claim| !is_scratch(claim)).chain(others).map(Into::into).collect();
+    Ok(Some(Occupants { objects, releases }))
+}
+
+/// The objects of a namespace that no controller would make again. `None` if some cannot be listed.
+async fn read_authored(cluster: &Cluster, namespace: &str) -> Result<Option<Vec<Value>>> {
+    let mut kinds = cluster.namespaced_kinds().await.during(|| "discover the cluster's APIs".into())?;
+    kinds.retain(|(api_version, kind)| {
+        let key = Key::new(api_version, kind, "", "");
+        key.may_stand_for_data()
+            || Group::of(&key) == Group::Workloads
+            || key.is("", "Secret")
+            || key.is("", "ConfigMap")
+    });
+    let lists =
+        each(kinds.len(), CONCURRENCY, |index| cluster.list(&kinds[index].0, &kinds[index].1, Some(namespace), None));
+    let is_authored = |live: &Value| {
+        let is_record = ["davit.dev/release", "helm.sh/release"].iter().any(|it| text(live, "/type").starts_with(it));
+        let has_author = managers::field_sets(live).iter().any(|(manager, _)| manager.is_author());
+        items(live, OWNERS).is_empty() && !is_record && (has_author || data_finalizer(live).is_some())
+    };
+    let mut found = Vec::new();
+    for listed in lists.collect::<Vec<_>>().await {
+        match listed {
+            Ok(objects) => found.extend(objects.into_iter().filter(is_authored)),
+            // Some kinds of an aggregated API are only requests, and store nothing.
+            Err(error) if error.is_unknown_kind() || error.api().is_some_and(|it| matches!(it.code, 404 | 405)) => {}
+            Err(_) => return Ok(None),
+        }
+    }
+    Ok(Some(found))
 }
 
 async fn list(cluster: &Cluster, kind: &str, namespace: &str, selector: Option<&str>) -> Result<Option<Vec<Value>>> {

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use davit_cluster::Cluster;
 use davit_plan::model::digest;
-use davit_plan::model::error::Result;
+use davit_plan::model::error::{ErrorKind, Result};
 use davit_plan::model::history::{Head, Stored};
 use davit_plan::model::key::{Key, ReleaseId, items, text};
 use davit_plan::model::object::Object;
 use davit_plan::model::ownership::Claimant;
-use davit_plan::model::record::Record;
+use davit_plan::model::record::{Record, Status};
 use davit_plan::model::report::{Report, Scrubber};
 use davit_plan::model::revision::{HookObject, Revision, scrubber};
 use davit_plan::model::snapshot::Snapshot;
@@ -19,8 +19,9 @@ use davit_plan::model::spec::DEFAULT_TIMEOUT;
 use davit_plan::plan::change::ChangeRules;
 use davit_plan::plan::deletion::Cause;
 use davit_plan::plan::destroy::{DestroyOptions, plan_destroy};
+use davit_plan::plan::leftover::is_kept_data;
 use davit_plan::plan::standalone::{plan_delete, plan_removal};
-use davit_plan::plan::steps::{Deleter, Fate, Op, Plan, StepId};
+use davit_plan::plan::steps::{Deleter, Fate, Op, Plan, Removal, StepId};
 use davit_plan::plan::warnings::warnings;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -29,6 +30,7 @@ use crate::execute::{Executor, Records};
 use crate::live::dependents::read_dependents;
 use crate::live::read::read;
 use crate::prepare::observe::observe_stored;
+use crate::render::donor::by_force;
 use crate::storage::helm;
 use crate::storage::store::{read_head, read_stored};
 
@@ -50,7 +52,15 @@ impl DestroyPlan {
         report: &Report,
     ) -> Result<Option<Self>> {
         let Some(mut stored) = read_stored(cluster, release).await? else { return Ok(None) };
+        let is_leftover = stored.record().status == Status::Uninstalled;
         match owner {
+            Some(_) if is_leftover => return Ok(None),
+            None if is_leftover && helm::read(cluster, release).await?.exists() => {
+                return Err(ErrorKind::Ownership.error(format_args!(
+                    "Helm has installed release {release} over the data that davit kept, so that is no longer davit's \
+                     to delete"
+                )));
+            }
             Some(owner) if owner != stored.record().owner => {
                 report.info(format!("release {release} stays, as it now belongs to another resource"));
                 return Ok(None);
@@ -69,14 +79,16 @@ impl DestroyPlan {
         owner: &str,
         report: &Report,
     ) -> Result<Option<Self>> {
-        if let Some(planned) = Self::read(cluster, release, None, DestroyOptions::default(), report).await? {
-            return Ok(Some(planned));
+        let head = read_head(cluster, release).await?;
+        if head.as_ref().is_some_and(|head| head.record.status != Status::Uninstalled) {
+            return Self::read(cluster, release, None, DestroyOptions::default(), report).await;
         }
         let mut record = Record { owner: owner.into(), inherited: true, ..Record::new(digest::token()?) };
         record.settings.timeout_seconds = DEFAULT_TIMEOUT.as_secs();
         let mut deployed = None;
         for helms in helm::releases(&helm::read(cluster, release).await?)? {
-            let revision = deployed.insert(Revision::default());
+            let chart_name = text(&helms, "/chart/metadata/name").into();
+            let revision = deployed.insert(Revision { chart_name, ..Revision::default() });
             for (object, is_hook) in helm::objects_in(Some(cluster), None, release, &helms).await? {
                 record.enter(&object, is_hook);
                 match is_hook {
@@ -86,17 +98,27 @@ impl DestroyPlan {
             }
         }
         let Some(deployed) = deployed else { return Ok(None) };
-        let stored = Stored { head: Head::unsaved(record), deployed: Some(Arc::new(deployed)), attempt: None };
+        let resource_version = head.map(|head| head.resource_version).unwrap_or_default();
+        let stored =
+            Stored { head: Head { record, resource_version }, deployed: Some(Arc::new(deployed)), attempt: None };
         Self::of(cluster, release, stored, DestroyOptions::default()).await.map(Some)
     }
 
     async fn of(cluster: &Cluster, release: &ReleaseId, stored: Stored, mut options: DestroyOptions) -> Result<Self> {
         let (scrubber, head) = (scrubber(&stored.revisions(), &[]), stored.head.clone());
         let cluster = cluster.with_patience(head.record.settings.timeout());
-        let snapshot = observe_stored(&cluster, release, stored).await.map_err(|error| scrubber.error(error))?;
+        let snapshot = observe_stored(&cluster, release, stored, &options.consent(&head.record)).await;
+        let snapshot = snapshot.map_err(|error| scrubber.error(error))?;
+        let in_force = by_force(Some(&cluster), &snapshot.history).await?.into_iter().next().unwrap_or_default();
         // A destroy sees only the inputs of the last apply, so the environment has a say too.
         options.skips_hooks |= std::env::var("DAVIT_SKIP_HOOKS").is_ok_and(|value| matches!(&*value, "1" | "true"));
-        Ok(Self { plan: plan_destroy(&snapshot, &head.record, options), snapshot, head, scrubber })
+        let plan = plan_destroy(&snapshot, &head.record, &in_force, options);
+        Ok(Self { plan, snapshot, head, scrubber })
+    }
+
+    /// The volumes that stay, and the objects that stand for some.
+    pub fn kept_data(&self) -> impl Iterator<Item = &Removal> {
+        self.plan.removals.iter().filter(|removal| is_kept_data(removal, &self.snapshot))
     }
 
     /// Names the data that goes, and what is kept.

@@ -47,8 +47,8 @@ pub async fn expand(cluster: Option<&Cluster>, spec: &Spec, report: &Report) -> 
     draft.warnings.iter().for_each(|warning| report.warning(warning));
     if !revision.generated.is_empty() {
         report.warning(
-            "the chart generates values. A password is read back from its live object, if there is one. Without a \
-             release record, certificates and hashes differ on each run",
+            "the chart generates values. Passwords and certificates are read back from their live objects, if there \
+             are any. Without a release record, a salted hash differs on each run",
         );
     }
     let (mut shown, mut secret) = (BTreeMap::new(), BTreeMap::new());

@@ -4,6 +4,8 @@ use davit_cluster::Cluster;
 use davit_plan::model::error::{ErrorKind, Result};
 use davit_plan::model::history::Stored;
 use davit_plan::model::key::ReleaseId;
+use davit_plan::model::record::Status;
+use davit_plan::model::revision::scrubber;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
@@ -25,6 +27,8 @@ pub struct ListedRelease {
     pub app_version: String,
     /// When the revision that the chart belongs to was begun.
     pub updated: Option<String>,
+    /// The objects that stay although the chart no longer has them, or although the release is uninstalled.
+    pub kept: Vec<String>,
     /// Why the record cannot be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
@@ -33,7 +37,7 @@ pub struct ListedRelease {
 impl ListedRelease {
     /// The releases of one namespace or of all, in order. A damaged record hides no other.
     pub async fn all(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Self>> {
-        let mut releases = list_releases(cluster, namespace).await?;
+        let mut releases = list_releases(cluster, namespace, None).await?;
         releases.sort();
         let reads: Vec<_> = releases.into_iter().map(|release| Self::read(cluster, release)).collect();
         let listed: Vec<_> = stream::iter(reads).buffered(CONCURRENCY).try_collect().await?;
@@ -61,13 +65,17 @@ impl ListedRelease {
     }
 
     pub(crate) fn of(release: &ReleaseId, stored: &Stored) -> Self {
-        let current = stored.current_revision();
+        let (current, record) = (stored.current_revision(), stored.record());
+        let kept: Vec<_> = record.inventory.iter().filter(|(_, entry)| entry.kept.is_some()).collect();
+        let secrets = (!kept.is_empty()).then(|| scrubber(&stored.revisions(), &[])).unwrap_or_default();
+        let attempt = stored.attempt.as_ref().filter(|_| record.status != Status::Uninstalled);
         Self {
             name: release.name.clone(),
             namespace: release.namespace.clone(),
             status: stored.record().status.name(),
             revision: stored.deployed.as_ref().map(|revision| revision.number),
-            attempted_revision: stored.attempt.as_ref().map(|revision| revision.number),
+            attempted_revision: attempt.map(|revision| revision.number),
+            kept: kept.iter().map(|(key, _)| secrets.text(&key.to_string())).collect(),
             chart: current.map(|revision| revision.chart_name.clone()).unwrap_or_default(),
             chart_version: current.map(|revision| revision.chart_version.clone()).unwrap_or_default(),
             app_version: current.map(|revision| revision.app_version.clone()).unwrap_or_default(),

@@ -22,7 +22,7 @@ use davit_plan::model::key::{Key, ReleaseId};
 use davit_plan::model::masking::Masker;
 use davit_plan::model::object::Object;
 use davit_plan::model::ownership::holds_object_of;
-use davit_plan::model::record::{Entry, Record};
+use davit_plan::model::record::{Entry, Record, Status};
 use davit_plan::model::revision::{Revision, scrubber};
 use davit_plan::model::selector::{FieldPath, path_text};
 use davit_plan::plan::change::{LastApply, run_digest};
@@ -58,11 +58,15 @@ pub struct Observer {
     cluster: Cluster,
     pub(crate) stored: Option<Stored>,
     is_screened: bool,
+    /// Whether a destroy has left only kept data of the release.
+    pub is_uninstalled: bool,
 }
 
 impl Observer {
     pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<Self> {
-        Ok(Self { cluster: cluster.clone(), stored: read_stored(cluster, release).await?, is_screened: false })
+        let mut stored = read_stored(cluster, release).await?;
+        let is_uninstalled = stored.take_if(|stored| stored.record().status == Status::Uninstalled).is_some();
+        Ok(Self { cluster: cluster.clone(), stored, is_screened: false, is_uninstalled })
     }
 
     /// Whether a stored revision was rendered without a masker.

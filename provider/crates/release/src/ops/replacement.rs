@@ -22,15 +22,28 @@ pub async fn check_replacement(
     is_namespace_declared: impl Fn(&str) -> bool,
     report: &Report,
 ) -> Result<()> {
-    let mut vacated = Vacated::default();
+    let (mut vacated, mut kept) = (Vacated::default(), Vec::new());
     if let Some(destroy) = DestroyPlan::read(cluster, old, Some(owner), Default::default(), report).await? {
         destroy.warn(report);
+        kept.extend(destroy.kept_data().map(|removal| (removal.key.clone(), removal.public_key.title())));
         let deleted = destroy.plan.removals.into_iter().filter(|removal| removal.deletes());
         vacated = Vacated { release: Some(old.clone()), objects: deleted.map(|removal| removal.key).collect() };
     }
     let prepared =
         prepare_after(Some(cluster), spec, Purpose::Preview, vacated, Default::default(), &Report::silent()).await?;
     prepared.admit(None)?;
+    let is_left = |key: &Key| {
+        !(prepared.spec.may_adopt() && prepared.revision.uses_claim(key)) && !prepared.rules.consent.covers(key)
+    };
+    let is_renamed = prepared.release != *old && prepared.spec.is_release_known();
+    if let Some((_, title)) = kept.iter().find(|(key, _)| is_renamed && is_left(key)) {
+        return Err(ErrorKind::Input.error(format_args!(
+            "release {old} would become {}, and leave its data behind in {title}. Undo the change of `name` or \
+             `namespace`. If the new release uses the same claims, set `adopt` for one run. To start afresh, list the \
+             data in `deleteData`",
+            prepared.release
+        )));
+    }
     let name = &prepared.release.namespace;
     let is_needed =
         prepared.opening.namespace.is_none() && prepared.spec.is_release_known() && !is_namespace_declared(name);

@@ -19,10 +19,15 @@ use davit_plan::model::object::Object;
 use davit_plan::model::ownership::{Claimant, OWNER, UNFINISHED};
 use davit_plan::model::record::Record;
 use davit_plan::model::report::{Report, Scrubber};
+use davit_plan::model::revision::Revision;
 use davit_plan::model::rules::Rules;
 use davit_plan::model::selector::FieldPath;
+use davit_plan::model::snapshot::Dependents;
 use davit_plan::plan::change::{ApplyOptions, Change, ChangeRules, DELETE_DATA, LastApply, Subject};
 use davit_plan::plan::deletion::{Cause, Consent};
+use davit_plan::plan::growth::{growth, needs_claims};
+use davit_plan::plan::losses::losses;
+use davit_plan::plan::pruned_fields::may_prune;
 use davit_plan::plan::stale_pods::{describe, may_have_stale_pods};
 use davit_plan::plan::standalone::{plan_apply, plan_delete};
 use davit_plan::plan::steps::ObjectChange;
@@ -33,7 +38,7 @@ use tokio_util::sync::CancellationToken;
 use crate::execute::{Executor, Records};
 use crate::live::address::Addressed;
 use crate::live::apply::Applier;
-use crate::live::dependents::read_dependents;
+use crate::live::dependents::{list_claims, read_dependents, read_instances};
 use crate::live::during::During;
 use crate::live::pods::read_pods;
 use crate::live::read::{self};
@@ -209,11 +214,7 @@ impl StandaloneObject {
         self.claimant.owner.insert_str(0, UNFINISHED);
         self.receipt.unsettled = true;
         let applied = self.apply(stop, report).await.map_err(|unfinished| unfinished.error)?;
-        let patch = json!({"metadata": {"annotations": {OWNER: self.receipt.owner}}});
-        match self.cluster.merge_patch(&self.object.reference(), &patch).await {
-            Err(error) if error.is_not_found() => Ok(applied),
-            claimed => claimed.map(|_| applied).during(|| format!("claim {}", self.object.key.title())),
-        }
+        self.stamp_owner(&self.receipt.owner).await.map(|()| applied)
     }
 
     pub async fn look(&self) -> Result<(DriftStatus, Option<Value>)> {
@@ -233,7 +234,21 @@ impl StandaloneObject {
         let rules = self.rules();
         let dependents = read_dependents(cluster, vec![(key, &live)], &rules.consent).await?;
         let plan = plan_delete(&self.object, live.into(), Cause::Destroyed, rules, &dependents, self.timeout);
-        execute_alone(cluster, plan, self.scrubber.clone(), stop, report).await
+        let is_kept = plan.removals.iter().any(|removal| removal.listed_as().is_some());
+        execute_alone(cluster, plan, self.scrubber.clone(), stop, report).await?;
+        // No state holds the token from now on, so the next create of the object may take it up.
+        if is_kept { self.stamp_owner(&format!("{UNFINISHED}{}", self.receipt.owner)).await } else { Ok(()) }
+    }
+
+    async fn stamp_owner(&self, owner: &str) -> Result<()> {
+        match self
+            .cluster
+            .merge_patch(&self.object.reference(), &json!({"metadata": {"annotations": {OWNER: owner}}}))
+            .await
+        {
+            Err(error) if error.is_not_found() => Ok(()),
+            stamped => stamped.map(drop).during(|| format!("mark the owner of {}", self.key().title())),
+        }
     }
 
     fn trial<'a>(&'a self, rules: &'a ChangeRules, options: &'a ApplyOptions, report: &'a Report) -> Trial<'a> {
@@ -288,6 +303,15 @@ impl StandaloneObject {
         }
         let mut wait = Rules::default().for_object(&self.object)?;
         wait.rule.take_if(|_| self.skips_await);
-        Ok(ObjectChange::new(live.map(Into::into), change, options, wait))
+        let (manifest, mut dependents) = (&self.object.manifest.value, Dependents::default());
+        if self.key().is_stateful_set() && needs_claims(manifest, subject.live, &subject.earlier) {
+            list_claims(&self.cluster, &self.key().namespace, &mut dependents).await?;
+        } else if let Some(live) = subject.live.filter(|live| self.key().is_crd() && may_prune(live, manifest)) {
+            dependents.instances.extend(read_instances(&self.cluster, live).await.map(|it| (self.key().clone(), it)));
+        }
+        let lost = change.writes().then(|| losses(&rules, &subject, (&Revision::default(), &[]), &dependents));
+        let (losses, growth) = (lost.transpose()?.unwrap_or_default(), growth(&subject, &dependents));
+        losses.iter().for_each(|loss| report.warning(format!("the change will {}", loss.describe())));
+        Ok(ObjectChange { losses, growth, ..ObjectChange::new(live.map(Into::into), change, options, wait) })
     }
 }

@@ -25,6 +25,7 @@ use davit_plan::plan::hooks::turns;
 use davit_plan::plan::release::plan;
 use serde_json::Value;
 
+use super::kept_data::find_predecessor;
 use super::observe::observe_objects;
 use super::prepared::PreparedPlan;
 use super::refreshed::Refreshed;
@@ -121,7 +122,14 @@ impl Drafted {
             Some(source) => {
                 let renderer =
                     Renderer { cluster, spec: &spec, release: &release, record, digest_key: &digest_key, source };
-                let (render, action) = choose_revision(&renderer, &history, purpose).await?;
+                let (mut render, mut action) = choose_revision(&renderer, &history, purpose).await?;
+                if let Some(cluster) = observed.filter(|_| record.is_none() && !history.helm.exists())
+                    && let predecessor @ Some(_) =
+                        find_predecessor(cluster, &release, &render.revision, spec.may_adopt()).await?
+                {
+                    (render, action) =
+                        choose_revision(&renderer, &ReleaseHistory { predecessor, ..history.clone() }, purpose).await?;
+                }
                 if purpose == Purpose::StablePreview && action != Action::Keep {
                     unknowns = unknowns::find(&renderer, &history, &render).await;
                 }

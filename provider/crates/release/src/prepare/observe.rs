@@ -1,28 +1,32 @@
 //! Reads into a snapshot the objects that a plan has to know of.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use davit_cluster::Cluster;
 use davit_plan::model::action::Action;
+use davit_plan::model::claims;
 use davit_plan::model::draft::Draft;
 use davit_plan::model::error::Result;
 use davit_plan::model::foreign::as_edited;
 use davit_plan::model::history::{ReleaseHistory, Stored};
-use davit_plan::model::key::{Key, ReleaseId, is_terminating};
-use davit_plan::model::record::Entry;
+use davit_plan::model::key::{Key, ReleaseId, is_terminating, items, text, uid};
+use davit_plan::model::object::Object;
+use davit_plan::model::record::{Entry, Status};
 use davit_plan::model::replicas;
 use davit_plan::model::revision::Revision;
-use davit_plan::model::snapshot::Snapshot;
+use davit_plan::model::snapshot::{Dependents, Snapshot};
 use davit_plan::model::spec::Spec;
 use davit_plan::plan::deletion::Consent;
+use davit_plan::plan::growth::needs_claims;
+use davit_plan::plan::pruned_fields::may_prune;
 use davit_plan::plan::removals::leftovers;
 use davit_plan::plan::scaling::has_count;
 use davit_plan::plan::stale_pods::{holds_pods_back, may_have_stale_pods};
 
 use serde_json::Value;
 
-use crate::live::dependents::read_dependents;
-use crate::live::pods::{read_orphans, read_pods, read_pods_of_account};
+use crate::live::dependents::{list_claims, read_dependents, read_instances};
+use crate::live::pods::{read_mount, read_orphans, read_pods, read_pods_of_account};
 use crate::live::read::{is_rescaled, read_keys, read_scalers};
 use crate::storage::helm;
 
@@ -50,6 +54,7 @@ pub async fn observe_objects(
     let left = leftovers(snapshot, revision, *action).into_iter().map(|(key, entry)| (key, entry.api_version.as_str()));
     let deletable: HashMap<_, _> = left.chain(hooks.map(|hook| (&hook.key, hook.api_version()))).collect();
     let mut keys = deletable.clone();
+    keys.extend(tracked_claims(snapshot.inventory()));
     keys.extend(revision.sent_objects().map(|object| (&object.key, object.api_version())));
     live.retain(|key, live| keys.get(key).is_some_and(|api_version| live["apiVersion"] == *api_version));
     keys.retain(|key, _| !live.contains_key(key));
@@ -64,8 +69,46 @@ pub async fn observe_objects(
 
     (snapshot.live, snapshot.dependents) =
         (live.into_iter().map(|(key, live)| (key, live.into())).collect(), dependents);
+    observe_data(cluster, snapshot, draft).await?;
     observe_scalers(cluster, snapshot, draft).await;
     observe_pods(cluster, snapshot, draft).await
+}
+
+/// The claims that sets have left, and those sets, which another release may have made anew.
+fn tracked_claims<'a>(
+    inventory: impl Iterator<Item = (&'a Key, &'a Entry)>,
+) -> impl Iterator<Item = (&'a Key, &'a str)> {
+    inventory.filter_map(|(key, entry)| Some([(key, "v1"), (entry.made_by.as_ref()?, "apps/v1")])).flatten()
+}
+
+/// Reads the claims of the sets, and the objects of the CRDs, whose change may affect them.
+async fn observe_data(
+    cluster: &Cluster,
+    snapshot: &mut Snapshot,
+    Draft { revision, action, .. }: &Draft,
+) -> Result<()> {
+    let Snapshot { history, live, dependents, .. } = snapshot;
+    let stored: Vec<_> = history.revisions().into_iter().flat_map(Revision::sent_objects).collect();
+    for Object { key, manifest, .. } in revision.sent_objects() {
+        let (manifest, live) = (&manifest.value, live.get(key).map(|live| &**live));
+        if key.is_stateful_set() && (live.is_some() || history.stored.is_some()) {
+            let earlier: Vec<_> = stored.iter().filter(|it| it.key == *key).map(|it| &it.manifest.value).collect();
+            if needs_claims(manifest, live, &earlier) {
+                list_claims(cluster, &key.namespace, dependents).await?;
+            }
+        } else if let Some(live) = live.filter(|live| key.is_crd() && may_prune(live, manifest)) {
+            dependents.instances.extend(read_instances(cluster, live).await.map(|found| (key.clone(), found)));
+        }
+    }
+    if *action != Action::Keep {
+        // A set that someone has deleted by hand still leaves its claims.
+        let is_wanted = |key: &Key| revision.sent_objects().any(|object| object.key == *key);
+        for set in stored.iter().filter(|it| !claims::templates(&it.manifest.value).is_empty() && !is_wanted(&it.key)) {
+            list_claims(cluster, &set.key.namespace, dependents).await?;
+        }
+        snapshot.track_claims(revision, &[]);
+    }
+    Ok(())
 }
 
 async fn observe_scalers(cluster: &Cluster, snapshot: &mut Snapshot, Draft { revision, action, .. }: &Draft) {
@@ -125,18 +168,50 @@ async fn observe_orphans(cluster: &Cluster, snapshot: &mut Snapshot, keys: &[Key
 }
 
 /// A snapshot for a destroy, with the record's objects and the hooks of its revision.
-pub async fn observe_stored(cluster: &Cluster, release: &ReleaseId, stored: Stored) -> Result<Snapshot> {
+pub async fn observe_stored(
+    cluster: &Cluster,
+    release: &ReleaseId,
+    stored: Stored,
+    consent: &Consent,
+) -> Result<Snapshot> {
     let record = stored.record();
     let mut keys: HashMap<_, _> =
         record.inventory.iter().map(|(key, entry)| (key, entry.api_version.as_str())).collect();
     let hooks = stored.revisions().pop().into_iter().flat_map(|revision| &revision.hooks).map(|hook| &hook.object);
-    keys.extend(hooks.map(|hook| (&hook.key, hook.api_version())));
-    let live = read_keys(cluster, keys.into_iter().collect()).await?;
-    let dependents = read_dependents(cluster, live.iter().collect(), &Consent::of(&record.settings)).await?;
+    keys.extend(hooks.map(|hook| (&hook.key, hook.api_version())).chain(tracked_claims(record.inventory.iter())));
+    let mut live = read_keys(cluster, keys.into_iter().collect()).await?;
+    let home = Key::new("v1", "Namespace", "", &release.namespace);
+    if consent.covers(&home) && !live.contains_key(&home) {
+        // A user who may not read the namespace did not make it.
+        live.extend(read_keys(cluster, vec![(&home, "v1")]).await.unwrap_or_default());
+    }
+    let mut dependents = read_dependents(cluster, live.iter().collect(), consent).await?;
+    for set in record.inventory.keys().filter(|key| key.is_stateful_set()) {
+        list_claims(cluster, &set.namespace, &mut dependents).await?;
+    }
+    // Nothing of the release runs any longer, so a pod that mounts a kept claim is another's.
+    for claim in live.keys().filter(|key| record.status == Status::Uninstalled && key.is_claim() && consent.covers(key))
+    {
+        dependents.mounts.extend(read_mount(cluster, claim).await?.map(|pod| (claim.clone(), pod)));
+    }
+    let operated = read_operated_sets(cluster, &live, &dependents).await;
     let (digest_key, listed) = (record.digest_key.clone(), record.inventory.keys().cloned().collect::<Vec<_>>());
     let history = ReleaseHistory { stored: Some(stored), ..ReleaseHistory::default() };
     let live = live.into_iter().map(|(key, live)| (key, live.into())).collect();
     let mut snapshot = Snapshot { live, dependents, ..Snapshot::new(release.clone(), digest_key, history) };
+    snapshot.track_claims(&Revision::default(), &operated);
     observe_orphans(cluster, &mut snapshot, &listed).await?;
     Ok(snapshot)
+}
+
+/// The StatefulSets that operators have made for the custom resources among `live`, as far as they may be listed.
+async fn read_operated_sets(cluster: &Cluster, live: &HashMap<Key, Value>, dependents: &Dependents) -> Vec<Value> {
+    let has_claims = |key: &Key| dependents.listed.get(&key.namespace).is_some_and(|claims| !claims.is_empty());
+    let owners = || live.iter().filter(|(key, _)| key.may_stand_for_data() && has_claims(key));
+    let (uids, mut sets): (HashSet<_>, _) = (owners().map(|(_, live)| uid(live)).collect(), Vec::new());
+    for namespace in owners().map(|(key, _)| key.namespace.as_str()).collect::<HashSet<_>>() {
+        sets.extend(cluster.list("apps/v1", "StatefulSet", Some(namespace), None).await.unwrap_or_default());
+    }
+    sets.retain(|set| items(set, "/metadata/ownerReferences").iter().any(|owner| uids.contains(text(owner, "/uid"))));
+    sets
 }

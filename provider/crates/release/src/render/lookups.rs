@@ -90,7 +90,7 @@ pub async fn still_standing(
         let sent = |it: &'_ Revision| {
             it.objects.iter().find(is_it).map(|object| it.as_sent(object).manifest.value["data"].clone())
         };
-        let written: Vec<_> = history.revisions().into_iter().filter_map(sent).collect();
+        let written: Vec<_> = [revision].into_iter().chain(history.deployed()).filter_map(sent).collect();
         if written.is_empty() || !(query.key.is("", "Secret") || query.key.is("", "ConfigMap")) {
             continue;
         }

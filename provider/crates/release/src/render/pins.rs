@@ -13,7 +13,10 @@ use serde_json::Value;
 /// A pinned text shorter than this is not replaced in other fields, where it could match by accident.
 const SHORTEST_SPREAD: usize = 6;
 
-/// Writes the pins that still hold into `objects`, and returns those.
+/// How many pins are kept for fields that have left the chart.
+const MOST_IDLE: usize = 100;
+
+/// Writes the pins that still hold into `objects`. Returns those, and the ones whose fields are absent and may come back.
 pub fn apply_pins(objects: &mut [&mut Object], pins: &[Pin], digest_key: &str) -> Vec<Pin> {
     // A field may have moved within its object, as when a list gains an item.
     let place = |pin: &Pin| {
@@ -26,7 +29,12 @@ pub fn apply_pins(objects: &mut [&mut Object], pins: &[Pin], digest_key: &str) -
             [pin.pointer.as_str()].into_iter().chain(manifest.outermost(Marks::GENERATED | Marks::VOLATILE));
         Some((index, places.find(is_it)?.to_owned()))
     };
-    let places: Vec<_> = pins.iter().map(place).collect();
+    let is_absent = |pin: &&Pin| {
+        let field = objects.iter().find(|it| it.key == pin.key).and_then(|it| it.manifest.value.pointer(&pin.pointer));
+        field.is_none() && place(pin).is_none() && !pin.is_cosmetic && !pin.is_restart_trigger()
+    };
+    let (idle, pins): (Vec<_>, Vec<_>) = pins.iter().partition(is_absent);
+    let places: Vec<_> = pins.iter().copied().map(place).collect();
     // If one certificate's pin no longer applies, all certificate pins are dropped, because the new certificate is
     // signed by the new authority and not by the pinned one.
     let keeps_certificates = pins.iter().zip(&places).all(|(pin, place)| place.is_some() || !pin.is_pem());
@@ -40,9 +48,10 @@ pub fn apply_pins(objects: &mut [&mut Object], pins: &[Pin], digest_key: &str) -
             swaps.extend(texts.filter(|(ours, _)| ours.len() >= SHORTEST_SPREAD));
         }
         pinned.insert((index, pointer));
-        kept.push(pin.clone());
+        kept.push((*pin).clone());
     }
     spread(objects, &swaps, &pinned);
+    kept.extend(idle.into_iter().take(MOST_IDLE).cloned());
     kept
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use crate::render::donor::Donor;
 use crate::render::generated::Handover;
 use davit_chart::Generated;
 use davit_plan::model::input::Input;
@@ -74,8 +75,8 @@ pub async fn choose_revision(
     purpose: Purpose,
 ) -> Result<(Render, Action)> {
     let spec = renderer.spec;
-    let ((number, is_install), donor) = (history.next(), history.donor(spec));
-    let regenerate = donor.map_or(&spec.inputs.regenerate, |donor| &donor.regenerate).clone();
+    let ((number, is_install), donor) = (history.next(), Donor::choose(renderer.cluster, history, spec).await?);
+    let (earlier, regenerate) = (donor.revision.as_deref(), donor.regenerate.clone());
     if let Some((current, action)) = history.current()
         && !spec.has_unknowns()
         && current.source_digest == renderer.source_digest(regenerate.as_deref())
@@ -85,7 +86,6 @@ pub async fn choose_revision(
     {
         return Ok((draft, action));
     }
-    let spent = |latest: &&Revision| latest.spent.iter().chain(&latest.regenerate).cloned().collect();
     let spreading = |pin: &Pin| Pin { spreads: pin.spreads.or(Some(true)), ..pin.clone() };
     let context = RenderContext {
         number,
@@ -93,16 +93,17 @@ pub async fn choose_revision(
         now: Timestamp::now(),
         capabilities: renderer.capabilities().await?,
         regenerate,
-        spent: donor.map(|donor| donor.spent.clone()).or(history.revisions().first().map(spent)).unwrap_or_default(),
-        generated: donor.map(|revision| revision.generated.clone()).unwrap_or_default(),
-        pins: donor.iter().flat_map(|revision| &revision.pins).map(spreading).collect(),
+        spent: donor.spent.clone(),
+        generated: earlier.map(|revision| revision.generated.clone()).unwrap_or_default(),
+        pins: earlier.iter().flat_map(|revision| &revision.pins).map(spreading).collect(),
         is_takeover: false,
         lookups: BTreeMap::new(),
         pending: BTreeSet::new(),
         inherited: BTreeSet::new(),
     };
     // What Helm generated is what is in use, whether it installed the release or has upgraded it by hand since.
-    let inherits = history.has_helm_moved() && (history.stored.is_none() || donor.is_some());
+    let keeps_all = history.stored.is_none() || (earlier.is_some() && donor.renewed.is_empty());
+    let inherits = history.has_helm_moved() && keeps_all;
     let outcome = match inherits {
         true => Outcome {
             draft: takeover::render(renderer, history, context.clone()).await,
@@ -113,13 +114,17 @@ pub async fn choose_revision(
     };
     let is_unrecorded = !inherits && history.stored.is_none() && spec.may_adopt();
     let mut draft = match outcome.draft {
-        Ok(draft) if is_unrecorded && spec.is_release_known() => takeover::render_unrecorded(renderer, draft).await?,
         Ok(draft) if inherits => draft,
-        Ok(draft) => hand_over(renderer, history, context, draft).await?,
+        Ok(draft) => match hand_over(renderer, history, &donor, context, draft).await? {
+            draft if !spec.is_release_known() => draft,
+            draft if is_unrecorded => takeover::render_unrecorded(renderer, draft).await?,
+            draft if is_install && keeps_all => takeover::over_kept_secrets(renderer, draft).await?,
+            draft => draft,
+        },
         Err(error) if purpose == Purpose::Apply => return Err(error),
         Err(error) => {
             let retried = match render_assuming_missing(renderer, context, outcome.absent, outcome.absent_apis).await {
-                Some((context, draft)) => hand_over(renderer, history, context, draft).await.ok(),
+                Some((context, draft)) => hand_over(renderer, history, &donor, context, draft).await.ok(),
                 None => None,
             };
             let stand_in = || spec.has_unknowns().then(|| unknown_render(history));
@@ -146,10 +151,11 @@ pub async fn choose_revision(
 async fn hand_over(
     renderer: &Renderer<'_>,
     history: &ReleaseHistory,
+    donor: &Donor<'_>,
     mut context: RenderContext,
     mut draft: Render,
 ) -> Result<Render> {
-    let Some(donor) = history.donor(renderer.spec) else {
+    let Some(earlier) = donor.revision.as_deref() else {
         if let Some(live) = history.revisions().last().filter(|_| !renderer.spec.is_unknown(Input::Regenerate)) {
             let notices = Handover::nothing_of(live).notices(&draft.revision, &[], renderer.digest_key);
             draft.warnings.extend(notices.lines);
@@ -157,17 +163,19 @@ async fn hand_over(
         }
         return Ok(draft);
     };
-    let mut handover = Handover::new(donor, &draft.revision, &draft.drawn);
+    let mut handover = Handover::new(earlier, &draft.revision, &draft.drawn);
     if let Some(store) = handover.store.take() {
         context.generated = store;
         draft = renderer.render(&context).await.draft?;
     }
-    let held = handover.pins(&draft.revision, renderer.digest_key);
+    let mut held = handover.pins(&draft.revision, renderer.digest_key);
+    held.retain(|pin| !donor.renews(pin, &draft.revision));
     if !held.is_empty() {
         context.generated = draft.revision.generated;
         context.pins = [draft.revision.pins, held.clone()].concat();
         draft = renderer.render(&context).await.draft?;
     }
+    donor.check_inherited(&draft.revision, renderer.spec, renderer.digest_key)?;
     let notices = handover.notices(&draft.revision, &held, renderer.digest_key);
     draft.warnings.extend(notices.lines);
     draft.renewed = notices.renewed;

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use davit_chart::generated::Share;
 use davit_cluster::Cluster;
 use davit_marks::Marks;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::live::read::read_all;
-use crate::render::certificates::adds_a_name;
+use crate::render::certificates::{adds_a_name, is_due};
+use crate::render::generated::fields::fields;
 use crate::render::inherit::{self};
 use crate::render::renderer::{Render, RenderContext, Renderer};
 use crate::storage::helm;
@@ -69,8 +71,7 @@ pub async fn render_unrecorded(renderer: &Renderer<'_>, install: Render) -> Resu
         return Ok(install);
     }
     let first = RenderContext::of(&install.revision);
-    let created = live.values().filter_map(|live| text(live, "/metadata/creationTimestamp").parse().ok());
-    let predecessor = Predecessor { renderer, deployed: created.min().unwrap_or(first.now), recorded: Vec::new() };
+    let predecessor = Predecessor::of(renderer, &live, first.now);
     let mut draft = predecessor.render_with_its_values(first.clone()).await?;
     if !is_running(renderer, &install.revision.objects, &live) {
         return Ok(warn_of_pins(draft));
@@ -82,18 +83,74 @@ pub async fn render_unrecorded(renderer: &Renderer<'_>, install: Render) -> Resu
     predecessor.render_with_its_values(RenderContext { number: 2, is_install: false, ..first }).await.map(warn_of_pins)
 }
 
-/// Renders again with the generated texts that the live objects hold. Nothing is pinned, because without a record a pin
-/// would hold back each later change of its field.
+/// Renders an install again with the values of the release's Secrets that a destroy has kept.
+pub async fn over_kept_secrets(renderer: &Renderer<'_>, install: Render) -> Result<Render> {
+    let Some(cluster) = renderer.cluster else { return Ok(install) };
+    let is_holder = |it: &&Object| it.key.is("", "Secret") && it.manifest.within("").has(Marks::GENERATED);
+    let holders: Vec<_> = install.revision.objects_and_hooks().filter(is_holder).cloned().collect();
+    let mut live = read_all(cluster, holders.iter().collect()).await?;
+    live.retain(|_, live| names_release(live, renderer.release));
+    if inherit::pins(&holders, &live, renderer.digest_key).is_empty() {
+        return Ok(install);
+    }
+    let first = RenderContext::of(&install.revision);
+    Predecessor::of(renderer, &live, first.now).render_with_its_values(first).await.map(warn_of_pins)
+}
+
+/// Renders again with the generated values that the live objects hold, for a caller that keeps no record.
+///
+/// Without a record a pin would hold back each later change of its field. So only what is chance as a whole is pinned:
+/// a certificate that still serves, and a line that nothing but random values land in.
 pub async fn with_live_values(renderer: &Renderer<'_>, draft: Render) -> Result<Render> {
     let Some(cluster) = renderer.cluster.filter(|_| !draft.revision.generated.is_empty()) else { return Ok(draft) };
-    let Revision { objects, generated, .. } = &draft.revision;
+    let Revision { objects, generated, now, .. } = &draft.revision;
     let holders = objects.iter().filter(|object| object.manifest.within("").has(Marks::GENERATED));
     let live = read_all(cluster, holders.collect()).await?;
     let generated = inherit::read_values(generated, objects, &live).put_into(generated);
-    renderer.render(&RenderContext { generated, ..RenderContext::of(&draft.revision) }).await.draft
+    let draft = renderer.render(&RenderContext { generated, ..RenderContext::of(&draft.revision) }).await.draft?;
+
+    let Revision { objects, generated, .. } = &draft.revision;
+    let all = fields(objects.iter(), Marks::GENERATED, generated);
+    let is_chance = |pin: &Pin| {
+        let place = all.iter().find(|it| it.object.key == pin.key && it.pointer == pin.pointer).map(|it| &it.place);
+        let landings = generated.entries().values().flat_map(|entry| entry.landings.iter().map(move |it| (entry, it)));
+        let mut landings = landings.filter(|(_, landing)| Some(&landing.place) == place).peekable();
+        landings.peek().is_some()
+            && landings.all(|(entry, landing)| entry.class().is_random() && landing.share == Share::Whole)
+    };
+    let mut pins = inherit::pins(objects, &live, renderer.digest_key);
+    let is_spent =
+        |pin: &Pin| is_due(&pin.value, *now) || pin.field_in(objects).is_some_and(|it| adds_a_name(it, &pin.value));
+    let renews_certificates = pins.iter().filter(|pin| pin.is_pem()).any(is_spent);
+    pins.retain(|pin| if pin.is_pem() { !renews_certificates } else { pin.is_restart_trigger() || is_chance(pin) });
+    if pins.is_empty() {
+        return Ok(draft);
+    }
+    render_pinned(renderer, RenderContext::of(&draft.revision), pins, &live).await
 }
 
-impl Predecessor<'_> {
+async fn render_pinned(
+    renderer: &Renderer<'_>,
+    context: RenderContext,
+    mut pins: Vec<Pin>,
+    live: &HashMap<Key, Value>,
+) -> Result<Render> {
+    let pinned = renderer.render(&RenderContext { pins: pins.clone(), ..context.clone() }).await.draft?;
+    if !pins.iter().any(Pin::is_restart_trigger) || !changes_configuration(&pinned, live) {
+        return Ok(pinned);
+    }
+    // Pods have to see the new configuration, and a kept checksum would hide it from them.
+    pins.retain(|pin| !pin.is_restart_trigger());
+    renderer.render(&RenderContext { pins, ..context }).await.draft
+}
+
+impl<'a> Predecessor<'a> {
+    /// For `live` objects that no record describes.
+    fn of(renderer: &'a Renderer<'a>, live: &HashMap<Key, Value>, now: Timestamp) -> Self {
+        let created = live.values().filter_map(|live| text(live, "/metadata/creationTimestamp").parse().ok());
+        Self { renderer, deployed: created.min().unwrap_or(now), recorded: Vec::new() }
+    }
+
     fn keys(&self) -> BTreeSet<Key> {
         self.recorded.iter().filter(|(_, is_hook)| !is_hook).map(|(object, _)| object.key.clone()).collect()
     }
@@ -139,14 +196,8 @@ impl Predecessor<'_> {
         // derived from them as known.
         let settled =
             RenderContext { inherited: self.keys(), lookups: [].into(), ..RenderContext::of(&draft.revision) };
-        let again = |pins| RenderContext { pins, ..settled.clone() };
-        let pinned = render(again(pins.clone())).await?;
-        if !pins.iter().any(Pin::is_restart_trigger) || !changes_configuration(&pinned, &live) {
-            return Ok(pinned);
-        }
-        // Pods have to see the new configuration, and a kept checksum would hide it from them.
-        pins.retain(|pin| !pin.is_restart_trigger());
-        render(again(pins)).await
+        pins.extend(context.pins.iter().filter(|pin| !live.contains_key(&pin.key)).cloned());
+        render_pinned(self.renderer, settled, pins, &live).await
     }
 }
 

@@ -29,5 +29,12 @@ pub async fn load_history(cluster: &Cluster, release: &ReleaseId, known: Option<
         is_uninstalled = read_all(cluster, removable.collect()).await?.is_empty();
     }
     let is_in_config_maps = stored.is_none() && !helm.exists() && helm::is_in_config_maps(cluster, release).await?;
-    Ok(ReleaseHistory { stored, helm, is_in_config_maps, is_uninstalled, is_locked: holder.is_some() })
+    Ok(ReleaseHistory {
+        stored,
+        helm,
+        is_in_config_maps,
+        is_uninstalled,
+        is_locked: holder.is_some(),
+        predecessor: None,
+    })
 }

@@ -18,11 +18,12 @@ use crate::live::read::read_keys;
 use davit_plan::model::error::{Error, ErrorKind, Result};
 use davit_plan::model::key::{Key, ReleaseId, annotation, text};
 use davit_plan::model::ownership::{OWNER, named_release};
-use davit_plan::model::record::{FORMAT, Record, RevisionRef};
+use davit_plan::model::record::{FORMAT, Record, RevisionRef, Status};
 use davit_plan::model::revision::Revision;
 
 const SECRET_TYPE: &str = "davit.dev/release.v1";
 pub(super) const RELEASE_LABEL: &str = "davit.dev/release";
+pub(super) const STATUS_LABEL: &str = "davit.dev/status";
 pub(super) const CONTENT_LABEL: &str = "davit.dev/content";
 /// Far above any release. It stops a damaged record from filling the memory.
 const LARGEST_UNPACKED: u64 = 1 << 30;
@@ -53,9 +54,14 @@ pub async fn read_stored_anew(cluster: &Cluster, release: &ReleaseId, known: Opt
     read_revisions(cluster, release, head).await.map(Some)
 }
 
-/// The releases that have a record, in one namespace or in all.
-pub async fn list_releases(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<ReleaseId>> {
-    let selector = format!("{RELEASE_LABEL},!{CONTENT_LABEL}");
+/// The releases that have a record, in one namespace or in all. With `status`, only those that have it.
+pub async fn list_releases(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    status: Option<Status>,
+) -> Result<Vec<ReleaseId>> {
+    let status = status.map(|status| format!(",{STATUS_LABEL}={}", status.name())).unwrap_or_default();
+    let selector = format!("{RELEASE_LABEL},!{CONTENT_LABEL}{status}");
     let secrets = cluster.list("v1", "Secret", namespace, Some(&selector)).await.during(|| "list releases".into())?;
     let release = |secret: &Value| {
         let name = secret["metadata"]["labels"][RELEASE_LABEL].as_str()?.into();

@@ -19,8 +19,8 @@ use futures::future::try_join_all;
 use crate::live::during::During;
 use crate::storage::lease::Lease;
 use crate::storage::store::{
-    CONTENT_LABEL, RELEASE_LABEL, delete_secrets, head_name, new_secret, pack, part_name, read_head, read_secret,
-    secret_reference,
+    CONTENT_LABEL, RELEASE_LABEL, STATUS_LABEL, delete_secrets, head_name, new_secret, pack, part_name, read_head,
+    read_secret, secret_reference,
 };
 
 const CONFIRM_PATIENCE: Duration = Duration::from_secs(60);
@@ -89,7 +89,7 @@ impl RecordWriter {
             let mut record = lock(&self.record);
             record.write = write;
             let mut secret = new_secret(release, &head_name(release), "record", &pack(&*record));
-            secret["metadata"]["labels"]["davit.dev/status"] = record.status.name().into();
+            secret["metadata"]["labels"][STATUS_LABEL] = record.status.name().into();
             secret
         };
         loop {

@@ -51,6 +51,10 @@ fn allowed_by(plan: &Plan, is_owner_new: bool) -> HashSet<(bool, String, String)
     let of_hooks = plan.due_hooks().flat_map(|turn| [&turn.renews, &turn.cleans_on_success]).flatten();
     let removed = plan.removals.iter().filter_map(|removal| removal.permit());
     let deleted = plan.permits().chain(of_hooks).chain(removed).map(|permit| (true, permit.key()));
+    let grown = plan.objects.iter().flat_map(|object| &object.growth).map(|growth| (false, &growth.claim));
+    let detaches = plan.permits().any(|permit| permit.detaches());
+    let detached = plan.removals.iter().filter(|it| detaches && (it.key.is_claim() || it.key.is_stateful_set()));
+    let written = written.chain(grown).chain(detached.map(|removal| (false, &removal.key)));
     let write = |(is_deletion, key): (bool, &Key)| (is_deletion, key.kind.to_lowercase() + "s", key.name.clone());
     written.chain(deleted).map(write).collect()
 }

@@ -34,6 +34,10 @@ impl Summary {
             |start: &str, keys: &[Key], most| (!keys.is_empty()).then(|| format!("{start} {}", named(keys, most)));
         let mut lines: Vec<_> = self.losses.iter().map(|loss| format!("! {loss}")).collect();
         lines.extend((!self.renewed.is_empty()).then(|| format!("! renew {}", self.renewed.join(", "))));
+        let reverted = self.reverted.join(", ");
+        lines.extend(
+            (!reverted.is_empty()).then(|| format!("! overwrite what was changed in the cluster in {reverted}")),
+        );
         let mut reasons: BTreeMap<&str, Vec<Key>> = BTreeMap::new();
         self.replaced.iter().for_each(|(key, reason)| reasons.entry(reason).or_default().push(key.clone()));
         lines.extend(
@@ -42,6 +46,10 @@ impl Summary {
         let deleted: Vec<_> = self.deleted.iter().filter(|key| !key.holds_data()).cloned().collect();
         lines.extend(line("- delete", &deleted, MOST_NAMED_AT_RISK));
         lines.extend(line("= keep, though no longer in the chart:", &self.kept, MOST_NAMED));
+        lines.extend(line("= take back, with the passwords that the destroy kept:", &self.taken_back, MOST_NAMED));
+        lines.extend(
+            self.grown.iter().filter_map(|(size, claims)| line(&format!("~ grow to {size}:"), claims, MOST_NAMED)),
+        );
         lines.extend(line("* restart the pods of", &self.restarted, MOST_NAMED_AT_RISK));
         lines.extend(line("* replace stale pods of", &self.unstuck, MOST_NAMED_AT_RISK));
         for hooks in self.hooks.chunk_by(|(one, _), (next, _)| one == next) {

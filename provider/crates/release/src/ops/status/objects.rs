@@ -22,7 +22,18 @@ use crate::ops::observe::{DriftStatus, drift_status, last_apply};
 impl Look<'_> {
     pub(super) async fn objects(&self, ready_at: &mut HashMap<Key, String>) -> Result<Vec<ObjectStatus>> {
         let record = self.stored.record();
-        let current: Vec<_> = self.stored.current_revision().into_iter().flat_map(|it| it.sent_objects()).collect();
+        if record.status == Status::Uninstalled {
+            return self.kept().await;
+        }
+        let is_kept =
+            |key: &Key| !record.is_standing() && record.inventory.get(key).is_some_and(|it| it.kept.is_some());
+        let current: Vec<_> = self
+            .stored
+            .current_revision()
+            .into_iter()
+            .flat_map(|it| it.sent_objects())
+            .filter(|it| !is_kept(&it.key))
+            .collect();
         let deployed: Vec<_> = self.stored.deployed.iter().flat_map(|revision| revision.sent_objects()).collect();
         let earlier: HashMap<_, _> = deployed.iter().map(|object| (&object.key, *object)).collect();
         let keys: HashSet<_> = current.iter().map(|object| &object.key).collect();

@@ -267,3 +267,20 @@ fn a_value_that_only_restarts_or_reruns_is_new_in_each_revision() {
         assert!(!release.warned_of(&["renewed"]));
     }
 }
+
+#[test]
+fn regenerate_fields_renews_the_named_value_wherever_it_lands_and_no_other() {
+    let fields =
+        [("password", "{{ $password }}"), ("url", "db://app:{{ $password }}@db"), ("key", "{{ randAlpha 20 }}")];
+    let chart = format!("{{{{ $password := randAlpha 16 }}}}{}", secret("db", &fields));
+    let mut release = Release::default();
+    let first = release.up(&chart);
+    release.inputs = json!({"regenerate": "1", "regenerateFields": {"Secret/db": ["data.password"]}});
+    let second = release.up(&chart);
+    assert_ne!(second["db/password"], first["db/password"]);
+    assert_eq!(second["db/url"], format!("db://app:{}@db", second["db/password"]));
+    assert_eq!(second["db/key"], first["db/key"]);
+
+    release.inputs = json!({"trigger": "1"});
+    assert_eq!(release.up(&chart), second);
+}
