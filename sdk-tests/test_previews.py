@@ -117,12 +117,12 @@ def test_only_an_immutable_field_leads_to_a_replacement(engine, request, chart, 
     before = kube.uids(*replaced, *kept)
 
     preview = tool.preview(version("two", "2Gi", {"type": "Recreate"}), skipAwait=["Job"])
-    preview.says("roleRef cannot change in place", "keep their size")
+    preview.says("roleRef cannot change in place", "grow to 2Gi: PersistentVolumeClaim data-db-0")
     if engine == "pulumi":
         steps = {name.split("/")[1]: step["op"] for name, step in tool.steps().items() if "/" in name}
         assert {name for name, op in steps.items() if "replace" in op} == {"task", "binding", "frozen", "db"}
         assert steps["settings"] == steps["web"] == "update"
-    tool.up()
+    tool.up().says("data-db-0 stays at 1Gi")
 
     assert [name for name, uid in kube.uids(*before).items() if uid == before[name]] == kept
     assert kube.get("deployment/web")["spec"]["strategy"] == {"type": "Recreate"}

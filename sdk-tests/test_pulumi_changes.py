@@ -55,8 +55,7 @@ def test_renaming_a_chart_that_has_no_name_keeps_its_data(pulumi, chart, kube):
     pulumi.program('chart("renamed", {"name": None})')
     pulumi.try_up().failed("holds data, and is kept")
     pulumi.program("chart()")
-    pulumi.up()
-    assert not kube.living("pvc/renamed-data")
+    pulumi.up().says("davit uninstall renamed")
     pulumi.program('chart("renamed", {"name": "rel", "adopt": True})')
     pulumi.up()
     assert kube.living("pvc/rel-data") == uid
@@ -64,7 +63,7 @@ def test_renaming_a_chart_that_has_no_name_keeps_its_data(pulumi, chart, kube):
     pulumi.program('chart("other", {"name": None})')
     pulumi.try_up().failed("run `up` again")
     pulumi.up()
-    assert not kube.living("pvc/rel-data")
+    assert kube.living("pvc/rel-data") == uid
 
 
 def test_previews_explain_what_the_engine_shows(pulumi, chart, kube):

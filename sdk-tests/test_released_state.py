@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.cli import Cli
 from harness.released import ENGINES, FOLDER, KINDS, Recording, declare
 
 VERSIONS = sorted({file.parent.name for file in FOLDER.glob("*/*.json")})
@@ -35,7 +36,8 @@ def test_a_deployed_release_is_settled_and_can_be_upgraded_and_destroyed(version
         assert lasting(kube) == before
         assert tool.outputs()["revision"] == 2
 
-        tool.destroy()
+        tool.destroy().says("--delete-data")
+        Cli(env).davit("uninstall", "rel", "--namespace", kube.namespace, "--delete-data")
 
         assert not kube.names(KINDS)
 

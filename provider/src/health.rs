@@ -1,10 +1,11 @@
 //! `davit health`: the verdict on objects in a file, so that a rule can be tried without a cluster.
 
+use std::collections::HashMap;
 use std::error::Error;
 use std::io::{Read, Write};
 
-use davit_readiness::fields::{group_of, name_of, text};
-use davit_readiness::{Context, Definition, Judge, Predicate, Verdict};
+use davit_readiness::fields::{group_of, items, name_of, text, uid_of};
+use davit_readiness::{Context, Definition, Judge, Predicate, Verdict, cron_failure};
 use serde_json::{Value, json};
 
 const LARGEST_INPUT: u64 = 256 << 20;
@@ -35,7 +36,13 @@ pub fn run(arguments: &Args) -> Result<(), Box<dyn Error>> {
         objects.extend(read(file).map_err(|problem| format!("{name}: {problem}"))?);
     }
     let crds: Vec<_> = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition").collect();
-    let verdicts = objects.iter().map(|object| judge(object, &crds, arguments));
+    let mut owned: HashMap<_, Vec<_>> = HashMap::new();
+    for object in &objects {
+        items(&object["metadata"]["ownerReferences"])
+            .iter()
+            .for_each(|it| owned.entry(text(&it["uid"])).or_default().push(object));
+    }
+    let verdicts = objects.iter().map(|object| judge(object, &crds, &owned, arguments));
     let verdicts: Vec<_> = verdicts.collect::<Result<_, _>>()?;
     let mut out = std::io::stdout().lock();
     for (object, verdict) in objects.iter().map(title).zip(verdicts) {
@@ -60,7 +67,13 @@ fn title(object: &Value) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")
 }
 
-fn judge(object: &Value, crds: &[&Value], arguments: &Args) -> Result<Verdict, String> {
+/// `owned` holds the objects of the input by the uid of their owner.
+fn judge(
+    object: &Value,
+    crds: &[&Value],
+    owned: &HashMap<&str, Vec<&Value>>,
+    arguments: &Args,
+) -> Result<Verdict, String> {
     let (mut rule, _) = davit_release::annotated(object).map_err(|problem| format!("{}: {problem}", title(object)))?;
     for (annotated, given) in [(&mut rule.success, &arguments.success), (&mut rule.failure, &arguments.failure)] {
         if !given.is_empty() {
@@ -71,7 +84,19 @@ fn judge(object: &Value, crds: &[&Value], arguments: &Args) -> Result<Verdict, S
     let is_own =
         |crd: &&&Value| crd["spec"]["group"] == group_of(api_version) && crd["spec"]["names"]["kind"] == object["kind"];
     let definition = crds.iter().find(is_own).and_then(|crd| Definition::of(crd, api_version));
+    let of_kind = |owner: &Value, kind: &'static str| {
+        owned.get(uid_of(owner)).into_iter().flatten().copied().filter(move |it| it["kind"] == kind)
+    };
+    let replica_sets: Vec<_> = of_kind(object, "ReplicaSet").collect();
+    let pods: Vec<_> = replica_sets.iter().chain([&object]).flat_map(|owner| of_kind(owner, "Pod")).collect();
+    if let Some(failure) =
+        cron_failure(object, &of_kind(object, "Job").collect::<Vec<_>>()).filter(|_| object["kind"] == "CronJob")
+    {
+        return Ok(Verdict::failed(failure));
+    }
     let context = Context {
+        pods: Some(pods).filter(|pods| !pods.is_empty()),
+        replica_sets,
         has_status_subresource: definition.as_ref().is_none_or(|definition| definition.has_status_subresource),
         definition: definition.as_ref(),
         ignores_project_rules: arguments.no_project_rules,

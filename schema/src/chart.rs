@@ -156,6 +156,10 @@ pub struct WaitRule {
     pub tolerate_unready: Option<u32>,
     /// Seconds for which the object must stay ready, with no container restarting. Defaults to 0.
     pub stable_for: Option<u32>,
+    /// How often a container may restart before the run fails. By default an upgrade fails at three restarts while
+    /// the old version serves, and an install waits on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_restarts: Option<u32>,
     /// On a post hook, when it starts. On another object, how long it holds post hooks back. Defaults to the
     /// chart's `postHooks`.
     pub post_hooks: Option<PostHooks>,

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use davit_readiness::{Verdict, crashes, current_replica_set, is_pod_ready, pod_node, pod_trouble};
+use davit_readiness::{Verdict, crashes, current_replica_set, is_custom, is_pod_ready, pod_node, pod_trouble};
 use futures::future::{join, join_all};
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::discovery::Resource;
+use crate::excerpt::{excerpt, names_error};
 use crate::log_state::Evidence;
 use crate::reference::escape;
 use crate::tracker::Tracked;
@@ -18,6 +19,7 @@ use crate::{Error, Tracker, items, lock, name_of, text, uid_of};
 const PODS_SHOWN: usize = 3;
 const EVENTS_SHOWN: usize = 5;
 const LONGEST_EVENT: usize = 500;
+const CHILDREN_TIMEOUT: Duration = Duration::from_secs(8);
 const EVENTS_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Events that only repeat what the status says, or that keep no pod from running.
@@ -96,11 +98,35 @@ impl Tracker {
         {
             lines.push(abridged(&tracked.pod_secrets.scrub(message)));
         }
+        if is_custom(tracked.target.group(), &tracked.target.kind)
+            && let Some(object) = self.latest()
+        {
+            lines.extend(timeout(CHILDREN_TIMEOUT, tracked.unready_children(&object)).await.unwrap_or_default());
+        }
         lines.extend(read_error.map(|error| format!("the last read of it failed: {error}")));
         if tracked.target.kind == "DaemonSet" && self.latest().is_some_and(|set| runs_on_other_nodes(&set)) {
             lines.push("to pass without some nodes, set `tolerateUnready` in a `waitFor` rule".into());
         }
         lines.join("\n")
+    }
+
+    /// The end of the log of one of a workload's current pods, after a line that names the pod. Empty if it has none.
+    pub async fn application_log(&self) -> Vec<String> {
+        let (tracked, deadline) = (&self.inner, Instant::now() + EVENTS_TIMEOUT);
+        tracked.update(|state| state.wants_pods = true);
+        while Instant::now() < deadline && lock(&tracked.state).context().pods.is_none() {
+            sleep(Duration::from_millis(50)).await;
+        }
+        let mut pods = lock(&tracked.state).current_pods();
+        pods.sort_by_key(|pod| name_of(pod).to_owned());
+        let logs = join_all(pods.iter().take(PODS_SHOWN).map(|pod| tracked.running_log(pod)).collect::<Vec<_>>()).await;
+        // The test has reached only some of the pods, and those have the most to say.
+        let telling = pods
+            .iter()
+            .zip(logs)
+            .filter(|(_, log)| !log.is_empty())
+            .max_by_key(|(_, log)| (log.iter().any(|it| names_error(it)), log.len()));
+        telling.map(|(pod, log)| [vec![format!("pod {}:", name_of(pod))], log].concat()).unwrap_or_default()
     }
 }
 
@@ -123,14 +149,14 @@ fn has_crashed(pod: &Value) -> bool {
 }
 
 impl Tracked {
-    async fn quote_log(&self, pod: &Value, container: &str, log: &[String]) -> Vec<String> {
+    pub(crate) async fn quote_log(&self, pod: &Value, container: &str, log: &[String]) -> Vec<String> {
         if log.is_empty() {
             return Vec::new();
         }
         if let Err(unreadable) = self.pod_secrets.read_for(pod).await {
             return vec![format!("  {}", self.withheld_log(pod, container, &unreadable))];
         }
-        let lines = self.shown(&log.join("\n")).into_iter().map(|line| format!("    {line}"));
+        let lines = excerpt(self.shown(&log.join("\n"))).into_iter().map(|line| format!("    {line}"));
         std::iter::once(format!("  last log lines of container {container}:")).chain(lines).collect()
     }
 
@@ -144,7 +170,10 @@ impl Tracked {
         let statuses = items(&pod["status"]["initContainerStatuses"]).iter();
         let running =
             statuses.chain(items(&pod["status"]["containerStatuses"])).filter(|it| it["state"]["running"].is_object());
-        let Some(container) = running.min_by_key(|it| it["ready"] == true).map(|it| text(&it["name"])) else {
+        let Some(container) = running
+            .min_by_key(|it| (it["ready"] == true, it["name"] != pod["spec"]["containers"][0]["name"]))
+            .map(|it| text(&it["name"]))
+        else {
             return Vec::new();
         };
         self.quote_log(pod, container, &self.tail(name_of(pod), container, false).await).await
@@ -167,7 +196,9 @@ impl Tracked {
         }
         events.retain(|(_, event)| {
             let (reason, message) = (text(&event["reason"]), text(&event["message"]).trim_start_matches("Error: "));
-            let is_relevant = event["type"] == "Warning" || matches!(reason, "FailedBinding" | "ExternalProvisioning");
+            let is_relevant = event["type"] == "Warning"
+                || matches!(reason, "FailedBinding" | "ExternalProvisioning" | "Preempted")
+                || (reason == "Killing" && message.contains("probe"));
             is_relevant
                 && !REDUNDANT_EVENTS.contains(&reason)
                 && !REDUNDANT_MESSAGES.contains(&message)
@@ -176,7 +207,9 @@ impl Tracked {
         events.sort_by(|(_, left), (_, right)| last_seen(right).cmp(last_seen(left)));
         let mut sorts = HashSet::new();
         events.retain(|(_, event)| {
-            sorts.insert((event["reason"].to_string(), event["involvedObject"]["fieldPath"].to_string()))
+            // Each kind of probe reports under the same reason.
+            let probe = text(&event["message"]).split_once(" probe ").map(|(kind, _)| kind.to_owned());
+            sorts.insert((event["reason"].to_string(), event["involvedObject"]["fieldPath"].to_string(), probe))
         });
         let mut lines = Vec::new();
         for (subject, event) in events.iter().take(EVENTS_SHOWN).rev() {

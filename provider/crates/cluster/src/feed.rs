@@ -143,6 +143,10 @@ impl Feed {
         let _ = self.board.has_started.subscribe().wait_for(|has_started| *has_started).await;
     }
 
+    pub(crate) fn has_started(&self) -> bool {
+        *self.board.has_started.borrow()
+    }
+
     /// The objects that an owner controls, if they could be listed.
     pub(crate) fn owned_by(&self, owner: &str) -> Option<Vec<Arc<Value>>> {
         let owned = lock(&self.board.owned);

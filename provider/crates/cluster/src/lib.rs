@@ -1,11 +1,14 @@
 //! Talks to a Kubernetes API server: configuration, discovery, writes, watches and logs, on raw JSON.
 
+mod arrivals;
+mod children;
 mod client;
 mod connection;
 mod custom_kinds;
 mod diagnose;
 mod discovery;
 mod error;
+mod excerpt;
 mod exec;
 mod expiry;
 mod feed;
@@ -80,6 +83,7 @@ struct Shared {
     discovery: discovery::Cache,
     custom_kinds: custom_kinds::CustomKinds,
     feeds: feed::Feeds,
+    arrivals: Arc<arrivals::Arrivals>,
 }
 
 impl Cluster {
@@ -98,6 +102,7 @@ impl Cluster {
             discovery: Default::default(),
             custom_kinds: Default::default(),
             feeds: Default::default(),
+            arrivals: Default::default(),
         };
         Ok(Cluster {
             shared: Arc::new(shared),

@@ -14,7 +14,8 @@ use crate::tracker::Tracked;
 use crate::transport::Request;
 use crate::{Error, Tracker, items, lock, name_of, text, uid_of};
 
-const TAIL_LINES: usize = 15;
+/// How much of a log is searched for a cause, and how much is read in its place if that is too large.
+const TAIL_LINES: [usize; 2] = [400, 15];
 const TAIL_BYTES: usize = 256 << 10;
 const LONGEST_LINE: usize = 2000;
 const CONCURRENT_STREAMS: usize = 8;
@@ -113,9 +114,19 @@ impl Tracked {
 
     /// The last lines of a log, not scrubbed yet, or none if it cannot be read.
     pub(crate) async fn tail(&self, pod: &str, container: &str, previous: bool) -> Vec<String> {
-        let query = format!("tailLines={TAIL_LINES}&limitBytes={TAIL_BYTES}&previous={previous}");
-        let request = self.log_request(pod, container, &query);
-        let Ok(Ok(log)) = timeout(CAPTURE_TIMEOUT, self.cluster.bytes(&request)).await else { return Vec::new() };
+        let mut log = Default::default();
+        for lines in TAIL_LINES {
+            let request = self.log_request(
+                pod,
+                container,
+                &format!("tailLines={lines}&limitBytes={TAIL_BYTES}&previous={previous}"),
+            );
+            let Ok(Ok(read)) = timeout(CAPTURE_TIMEOUT, self.cluster.bytes(&request)).await else { return Vec::new() };
+            log = read;
+            if log.len() < TAIL_BYTES {
+                break;
+            }
+        }
         let log = String::from_utf8_lossy(&log);
         if log.starts_with(LOG_REMOVED) {
             return Vec::new();

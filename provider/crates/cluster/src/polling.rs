@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use davit_readiness::{Binding, Source, awaited_mounts, has_status, is_custom, is_pod_ready};
+use davit_readiness::{Binding, Source, awaited_mounts, class_of, has_status, is_custom, is_pod_ready};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
@@ -45,7 +45,8 @@ impl Schedule {
 /// The claim, if its class has to be looked up.
 fn pending_claim(state: &State) -> Option<Arc<Value>> {
     let claim = &state.observed()?.object;
-    let is_pending = claim["kind"] == "PersistentVolumeClaim" && !text(&claim["spec"]["storageClassName"]).is_empty();
+    let is_pending =
+        claim["kind"] == "PersistentVolumeClaim" && claim["status"]["phase"] != "Bound" && !class_of(claim).is_empty();
     (is_pending && matches!(state.binding, Binding::Unknown | Binding::NoSuchClass)).then(|| claim.clone())
 }
 
@@ -166,7 +167,7 @@ impl Tracked {
             api_version: "storage.k8s.io/v1".into(),
             kind: "StorageClass".into(),
             namespace: None,
-            name: text(&claim["spec"]["storageClassName"]).into(),
+            name: class_of(claim).into(),
         };
         match self.cluster.get(&class).await {
             Ok(Some(class)) if class["volumeBindingMode"] == "WaitForFirstConsumer" => Binding::WaitForFirstConsumer,

@@ -33,6 +33,8 @@ pub enum Refusal {
     RepeatedKey,
     /// A field manager is on record under this version, which the object's CRD no longer has.
     DroppedVersion(String),
+    /// The object has a field that a schema of its kind lacks.
+    UndeclaredField,
     /// The object does not pass validation.
     Invalid,
     /// The server refuses it for another reason, or Kubernetes has removed this version of the kind.
@@ -82,6 +84,7 @@ impl ApiError {
             _ if let Some(version) = word_after("convert CR to an invalid group/version: ") => {
                 Refusal::DroppedVersion(version.into())
             }
+            _ if self.says(&["field not declared in schema"]) => Refusal::UndeclaredField,
             _ if self.says(&["duplicate entries for key"]) => Refusal::RepeatedKey,
             (404, "NotFound") => Refusal::NotFound,
             (409, "Conflict") => Refusal::Conflict,

@@ -4,13 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use davit_marks::Secrets;
-use davit_readiness::{Basis, Binding, Blame, Context, Definition, Judge, Rule, Source, Verdict};
+use davit_readiness::{Basis, Binding, Context, Definition, Judge, Rule, Source, Suspicion, Verdict};
 use serde_json::Value;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::arrivals::Arrival;
 use crate::discovery::{Proof, Resource, Version};
 use crate::feed::{Feed, Signal, Subscription};
 use crate::log_state::LogState;
@@ -41,7 +42,7 @@ pub struct Progress {
     /// Whether it is stuck in a way that a post hook might end.
     pub stalled: bool,
     /// Whether it is likely to be what holds a release up.
-    pub blame: Blame,
+    pub suspicion: Suspicion,
     /// What davit went by, if the verdict is its own reading of a custom resource.
     pub basis: Option<Basis>,
 }
@@ -106,6 +107,10 @@ pub(crate) struct State {
     /// When the watch last told of the object.
     pub(crate) last_event: Option<Instant>,
     pub(crate) read_error: Option<Error>,
+    /// Present while the object is waiting and none of its pods has crashed.
+    arrival: Option<Arrival>,
+    /// Whether the pods are to be followed although the object is ready.
+    pub(crate) wants_pods: bool,
     pod_feed: Option<Arc<Feed>>,
     replica_set_feed: Option<Arc<Feed>>,
     /// By the uid of the owner and the kind that it owns.
@@ -216,7 +221,7 @@ impl Cluster {
             progress: watch::Sender::new(Progress {
                 verdict: Verdict::waiting("not applied yet"),
                 stalled: false,
-                blame: Blame::Unclear,
+                suspicion: Suspicion::Unclear,
                 basis: None,
             }),
             wake: Arc::default(),
@@ -295,13 +300,20 @@ impl Tracked {
         }
         self.collect_pods(state);
         let progress = self.assess(state);
-        if state.pod_feed.is_none() && !progress.verdict.is_ready() {
+        if state.pod_feed.is_none() && (!progress.verdict.is_ready() || state.wants_pods) {
             self.start_pod_feeds(state);
             if state.pod_feed.is_some() {
                 return self.reassess(state);
             }
         }
-        self.read_logs(&state.current_pods(), &progress.verdict);
+        let pods = state.current_pods();
+        let has_crashed = pods.iter().any(|pod| !davit_readiness::crashes(pod).is_empty());
+        if progress.verdict.is_waiting() && !has_crashed && !self.options.is_at_rest {
+            state.arrival.get_or_insert_with(|| self.cluster.shared.arrivals.add());
+        } else if let Some(mut arrival) = state.arrival.take() {
+            arrival.has_arrived = progress.verdict.is_ready();
+        }
+        self.read_logs(&pods, &progress.verdict);
         let progress = Progress { verdict: self.screened(progress.verdict, state), ..progress };
         self.progress.send_if_modified(|current| std::mem::replace(current, progress.clone()) != progress);
     }
@@ -327,7 +339,7 @@ impl Tracked {
             return Progress {
                 verdict: absent(&state.read_error),
                 stalled: assessment.stalled,
-                blame: assessment.blame,
+                suspicion: assessment.suspicion,
                 basis: None,
             };
         };
@@ -339,6 +351,9 @@ impl Tracked {
                 has_status_subresource: self.resource.has_status,
                 definition: self.definition.as_deref(),
                 is_operator_new: self.options.is_operator_new,
+                are_pods_due: !self.options.is_at_rest
+                    && state.pod_feed.as_ref().is_none_or(|feed| !feed.has_started()),
+                since_others_came_up: self.cluster.shared.arrivals.since_last(state.arrival.as_ref()),
                 ..state.context()
             };
             match self.options.is_at_rest {
@@ -355,7 +370,7 @@ impl Tracked {
         Progress {
             verdict: assessment.verdict,
             stalled: assessment.stalled,
-            blame: assessment.blame,
+            suspicion: assessment.suspicion,
             basis: assessment.basis,
         }
     }

@@ -28,7 +28,6 @@ pub mod object;
 pub mod ownership;
 pub mod pin;
 pub mod placeholder;
-pub mod quantity;
 pub mod record;
 pub mod replicas;
 pub mod report;

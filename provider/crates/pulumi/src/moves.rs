@@ -47,10 +47,10 @@ pub fn note_default_name(context: &Context, plan: &PreparedPlan) {
 /// Refuses the uninstall of a release with data, if this run has installed what may be the same Chart under a new name.
 pub fn admit_uninstall(context: &Context, destroy: &DestroyPlan) -> Result<(), Status> {
     let (old, chart) = (&destroy.plan.release, &destroy.plan.revision.chart_name);
+    let has_data = destroy.plan.keeps_data || destroy.plan.removals.iter().any(|removal| removal.deletes_data());
     let registry = context.registry();
     let twin = registry.named_by_default.iter().find(|(new, name)| new.namespace == old.namespace && name == chart);
-    match twin.filter(|_| destroy.plan.keeps_data || destroy.plan.removals.iter().any(|removal| removal.deletes_data()))
-    {
+    match twin.filter(|_| has_data || destroy.finalized().next().is_some()) {
         Some((new, _)) => Err(failed(format_args!(
             "release {old} holds data, and is kept: this run has installed {new} from the same chart, as it does when \
              a Chart without `name` is renamed. If you have only renamed it, go back to the old name and run `up`. Then \

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
+use crate::Verdict;
 use crate::evaluation::Evaluation;
-use crate::fields::{condition, explain, group_and_kind, is_true, items, join, text, true_condition};
+use crate::fields::{condition, explain, group_and_kind, is_true, items, join, true_condition};
 use crate::projects::rule_for;
-use crate::{Binding, Verdict};
 
 /// The groups of Kubernetes itself, apart from those without a dot.
 const BUILT_IN_GROUPS: [&str; 17] = [
@@ -100,7 +100,7 @@ impl Evaluation<'_> {
             Family::Job => self.job(),
             Family::Pod => self.pod(),
             Family::Service => service(object),
-            Family::Claim => claim(object, self.context.binding),
+            Family::Claim => self.claim(),
             Family::Definition => definition(object),
             Family::ApiService => until_true(object, "Available", "waiting to be available"),
             Family::Namespace if object["status"]["phase"] == "Terminating" => Verdict::waiting("being deleted"),
@@ -108,6 +108,7 @@ impl Evaluation<'_> {
             Family::Inert if self.context.ignores_project_rules && !is_built_in(group_and_kind(object).0) => {
                 self.custom()
             }
+            Family::Inert if object["kind"] == "HorizontalPodAutoscaler" => autoscaler(object),
             Family::Namespace | Family::Inert => Verdict::READY,
         }
     }
@@ -130,24 +131,11 @@ fn service(service: &Value) -> Verdict {
     }
 }
 
-fn claim(claim: &Value, binding: Binding) -> Verdict {
-    let class = text(&claim["spec"]["storageClassName"]);
-    let volume = text(&claim["spec"]["volumeName"]);
-    match (text(&claim["status"]["phase"]), binding) {
-        ("Bound", _) => Verdict::READY,
-        ("Lost", _) => Verdict::failed(format!("its volume {volume} is lost")),
-        _ if !volume.is_empty() => Verdict::waiting(format!("waiting to be bound to volume {volume}")),
-        _ if class.is_empty() => Verdict::waiting("waiting for a volume: it has no StorageClass"),
-        (_, Binding::WaitForFirstConsumer) => Verdict::noted("it will be bound when a pod first uses it"),
-        (_, Binding::Unreadable) => {
-            Verdict::noted(format!("it is not bound yet, and StorageClass {class} may not be read to tell why"))
-        }
-        (_, Binding::NoSuchClass) => {
-            Verdict::waiting(format!("waiting for StorageClass {class}, which does not exist"))
-        }
-        (_, Binding::Immediate | Binding::Unknown) => {
-            Verdict::waiting(format!("waiting for a volume of StorageClass {class}"))
-        }
+/// An autoscaler is not awaited, since it reports only after some time and its workload serves without it.
+fn autoscaler(scaler: &Value) -> Verdict {
+    match condition(scaler, "AbleToScale").filter(|it| !is_true(it)) {
+        Some(unable) => Verdict::noted(join("it cannot scale", &explain(unable))),
+        None => Verdict::READY,
     }
 }
 

@@ -10,6 +10,7 @@ use crate::custom::STATUS_GRACE;
 use crate::evaluation::Evaluation;
 use crate::fields::{is_terminating, items, lags, text, uid_of};
 use crate::pod::{self, Obstacle};
+use crate::restarts::Restarts;
 use crate::stability::Stability;
 use crate::{Basis, Context, Rule, Verdict};
 
@@ -21,14 +22,14 @@ const BLIND_STALL: Duration = Duration::from_secs(60);
 
 /// How likely an unready object is to be the cause of a failure, rather than one more that suffers from it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Blame {
+pub enum Suspicion {
     /// Its pods run or are on their way, and may be waiting for another object.
-    Bystander,
+    Low,
     /// Nothing tells.
     #[default]
     Unclear,
     /// A pod crashes or cannot start, or no pod has been made.
-    Culprit,
+    High,
 }
 
 /// The outcome of one look at an object.
@@ -39,7 +40,7 @@ pub struct Assessment {
     /// Whether it is stuck in a way that a post hook might end.
     pub stalled: bool,
     /// Whether it is likely to be what holds a release up.
-    pub blame: Blame,
+    pub suspicion: Suspicion,
     /// What davit went by, if this is its own reading of a custom resource that is not ready.
     pub basis: Option<Basis>,
     /// When the outcome may change even if nothing else does, counted from the start of the wait.
@@ -58,18 +59,19 @@ pub struct Judge {
     /// By pod uid: since when the pod has been stuck.
     stuck_since: HashMap<String, Duration>,
     stability: Stability,
+    restarts: Restarts,
 }
 
 impl Evaluation<'_> {
-    fn blame(&self) -> Blame {
+    fn suspicion(&self) -> Suspicion {
         if !Family::of(self.object).runs_pods() {
-            return Blame::Unclear;
+            return Suspicion::Unclear;
         }
         match self.laggards().first().map(|worst| worst.trouble.obstacle) {
-            Some(Obstacle::Running) => Blame::Bystander,
-            Some(Obstacle::InTransit) => Blame::Unclear,
-            None if !self.context.pods.as_ref().is_some_and(Vec::is_empty) => Blame::Unclear,
-            _ => Blame::Culprit,
+            Some(Obstacle::Running) => Suspicion::Low,
+            Some(Obstacle::InTransit) => Suspicion::Unclear,
+            None if !self.context.pods.as_ref().is_some_and(Vec::is_empty) => Suspicion::Unclear,
+            _ => Suspicion::High,
         }
     }
 
@@ -127,14 +129,18 @@ impl Judge {
             "metadata": { "generation": first["metadata"]["generation"] },
             "status": first["status"],
         });
-        let (status_since, stuck_since, stability) = Default::default();
-        Judge { rule, installing, first, status_since, stuck_since, stability }
+        let (status_since, stuck_since, stability, restarts) = Default::default();
+        Judge { rule, installing, first, status_since, stuck_since, stability, restarts }
     }
 
     /// Judges the object's latest state, `now` after the wait began.
     pub fn assess(&mut self, object: &Value, context: &Context, now: Duration) -> Assessment {
         let evaluation = Evaluation::new(object, &self.first, context, &self.rule, now);
         let verdict = self.stability.review(&evaluation, self.installing, evaluation.verdict());
+        let verdict = match self.restarts.hopeless(&evaluation, self.installing) {
+            Some(reason) if verdict.is_waiting() => Verdict::failed(reason),
+            _ => verdict,
+        };
         let stalled = match &verdict {
             // An object that only has to stay as it is waits for no hook.
             Verdict::Waiting { status } if !self.stability.is_on_probation() => {
@@ -150,9 +156,9 @@ impl Judge {
                 false
             }
         };
-        let blame = if verdict.is_ready() { Blame::Unclear } else { evaluation.blame() };
+        let suspicion = if verdict.is_ready() { Suspicion::Unclear } else { evaluation.suspicion() };
         let basis = evaluation.basis().filter(|_| self.rule.success.is_empty());
-        Assessment { verdict, stalled, blame, basis, recheck_at: evaluation.recheck_at() }
+        Assessment { verdict, stalled, suspicion, basis, recheck_at: evaluation.recheck_at() }
     }
 
     /// Judges an object that has been as it is for longer than any grace.
@@ -173,7 +179,7 @@ impl Judge {
         Assessment {
             verdict,
             stalled: now >= STALL,
-            blame: Blame::Unclear,
+            suspicion: Suspicion::Unclear,
             basis: None,
             recheck_at: (now < STALL).then_some(STALL),
         }
@@ -186,7 +192,7 @@ impl Judge {
             outcome if has_run(last) && !outcome.is_waiting() => outcome,
             _ => Verdict::failed("it was deleted during the wait"),
         };
-        Assessment { verdict, stalled: false, blame: Blame::Unclear, basis: None, recheck_at: None }
+        Assessment { verdict, stalled: false, suspicion: Suspicion::Unclear, basis: None, recheck_at: None }
     }
 }
 

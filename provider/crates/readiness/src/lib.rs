@@ -3,14 +3,19 @@
 //! Nothing here does I/O or reads a clock. `docs/readiness.md` states the rules in prose.
 
 mod builtin;
+mod claim;
 mod custom;
+mod declared;
 mod evaluation;
 mod expression;
 pub mod fields;
+mod job;
 mod jsonpath;
 mod judge;
 mod pod;
 mod projects;
+pub mod quantity;
+mod restarts;
 mod stability;
 mod status;
 mod wait_for;
@@ -22,13 +27,16 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub use builtin::{has_readiness, is_built_in, is_custom, owns_pods};
+pub use claim::{class_of, failed_resize};
 pub use custom::has_status;
-pub use judge::{Assessment, Blame, Judge, has_run};
+pub use declared::{Declared, Pause};
+pub use job::{cron_failure, has_failed_work};
+pub use judge::{Assessment, Judge, Suspicion, has_run};
 pub use pod::{Crash, Source, awaited_mounts, crashes, is_pod_ready, pod_node, pod_trouble};
 pub use projects::holds_no_data;
 pub use status::Definition;
 pub use wait_for::{ParsePredicateError, Predicate};
-pub use workload::{current_replica_set, is_current_pod};
+pub use workload::{current_replica_set, is_current_pod, needs_pods};
 
 /// Where an object stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -108,6 +116,12 @@ pub struct Rule {
     pub stable_for: Duration,
     /// Set for a hook: a Pod must reach `Succeeded`, whatever its `restartPolicy`.
     pub to_completion: bool,
+    /// How often a container may restart before the wait fails. Without it, davit judges whether waiting can help.
+    pub max_restarts: Option<u32>,
+    /// The object's own limit for the wait, in place of the release's.
+    pub timeout: Option<Duration>,
+    /// What the chart says of the object, as opposed to what the cluster holds.
+    pub declared: Declared,
 }
 
 /// What the cluster says around an object.
@@ -115,6 +129,10 @@ pub struct Rule {
 pub struct Context<'a> {
     /// A workload's pods, of every revision. `None` if they are not known.
     pub pods: Option<Vec<&'a Value>>,
+    /// Whether the pods are not known only because their list has yet to arrive.
+    pub are_pods_due: bool,
+    /// How long ago another object that this process awaits was last coming up. Zero while one is, `None` if none was.
+    pub since_others_came_up: Option<Duration>,
     /// A Deployment's ReplicaSets.
     pub replica_sets: Vec<&'a Value>,
     /// Secrets and ConfigMaps that the pods mount and that do not exist.

@@ -44,6 +44,9 @@ impl fmt::Display for Crash {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "container {} exited with code {}", self.container, self.exit_code)?;
         match join(&self.reason, &self.message).as_str() {
+            "" | "Error" if matches!(self.exit_code, 137 | 143) => {
+                formatter.write_str(" (stopped by a signal, not for lack of memory)")
+            }
             "" | "Error" => Ok(()),
             detail => write!(formatter, " ({detail})"),
         }
@@ -99,7 +102,7 @@ pub(crate) fn phase(pod: &Value) -> &str {
     text(&pod["status"]["phase"])
 }
 
-fn statuses(pod: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn statuses(pod: &Value) -> impl Iterator<Item = &Value> {
     items(&pod["status"]["initContainerStatuses"]).iter().chain(items(&pod["status"]["containerStatuses"]))
 }
 
@@ -126,18 +129,28 @@ pub fn crashes(pod: &Value) -> Vec<Crash> {
     statuses(pod).filter_map(|status| crash(pod, status)).collect()
 }
 
-fn crash(pod: &Value, status: &Value) -> Option<Crash> {
+/// Whether the container is an init container that runs on beside the others.
+pub(crate) fn is_sidecar(pod: &Value, status: &Value) -> bool {
+    items(&pod["spec"]["initContainers"])
+        .iter()
+        .any(|spec| spec["name"] == status["name"] && spec["restartPolicy"] == "Always")
+}
+
+/// The statuses of the containers that run side by side once the pod has started.
+pub(crate) fn lasting_statuses(pod: &Value) -> impl Iterator<Item = &Value> {
+    let sidecars = items(&pod["status"]["initContainerStatuses"]).iter().filter(|status| is_sidecar(pod, status));
+    sidecars.chain(items(&pod["status"]["containerStatuses"]))
+}
+
+pub(crate) fn crash(pod: &Value, status: &Value) -> Option<Crash> {
     let previous = status["state"]["terminated"].is_null();
     let ended = &status[if previous { "lastState" } else { "state" }]["terminated"];
     let exit_code = count(&ended["exitCode"]);
     // A server that keeps exiting with 0 is as broken as one that exits with 1.
-    let should_run = text(&pod["spec"]["restartPolicy"]) == "Always"
-        && items(&pod["spec"]["containers"]).iter().any(|spec| spec["name"] == status["name"]);
+    let should_run =
+        text(&pod["spec"]["restartPolicy"]) == "Always" && lasting_statuses(pod).any(|it| it["name"] == status["name"]);
     // The kubelet stops sidecars when the main containers end; that is not their fault.
-    let stopped_sidecar = matches!(phase(pod), "Succeeded" | "Failed")
-        && items(&pod["spec"]["initContainers"])
-            .iter()
-            .any(|spec| spec["name"] == status["name"] && spec["restartPolicy"] == "Always");
+    let stopped_sidecar = matches!(phase(pod), "Succeeded" | "Failed") && is_sidecar(pod, status);
     (ended.is_object() && status["ready"] != true && !stopped_sidecar && (exit_code != 0 || should_run)).then(|| {
         Crash {
             pod: name_of(pod).into(),

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::Verdict;
 use crate::builtin::Family;
 use crate::evaluation::Evaluation;
-use crate::fields::{count, is_terminating, items, name_of, text, uid_of};
+use crate::fields::{count, is_terminating, name_of, text, uid_of};
 use crate::pod;
 use crate::workload::is_current_pod;
 
@@ -60,7 +60,7 @@ impl Stability {
             serving_pods(evaluation).map(|pods| self.observe(evaluation, installing, &pods)).unwrap_or_default();
         // A rule of the user's own says all that there is to readiness.
         let is_ours = rule.success.is_empty();
-        if let Some((pod, crash)) = self.crashes.get(tolerated).filter(|_| is_ours) {
+        if let Some((pod, crash)) = self.crashes.get(tolerated).filter(|_| is_ours && rule.max_restarts.is_none()) {
             return Verdict::failed(format!("pod {pod} crashed after it had turned ready: {crash}"));
         }
         if !verdict.is_ready() {
@@ -90,7 +90,7 @@ impl Stability {
         let (containers, mut unsettled) = (self.containers.get_or_insert_default(), Vec::new());
         for pod in pods {
             let mut settled_at = Duration::ZERO;
-            for status in items(&pod["status"]["containerStatuses"]).iter().filter(|it| it["containerID"].is_string()) {
+            for status in pod::lasting_statuses(pod).filter(|it| it["containerID"].is_string()) {
                 let (name, restarts) = (text(&status["name"]), count(&status["restartCount"]));
                 let (is_probed, is_down) = (
                     pod::is_probed(pod, name),

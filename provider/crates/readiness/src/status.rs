@@ -196,6 +196,11 @@ pub(crate) fn is_paused(object: &Value) -> bool {
     ["suspend", "suspended", "pause", "paused"].iter().any(|name| object["spec"][name] == true)
 }
 
+/// Whether something in a manifest asks its object to rest.
+pub(crate) fn asks_to_idle(manifest: &Value) -> bool {
+    manifest["spec"]["replicas"] == 0
+}
+
 /// A flag's value, which may also be written as a condition's status is.
 fn flag(value: &Value) -> Option<bool> {
     value.as_bool().or_else(|| text(value).to_ascii_lowercase().parse().ok())

@@ -1,4 +1,4 @@
-//! Kinds that run pods.
+//! The kinds that keep pods running, and bare Pods.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::fields::{
     text, true_condition,
 };
 use crate::pod::{self, Obstacle, Trouble};
-use crate::{Context, Verdict};
+use crate::{Context, Pause, Verdict};
 
 const REVISION: &str = "deployment.kubernetes.io/revision";
 
@@ -59,6 +59,25 @@ fn partition(object: &Value) -> i64 {
     count(&object["spec"]["updateStrategy"]["rollingUpdate"]["partition"]).max(0)
 }
 
+fn first_ordinal(set: &Value) -> i64 {
+    count(&set["spec"]["ordinals"]["start"])
+}
+
+/// Whether the workload's counts may add up although the wrong pods make them up.
+pub fn needs_pods(workload: &Value) -> bool {
+    let has_moved_ordinals = workload["spec"].get("ordinals").is_some() || generation(workload) > 1;
+    group_and_kind(workload) == ("apps", "StatefulSet") && (partition(workload) > 0 || has_moved_ordinals)
+}
+
+/// A controller that pauses a Deployment resumes it too, and a person may have forgotten to.
+fn is_paused_by_hand(deployment: &Value) -> bool {
+    let holds = |entry: &&Value| entry["fieldsV1"]["f:spec"]["f:paused"].is_object();
+    items(&deployment["metadata"]["managedFields"])
+        .iter()
+        .filter(holds)
+        .any(|it| text(&it["manager"]).starts_with("kubectl"))
+}
+
 /// The counts of a rollout, in the same terms for every kind.
 struct Rollout {
     desired: i64,
@@ -69,6 +88,8 @@ struct Rollout {
     available: i64,
     /// Pods that have yet to be removed.
     surplus: i64,
+    /// Pods of earlier revisions that are available.
+    serving: i64,
 }
 
 /// An unready pod of a workload.
@@ -111,7 +132,7 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Waits with `headline` and the most telling pod, or fails if a current pod can never start.
-    fn waiting_for_pods(&self, headline: &str) -> Verdict {
+    pub(crate) fn waiting_for_pods(&self, headline: &str) -> Verdict {
         let laggards = self.laggards();
         let describe = |one: &Laggard| {
             let place = match pod::pod_node(one.pod) {
@@ -131,11 +152,15 @@ impl<'a> Evaluation<'a> {
     }
 
     fn rollout(&self, counts: Rollout) -> Verdict {
-        let Rollout { desired, to_update, updated, available, surplus } = counts;
+        let Rollout { desired, to_update, updated, available, surplus, serving } = counts;
+        // An autoscaler leaves a workload at zero alone.
+        let least = if desired > 0 { self.rule.declared.least_replicas } else { 0 };
         // A tolerance never passes a workload that has no ready pod at all.
         let tolerated = i64::from(self.rule.tolerate_unready).min(desired - 1).max(0);
         if updated + tolerated >= to_update && available + tolerated >= desired && surplus <= tolerated {
-            return if available < desired {
+            return if available + tolerated < least {
+                Verdict::waiting(format!("{available} ready, of its autoscaler's minimum of {least}"))
+            } else if available < desired {
                 Verdict::noted(format!("{available}/{desired} ready, which is within the tolerance"))
             } else if updated < desired {
                 Verdict::noted(format!("{} of {desired} pods still run an old revision", desired - updated))
@@ -150,6 +175,11 @@ impl<'a> Evaluation<'a> {
         if surplus > 0 {
             headline += &format!(", {surplus} to be removed");
         }
+        match serving {
+            ..=0 => {}
+            1 => headline += ", 1 old pod still serves",
+            _ => headline += &format!(", {serving} old pods still serve"),
+        }
         let least = count(&self.object["spec"]["minReadySeconds"]);
         let status = &self.object["status"];
         if least > 0 && count(&status["readyReplicas"]).max(count(&status["numberReady"])) > available {
@@ -163,21 +193,11 @@ impl<'a> Evaluation<'a> {
         if !is_observed(self.object) {
             return Verdict::waiting("waiting for its controller to see the change");
         }
-        let (spec, status) = (&self.object["spec"], &self.object["status"]);
-        let desired = desired_replicas(self.object);
+        let (status, desired) = (&self.object["status"], desired_replicas(self.object));
         let surplus = count(&status["replicas"]) - desired;
         match kind {
             "Deployment" => self.deployment(),
-            "StatefulSet" => {
-                let waits_after_ready = count(&spec["minReadySeconds"]) > 0;
-                self.rollout(Rollout {
-                    desired,
-                    to_update: if is_on_delete(self.object) { 0 } else { desired - partition(self.object) },
-                    updated: count(&status["updatedReplicas"]),
-                    available: count(&status[if waits_after_ready { "availableReplicas" } else { "readyReplicas" }]),
-                    surplus,
-                })
-            }
+            "StatefulSet" => self.stateful_set(),
             "DaemonSet" if count(&status["desiredNumberScheduled"]) == 0 => {
                 Verdict::noted("no node matches its selector and tolerations, so it runs no pod")
             }
@@ -189,17 +209,61 @@ impl<'a> Evaluation<'a> {
                 let unready = (desired - count(&status["numberAvailable"])).max(0);
                 let unready_new = self.laggards().iter().filter(|one| one.is_current).count() as i64;
                 let behind = unready.max((to_update - updated).max(0) + unready.min(unready_new));
-                self.rollout(Rollout { desired, to_update, updated, available: desired - behind, surplus: 0 })
+                self.rollout(Rollout {
+                    desired,
+                    to_update,
+                    updated,
+                    available: desired - behind,
+                    surplus: 0,
+                    serving: 0,
+                })
             }
             _ => {
                 let available = count(&status["availableReplicas"]);
-                self.rollout(Rollout { desired, to_update: 0, updated: desired, available, surplus })
+                self.rollout(Rollout { desired, to_update: 0, updated: desired, available, surplus, serving: 0 })
             }
         }
     }
 
+    /// The controller counts the pods of all ordinals together, also those that are to go and those below the partition.
+    fn stateful_set(&self) -> Verdict {
+        let (set, status, desired) = (self.object, &self.object["status"], desired_replicas(self.object));
+        let waits_after_ready = count(&set["spec"]["minReadySeconds"]) > 0;
+        let mut counts = Rollout {
+            desired,
+            to_update: if is_on_delete(set) { 0 } else { desired - partition(set) },
+            updated: count(&status["updatedReplicas"]),
+            available: count(&status[if waits_after_ready { "availableReplicas" } else { "readyReplicas" }]),
+            surplus: count(&status["replicas"]) - desired,
+            serving: 0,
+        };
+        match &self.context.pods {
+            Some(pods) if needs_pods(set) => {
+                let place =
+                    |pod: &Value| Some(name_of(pod).rsplit_once('-')?.1.parse::<i64>().ok()? - first_ordinal(set));
+                let staying = pods.iter().filter(|pod| !is_terminating(pod));
+                let wanted = staying.filter_map(|pod| Some((pod, place(pod).filter(|it| (0..desired).contains(it))?)));
+                let is_due =
+                    |(pod, place): &(&&Value, i64)| *place >= partition(set) && !is_current_pod(set, pod, self.context);
+                let (present, due) =
+                    (wanted.clone().filter(|(_, place)| *place >= partition(set)), wanted.clone().filter(is_due));
+                let updated = (present.count() - due.count()) as i64;
+                counts.updated = if updated < counts.to_update { updated } else { counts.updated };
+                counts.available =
+                    counts.available.min(wanted.clone().filter(|(pod, _)| pod::is_pod_ready(pod)).count() as i64);
+                counts.surplus = counts.surplus.max((pods.len() - wanted.count()) as i64);
+            }
+            None if needs_pods(set) && self.context.are_pods_due => {
+                return Verdict::waiting("waiting for the list of its pods");
+            }
+            _ => {}
+        }
+        self.rollout(counts)
+    }
+
     fn deployment(&self) -> Verdict {
-        if self.object["spec"]["paused"] == true {
+        let is_paused = self.object["spec"]["paused"] == true;
+        if is_paused && self.rule.declared.pause == Pause::Paused {
             return Verdict::noted("it is paused, so no rollout took place");
         }
         let status = &self.object["status"];
@@ -208,7 +272,18 @@ impl<'a> Evaluation<'a> {
         // The status counts old and new pods together. Assume that all the old ones are available.
         let available = (count(&status["availableReplicas"]) - (total - updated)).max(0);
         let surplus = total - updated.min(desired);
-        match self.rollout(Rollout { desired, to_update: desired, updated, available, surplus }) {
+        let ready = self.context.pods.iter().flatten().filter(|pod| pod::is_pod_ready(pod) && !is_terminating(pod));
+        let serving = ready.filter(|pod| !is_current_pod(self.object, pod, self.context)).count() as i64;
+        match self.rollout(Rollout { desired, to_update: desired, updated, available, surplus, serving }) {
+            Verdict::Waiting { status } if is_paused && total > updated => {
+                let resume = format!(
+                    "kubectl rollout resume deployment/{} --namespace {}",
+                    name_of(self.object),
+                    text(&self.object["metadata"]["namespace"])
+                );
+                let text = format!("{status}. It is paused, which the chart does not ask for. To go on: {resume}");
+                if is_paused_by_hand(self.object) { Verdict::failed(text) } else { Verdict::waiting(text) }
+            }
             Verdict::Waiting { status } if self.has_exceeded_deadline() => {
                 Verdict::failed(format!("ProgressDeadlineExceeded: {status}"))
             }
@@ -226,35 +301,22 @@ impl<'a> Evaluation<'a> {
         !is_inherited || (is_observed(self.first) && !self.is_within(RETRY_GRACE))
     }
 
-    pub(crate) fn job(&self) -> Verdict {
-        let (spec, status) = (&self.object["spec"], &self.object["status"]);
-        if true_condition(self.object, "Complete").is_some() {
-            return Verdict::READY;
-        }
-        // `FailureTarget` comes earlier, but a Job is only over, and safe to run again, once its pods have stopped.
-        if let Some(failure) = true_condition(self.object, "Failed") {
-            return Verdict::failed(join("the Job failed", &explain(failure)));
-        }
-        if spec["suspend"] == true {
-            return if self.rule.to_completion {
-                Verdict::waiting("suspended")
-            } else {
-                Verdict::noted("it is suspended, so it has not run")
-            };
-        }
-        let completions = number(&spec["completions"]).unwrap_or(1);
-        let mut headline = format!("{}/{completions} completed", count(&status["succeeded"]));
-        if let failed @ 1.. = count(&status["failed"]) {
-            headline += &format!(", {failed} failed");
-        }
-        self.waiting_for_pods(&headline)
-    }
-
     /// Whether a bare Pod is meant to run to an end. One with a readiness probe serves, whatever its restart policy.
     pub(crate) fn runs_once(&self) -> bool {
         let spec = &self.object["spec"];
         let serves = items(&spec["containers"]).iter().any(|container| container["readinessProbe"].is_object());
         self.rule.to_completion || (!serves && matches!(text(&spec["restartPolicy"]), "Never" | "OnFailure"))
+    }
+
+    fn outdated_container(&self) -> Option<&str> {
+        let is_outdated = |status: &&Value| {
+            let spec = items(&self.object["spec"]["containers"]).iter().find(|spec| spec["name"] == status["name"]);
+            let mut earlier = self.rule.declared.earlier_containers.iter();
+            status["state"]["running"].is_object()
+                && earlier
+                    .any(|(id, image)| status["containerID"] == **id && spec.is_some_and(|it| it["image"] != **image))
+        };
+        items(&self.object["status"]["containerStatuses"]).iter().find(is_outdated).map(|status| text(&status["name"]))
     }
 
     pub(crate) fn pod(&self) -> Verdict {
@@ -264,6 +326,9 @@ impl<'a> Evaluation<'a> {
             "Succeeded" => Verdict::READY,
             "Failed" => Verdict::failed(format!("the Pod {}", trouble.phrase)),
             _ if crate::fields::lags(&pod["status"], pod) => Verdict::waiting("waiting for its node to see the change"),
+            _ if let Some(name) = self.outdated_container() => {
+                Verdict::waiting(format!("waiting for container {name} to restart with its new image"))
+            }
             _ if trouble.obstacle == Obstacle::Fatal => Verdict::failed(trouble.phrase),
             _ if !runs_once && pod::is_pod_ready(pod) => Verdict::READY,
             _ => Verdict::waiting(trouble.phrase),

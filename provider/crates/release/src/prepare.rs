@@ -4,6 +4,7 @@ pub mod drafted;
 pub mod dry_run;
 mod kept_data;
 mod namespace_labels;
+mod new_fields;
 pub mod observe;
 pub mod prepared;
 pub mod refreshed;

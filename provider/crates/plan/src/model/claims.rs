@@ -5,7 +5,8 @@ use std::ops::Range;
 use serde_json::Value;
 
 use crate::model::key::{Key, items, text};
-use crate::model::quantity::amount_of;
+use davit_readiness::failed_resize;
+use davit_readiness::quantity::amount_of;
 
 pub const KIND: &str = "PersistentVolumeClaim";
 pub const SIZE: &str = "/spec/resources/requests/storage";
@@ -19,11 +20,6 @@ pub fn size(claim: &Value) -> Option<f64> {
 /// The size of a bound claim's volume.
 pub fn capacity(claim: &Value) -> Option<f64> {
     amount_of(&claim["status"]["capacity"]["storage"])
-}
-
-/// The driver's word that it will not give the claim the size that it asks for.
-pub fn failed_resize(claim: &Value) -> Option<&str> {
-    claim["status"]["allocatedResourceStatuses"]["storage"].as_str().filter(|status| status.ends_with("Infeasible"))
 }
 
 /// Whether the `live` claim is larger than `manifest` says, and stays so. Only a request that has failed can be lowered.

@@ -63,6 +63,24 @@ impl Baseline {
         self.0.get(&difference.pointer).is_some_and(|known| *known == fingerprint(digest_key, difference.live.as_ref()))
     }
 
+    /// The fields that `manifest` gives a value and that the server has left out of `live`, as unknown to its schema.
+    pub fn left_out(&self, manifest: &Value, live: &Value) -> Vec<String> {
+        // The server also leaves out what equals a field's zero value.
+        let is_set = |pointer: &str| {
+            manifest.pointer(pointer).is_some_and(|it| !is_within(it, &Value::Null) && *it != false && *it != 0)
+        };
+        if !self.0.keys().any(|pointer| is_set(pointer)) {
+            return Vec::new();
+        }
+        let absent = differences(manifest, live).into_iter().filter(|it| it.live.is_none()).map(|it| it.pointer);
+        absent.filter(|pointer| self.0.contains_key(pointer) && is_set(pointer)).collect()
+    }
+
+    /// Has the field count as drift again.
+    pub fn forget(&mut self, pointer: &str) {
+        self.0.remove(pointer);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use davit_readiness::{Predicate, Rule};
+use davit_readiness::{Declared, Predicate, Rule};
 use davit_schema::{ChartInputs, PostHooks, WaitRule};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -80,9 +80,11 @@ impl Rules {
         self.skipped.iter().chain(self.given.iter().map(|given| &given.selector)).any(|selector| selector.matches(key))
     }
 
-    /// The rule by which a hook is awaited, if the user has given it tests.
+    /// The rule by which a hook is awaited. Without tests of the user's, only a Job, a Pod or a CRD has one.
     pub fn for_hook(&self, hook: &Object) -> Result<Option<Rule>> {
-        Ok(self.for_object(hook)?.rule.filter(has_tests))
+        let is_awaited = hook.key.runs() || hook.key.is_crd();
+        let rule = self.for_object(hook)?.rule.filter(|rule| is_awaited || has_tests(rule));
+        Ok(rule.or_else(|| is_awaited.then(Rule::default)).map(|rule| Rule { to_completion: true, ..rule }))
     }
 
     pub fn for_object(&self, object: &Object) -> Result<Wait> {
@@ -100,6 +102,7 @@ impl Rules {
             skip &= !has_tests(&given.rule);
             rule.tolerate_unready = given.tolerate_unready.unwrap_or(rule.tolerate_unready);
             rule.stable_for = given.stable_for.unwrap_or(rule.stable_for);
+            rule.max_restarts = given.rule.max_restarts.or(rule.max_restarts);
             post_hooks = given.post_hooks.or(post_hooks);
         }
         // The inputs' tests add up, and replace only the annotated ones of the same sort.
@@ -131,6 +134,7 @@ impl Given {
             success: tests(given.success.iter().flatten())?,
             failure: tests(given.failure.iter().flatten())?,
             tolerate_unready: given.tolerate_unready.unwrap_or_default(),
+            max_restarts: given.max_restarts,
             ..Rule::default()
         };
         Ok(Self {
@@ -174,7 +178,8 @@ fn tests<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<Vec<Predicat
 /// The rule that an object's own annotations give.
 pub fn annotated(object: &Value) -> Result<(Rule, Option<PostHooks>), String> {
     // An annotation holds one test, or a JSON list of them.
-    let listed = |name: &str| match annotation(object, name) {
+    let given = |name: &str| annotation(object, name).map(str::trim).filter(|text| !text.is_empty());
+    let listed = |name: &str| match given(name) {
         None => Ok(Vec::new()),
         Some(text) => tests(&serde_json::from_str::<Vec<String>>(text).unwrap_or_else(|_| vec![text.into()]))
             .map_err(|problem| format!("annotation {name}: {problem}")),
@@ -182,15 +187,22 @@ pub fn annotated(object: &Value) -> Result<(Rule, Option<PostHooks>), String> {
     let mut success = listed("davit.dev/wait-for")?;
     success.extend(listed("pulumi.com/waitFor")?);
     let whole = |name: &str| {
-        let parsed = annotation(object, name).map_or(Ok(0), str::parse::<u32>);
-        parsed.map_err(|_| format!("annotation {name}: it must be a whole number"))
+        given(name)
+            .map(str::parse::<u32>)
+            .transpose()
+            .map_err(|_| format!("annotation {name}: it must be a whole number"))
     };
+    let seconds = |name: &str| Ok::<_, String>(whole(name)?.map(|seconds| Duration::from_secs(seconds.into())));
     let rule = Rule {
         success,
         failure: listed("davit.dev/fail-on")?,
-        tolerate_unready: whole("davit.dev/tolerate-unready")?,
-        stable_for: Duration::from_secs(whole("davit.dev/stable-for")?.into()),
-        ..Rule::default()
+        tolerate_unready: whole("davit.dev/tolerate-unready")?.unwrap_or(0),
+        stable_for: seconds("davit.dev/stable-for")?.unwrap_or_default(),
+        max_restarts: whole("davit.dev/max-restarts")?,
+        // pulumi-kubernetes passes over a value that it cannot read, so charts may carry one.
+        timeout: seconds("pulumi.com/timeoutSeconds").unwrap_or_default().filter(|timeout| !timeout.is_zero()),
+        declared: Declared::of(object),
+        to_completion: false,
     };
     let post_hooks = annotation(object, "davit.dev/post-hooks").map(|mode| serde_json::from_value(Value::from(mode)));
     Ok((rule, post_hooks.transpose().map_err(|error| format!("annotation davit.dev/post-hooks: {error}"))?))

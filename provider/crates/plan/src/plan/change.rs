@@ -319,6 +319,7 @@ impl ChangeRules {
         let permit = self.permit(subject, live, cause, dependents, &refusal.message)?;
         let note = match (permit.loses_data(), keeps_pods) {
             (true, _) => ". Its data is deleted with it",
+            _ if lost_template(subject, live).is_some() => "",
             (false, true) => ". Its claims stay, and so do the pods that still fit",
             (false, false) if is_set => ". Its claims stay",
             (false, false) => "",

@@ -109,7 +109,12 @@ impl Permit {
     }
 
     pub fn loses_data(&self) -> bool {
-        self.key.holds_data() || !self.claims.is_empty() || self.is_finalized
+        self.key.holds_data() || !self.claims.is_empty() || (self.is_finalized && self.minds_finalizers)
+    }
+
+    /// Whether an operator may delete data with the object, and the user has not said that it may.
+    pub fn sets_off_finalizer(&self) -> bool {
+        self.is_finalized && !self.has_consent
     }
 
     pub fn detaches(&self) -> bool {
@@ -267,7 +272,7 @@ pub fn decide(policy: Policy, candidate: &Candidate, cause: Cause) -> Result<Per
         has_consent,
         minds_finalizers: !is_destroy,
         detaches,
-        is_finalized: !is_destroy && data_finalizer(live).is_some(),
+        is_finalized: data_finalizer(live).is_some(),
     })
 }
 

@@ -120,10 +120,12 @@ fn lost_fields(
     if !may_prune(live, crd) {
         return Ok(Vec::new());
     }
-    let unlisted = || refusal("lacks fields, and davit cannot list the objects that could be using them".into());
-    let instances = dependents.instances.get(key).ok_or_else(unlisted)?;
     let (given, mut losses) = (rules.consent.without_crds(), Vec::new());
     let consent = if given.covers(key) { Consent::all() } else { given };
+    let unlisted = || {
+        refusal("lacks fields, and davit cannot list the objects that could be using them. That takes the right to list them in all namespaces".into())
+    };
+    let instances = dependents.instances.get(key).ok_or_else(unlisted)?;
     for instance in instances {
         let its = Key::of(instance);
         // Of an object that the chart holds, a field goes only if the chart still sets it.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::model::key::{Key, items, text};
-use crate::model::quantity::amount_of;
+use davit_readiness::quantity::amount_of;
 
 /// How much `live` uses of `resource`, for which an object of the same kind was refused.
 pub fn usage(live: &Value, resource: &str) -> f64 {

@@ -30,7 +30,7 @@ use crate::plan::hooks::{plan_starts, plan_turns, turns};
 use crate::plan::losses::{abandoned_claims, dropped_ordinals, losses};
 use crate::plan::passwords::{changed_passwords, outlives_rollback};
 use crate::plan::removals::RemovalPlanner;
-use crate::plan::scaling::plan_scaling;
+use crate::plan::scaling::{minimum_counts, plan_scaling};
 use crate::plan::stages::lay_out;
 use crate::plan::steps::{ObjectChange, Opening, Plan};
 use crate::plan::webhooks::OwnWebhooks;
@@ -115,6 +115,7 @@ fn plan_waits(plan: &mut Plan, spec: &Spec, snapshot: &Snapshot) -> Result<()> {
     let webhooks = OwnWebhooks::of(snapshot, revision);
     let new_crds = revision.sent_objects().filter(|crd| crd.key.is_crd() && snapshot.live(&crd.key).is_none());
     let new_groups: HashSet<_> = new_crds.map(|crd| text(&crd.manifest.value, "/spec/group")).collect();
+    let minima = minimum_counts(revision);
     let has_server = revision.objects.iter().any(|object| object.key.group == "apps");
     for (object, planned) in revision.sent_objects().zip(objects) {
         planned.is_always_awaited = planned.change != Change::LeftAlone
@@ -124,6 +125,18 @@ fn plan_waits(plan: &mut Plan, spec: &Spec, snapshot: &Snapshot) -> Result<()> {
         planned.is_operator_new =
             object.group == Group::CustomResources && has_server && new_groups.contains(&*object.key.group);
         planned.serves_webhook = webhooks.is_served_by(object);
+        let minimum = minima.get(&(&*object.key.namespace, &*object.key.kind, &*object.key.name));
+        let least = minimum.filter(|(_, wave)| *wave <= object.wave).map_or(0, |(least, _)| *least);
+        // An autoscaler first acts some 15 s after it is made, so a new workload starts at its minimum.
+        if planned.before.is_none()
+            && (1..least).contains(&object.manifest.value["spec"]["replicas"].as_i64().unwrap_or(1))
+        {
+            planned.options.replicas = planned.options.replicas.max(Some(least)).filter(|_| object.key.group == "apps");
+        }
+        if let Some(rule) = &mut planned.wait.rule {
+            rule.declared.least_replicas = least;
+            planned.before.iter().filter(|_| object.key.is("", "Pod")).for_each(|pod| rule.declared.follow(pod));
+        }
     }
     plan.own_webhooks = webhooks.names;
     if !plan.is_shape_unknown && *action != Action::Rollback {

@@ -82,3 +82,19 @@ pub fn scaling_among(scalers: &[impl std::ops::Deref<Target = Value>], key: &Key
     let is_target = scalers.iter().any(|scaler| replicas::target(scaler) == Some((&key.kind, &key.name)));
     if is_target { Scaling::Autoscaled } else { Scaling::Manual }
 }
+
+/// The least count that the revision's autoscalers give each workload, with the wave of that autoscaler.
+pub fn minimum_counts(revision: &Revision) -> HashMap<Target<'_>, (i64, u32)> {
+    let mut minima = HashMap::new();
+    for scaler in revision.sent_objects() {
+        let manifest = &scaler.manifest.value;
+        let Some((kind, name)) = replicas::target(manifest) else { continue };
+        let annotations = manifest["metadata"]["annotations"].as_object().into_iter().flatten();
+        let is_paused = annotations.into_iter().any(|(name, _)| name.starts_with("autoscaling.keda.sh/paused"));
+        let least = ["minReplicas", "minReplicaCount"].iter().find_map(|field| manifest["spec"][field].as_i64());
+        minima.extend(
+            least.filter(|_| !is_paused).map(|least| ((&*scaler.key.namespace, kind, name), (least, scaler.wave))),
+        );
+    }
+    minima
+}

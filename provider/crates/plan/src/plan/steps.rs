@@ -236,7 +236,7 @@ pub struct HookTurn {
     pub before: Option<Live>,
     pub is_in_helms_record: bool,
     pub start: HookStart,
-    /// The user's tests for it. Without any, only Jobs, Pods and CRDs are awaited.
+    /// `None` if it is not awaited.
     pub rule: Option<Rule>,
     /// Deletes an object of the hook's name first. Without it, the hook is applied over that.
     pub renews: Option<Permit>,

@@ -1,6 +1,7 @@
 //! What a reviewer has to know about a plan beyond its diff.
 
 use crate::model::action::Action;
+use crate::model::claims;
 use crate::model::input::Input;
 use crate::model::keep::KeepReason;
 use crate::model::key::Key;
@@ -8,7 +9,7 @@ use crate::model::managers;
 use crate::model::replicas::{self, Scaling};
 use crate::model::revision::scrubber;
 use crate::model::selector::path_text;
-use crate::model::snapshot::Snapshot;
+use crate::model::snapshot::{Live, Snapshot};
 use crate::plan::change::Change;
 use crate::plan::passwords::changed_passwords;
 use crate::plan::stale_pods;
@@ -31,6 +32,12 @@ pub fn warnings(plan: &Plan, snapshot: &Snapshot) -> Vec<String> {
             _ => {}
         }
         lines.extend(planned.unrestored.iter().map(|reason| format!("{} was not restored: {reason}", title())));
+        let is_resized = |live: &&Live| !claims::have_same_templates(live, &object.manifest.value);
+        if planned.before.as_ref().filter(is_resized).is_some()
+            && !snapshot.dependents.listed.contains_key(&object.key.namespace)
+        {
+            lines.push(format!("the claims of {} keep their size, as davit may not list them", title()));
+        }
         lines.extend(planned.losses.iter().map(|loss| format!("the change of {} will {}", title(), loss.describe())));
         if let Some((secrets, live)) = secrets.as_ref().zip(planned.before.as_ref()).filter(|_| planned.change.writes())
         {
@@ -83,6 +90,9 @@ fn about_removal(removal: &Removal, action: Action) -> Option<String> {
             Some(format!("{title} will be deleted, and with it {}", claims.join(", ")))
         }
         Fate::Delete(permit) if permit.loses_data() => Some(format!("{title} will be deleted with its data")),
+        Fate::Delete(permit) if permit.sets_off_finalizer() => {
+            Some(format!("{title} will be deleted, with whatever its operator keeps for it"))
+        }
         // Every destroy leaves these, and the manual says so.
         Fate::Keep { reason: KeepReason::Crd | KeepReason::ResourcePolicy, .. }
             if action == Action::Destroy && !key.is_claim() =>

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use davit_readiness::{Binding, Blame, Context, Judge, Rule, has_readiness};
+use davit_readiness::{Binding, Context, Declared, Judge, Rule, Suspicion, cron_failure, has_readiness};
 use serde_json::{Value, json};
 
 use crate::{conditions, judge, object, summary};
@@ -43,6 +43,7 @@ fn blocked_pod(reason: &str) -> Value {
 fn running_pod(id: &str, restarts: u32) -> Value {
     let status = json!({ "name": "app", "ready": true, "containerID": id, "restartCount": restarts, "state": { "running": {} } });
     let mut pod = pod(json!({ "name": "app" }), status);
+    pod["metadata"]["name"] = "web-0".into();
     pod["metadata"]["uid"] = if id == "old" { "old" } else { "new" }.into();
     pod
 }
@@ -109,8 +110,158 @@ fn an_object_alone_decides() {
         (object("v1", "Namespace", json!({}), json!({ "phase": "Terminating" })), "waiting: being deleted"),
     ];
     for (object, expected) in table {
-        assert_eq!(judge(&object, &Rule::default(), &Context::default(), 0), expected, "{object}");
+        let rule = Rule { declared: Declared::of(&object), ..Rule::default() };
+        assert_eq!(judge(&object, &rule, &Context::default(), 0), expected, "{object}");
     }
+}
+
+#[test]
+fn only_the_chart_can_excuse_an_object() {
+    let paused = |counts, manager: &str| {
+        let mut deployment = replicated("Deployment", json!({ "paused": true }), counts);
+        deployment["metadata"]["managedFields"] =
+            json!([{ "manager": manager, "fieldsV1": { "f:spec": { "f:paused": {} } } }]);
+        deployment
+    };
+    for (object, expected) in [
+        (paused([1, 0, 1], "kubectl-rollout"), "failed: 0/1 ready, 0/1 updated, 1 to be removed. It is paused"),
+        (paused([1, 0, 1], "canary-controller"), "waiting: 0/1 ready"),
+        (paused([1, 1, 1], "kubectl-rollout"), "ready"),
+        (object("batch/v1", "Job", json!({ "suspend": true }), json!({})), "waiting: suspended by something other"),
+    ] {
+        let verdict = judge(&object, &Rule::default(), &Context::default(), 0);
+        assert!(verdict.starts_with(expected), "{verdict}");
+    }
+}
+
+#[test]
+fn a_workload_needs_the_minimum_of_its_autoscaler() {
+    let rule = Rule { declared: Declared { least_replicas: 3, ..Declared::default() }, ..Rule::default() };
+    let verdict = |count| {
+        judge(&replicated("Deployment", json!({ "replicas": count }), [count; 3]), &rule, &Context::default(), 0)
+    };
+    assert_eq!([1, 3, 0].map(verdict), ["waiting: 1 ready, of its autoscaler's minimum of 3", "ready", "ready"]);
+}
+
+#[test]
+fn each_ordinal_of_a_stateful_set_needs_its_own_pod_at_its_revision() {
+    let canary = json!({ "replicas": 2, "updateStrategy": { "rollingUpdate": { "partition": 1 } } });
+    let moved = json!({ "replicas": 2, "ordinals": { "start": 1 } });
+    for (spec, pods, expected) in [
+        (&canary, [(0, "new"), (1, "old")], "waiting: 2/2 ready, 0/1 updated"),
+        (&canary, [(0, "old"), (1, "new")], "ready"),
+        (&moved, [(0, "new"), (1, "new")], "waiting: 1/2 ready, 1/2 updated, 1 to be removed"),
+        (&moved, [(1, "new"), (2, "new")], "ready"),
+    ] {
+        let mut set = replicated("StatefulSet", spec.clone(), [2, 2, 2]);
+        set["status"]["updateRevision"] = "new".into();
+        let pods = pods.map(|(ordinal, revision)| {
+            let mut pod = running_pod("a", 0);
+            pod["metadata"] =
+                json!({ "name": format!("web-{ordinal}"), "labels": { "controller-revision-hash": revision } });
+            pod
+        });
+        assert_eq!(judge(&set, &Rule::default(), &with_pods(&pods), 0), expected);
+    }
+}
+
+#[test]
+fn a_bound_claim_needs_the_size_and_the_attributes_that_the_chart_asks_for() {
+    let node = json!({ "conditions": [{ "type": "FileSystemResizePending", "status": "True" }] });
+    for (written, mut status, seconds, expected) in [
+        ("2Gi", json!({}), 600, "waiting"),
+        ("1Gi", json!({}), 0, "ready"),
+        ("2Gi", json!({ "allocatedResourceStatuses": { "storage": "ControllerResizeInfeasible" } }), 0, "failed"),
+        ("2Gi", node.clone(), 10, "waiting"),
+        ("2Gi", node, 600, "ready: its volume has grown"),
+        ("1Gi", json!({ "modifyVolumeStatus": { "status": "Infeasible" } }), 0, "waiting"),
+    ] {
+        (status["phase"], status["capacity"]) = ("Bound".into(), json!({ "storage": "1Gi" }));
+        let sized = |size| {
+            object(
+                "v1",
+                "PersistentVolumeClaim",
+                json!({ "resources": { "requests": { "storage": size } } }),
+                status.clone(),
+            )
+        };
+        let rule = Rule { declared: Declared::of(&sized(written)), ..Rule::default() };
+        let verdict = judge(&sized("2Gi"), &rule, &Context::default(), seconds);
+        assert!(verdict.starts_with(expected), "{written} {status}: {verdict}");
+    }
+}
+
+#[test]
+fn a_pod_with_a_new_image_is_not_ready_while_its_old_container_runs() {
+    let with = |image, id| {
+        let mut pod = running_pod(id, 0);
+        pod["spec"]["containers"][0]["image"] = json!(image);
+        pod
+    };
+    let mut rule = Rule::default();
+    rule.declared.follow(&with("web:1", "a"));
+    let verdicts = [("web:1", "a"), ("web:2", "a"), ("web:2", "b")]
+        .map(|(image, id)| judge(&with(image, id), &rule, &Context::default(), 0));
+    assert_eq!(verdicts, ["ready", "waiting: waiting for container app to restart with its new image", "ready"]);
+}
+
+#[test]
+fn a_crash_loop_ends_the_wait_only_when_nothing_else_can_end_it() {
+    let mut set = replicated("StatefulSet", json!({ "replicas": 2 }), [2, 1, 1]);
+    set["status"]["updateRevision"] = "new".into();
+    let crashing = |restarts: u64| {
+        let status = json!({ "name": "app", "restartCount": restarts, "state": { "terminated": { "exitCode": 1 } } });
+        let mut pod = pod(json!({ "name": "app" }), status);
+        pod["metadata"]["labels"] = json!({ "controller-revision-hash": "new" });
+        pod
+    };
+    // The count of restarts, one every ten seconds, at which the wait fails.
+    for (installing, has_old_pod, others_came_up_at, max_restarts, expected) in [
+        (false, true, None, None, Some(3)),
+        (false, false, None, None, None),
+        (true, true, None, None, None),
+        (false, true, Some(45), None, Some(5)),
+        (false, true, Some(600), None, None),
+        (true, false, None, Some(1), Some(2)),
+        (false, true, None, Some(6), Some(7)),
+    ] {
+        let mut judge = Judge::new(Rule { max_restarts, ..Rule::default() }, installing, &set);
+        let fails = |restarts: &u64| {
+            let (pods, now) = ([crashing(*restarts), running_pod("old", 0)], Duration::from_secs(restarts * 10));
+            let since_others_came_up = others_came_up_at.map(|at| now.saturating_sub(Duration::from_secs(at)));
+            let context = Context { since_others_came_up, ..with_pods(&pods[..1 + usize::from(has_old_pod)]) };
+            judge.assess(&set, &context, now).verdict.is_failed()
+        };
+        assert_eq!((0..10).find(fails), expected, "{installing} {has_old_pod} {others_came_up_at:?} {max_restarts:?}");
+    }
+}
+
+#[test]
+fn a_job_has_failed_when_its_work_has_and_no_retry_can_come() {
+    for (other, retries, exit_code, expected) in
+        [("proxy", 6, 1, true), ("upload", 0, 1, true), ("upload", 6, 1, false), ("proxy", 0, 0, false)]
+    {
+        let statuses = json!([{ "name": "work", "state": { "terminated": { "exitCode": exit_code } } }, { "name": other, "state": { "running": {} } }]);
+        let spec = json!({ "restartPolicy": "Never", "containers": [{ "name": "work" }, { "name": other }] });
+        let pods = [object("v1", "Pod", spec, json!({ "phase": "Running", "containerStatuses": statuses }))];
+        let job = object("batch/v1", "Job", json!({ "backoffLimit": retries }), json!({}));
+        let mut judge = Judge::new(Rule::default(), true, &job);
+        let failed = [0, 15]
+            .map(|second| judge.assess(&job, &with_pods(&pods), Duration::from_secs(second)).verdict.is_failed());
+        assert_eq!(failed, [false, expected], "{other} {retries} {exit_code}");
+    }
+}
+
+#[test]
+fn a_cron_job_fails_with_its_latest_finished_run() {
+    let run = |minute: u8, outcome| {
+        let mut job = object("batch/v1", "Job", json!({}), conditions(&[(outcome, "True")]));
+        job["metadata"]["creationTimestamp"] = format!("2026-01-01T00:0{minute}:00Z").into();
+        job
+    };
+    let fails = |runs: [Value; 2]| cron_failure(&json!({}), &runs.each_ref()).is_some();
+    assert!(fails([run(2, "Failed"), run(1, "Complete")]) && fails([run(1, "Failed"), run(2, "Running")]));
+    assert!(!fails([run(1, "Failed"), run(2, "Complete")]));
 }
 
 #[test]
@@ -143,7 +294,8 @@ fn a_tolerance_covers_a_dead_node_but_not_a_dead_workload() {
 
 #[test]
 fn a_hook_must_run_to_its_end() {
-    let rule = Rule { to_completion: true, ..Default::default() };
+    let declared = Declared::of(&json!({ "spec": { "suspend": true } }));
+    let rule = Rule { to_completion: true, declared, ..Default::default() };
     assert_eq!(judge(&running_pod("a", 0), &rule, &Context::default(), 0), "waiting: running");
     let suspended = object("batch/v1", "Job", json!({ "suspend": true }), json!({}));
     assert_eq!(judge(&suspended, &rule, &Context::default(), 0), "waiting: suspended");
@@ -154,10 +306,10 @@ fn only_a_pod_of_the_current_revision_can_fail_a_workload() {
     let mut set = replicated("StatefulSet", json!({ "replicas": 1 }), [1, 0, 0]);
     set["status"]["updateRevision"] = "new".into();
     for (revision, expected) in
-        [("old", "waiting: 0/1 ready, 0/1 updated: web (old revision)"), ("new", "failed: pod web")]
+        [("old", "waiting: 0/1 ready, 0/1 updated: web-0 (old revision)"), ("new", "failed: pod web")]
     {
         let mut pod = blocked_pod("InvalidImageName");
-        pod["metadata"]["labels"] = json!({ "controller-revision-hash": revision });
+        pod["metadata"] = json!({ "name": "web-0", "labels": { "controller-revision-hash": revision } });
         let verdict = judge(&set, &Rule::default(), &with_pods(&[pod]), 0);
         assert!(verdict.starts_with(expected), "{verdict}");
     }
@@ -219,14 +371,14 @@ fn kinds_without_a_state_need_no_wait() {
 }
 
 #[test]
-fn broken_pods_and_missing_ones_take_the_blame_before_unready_ones() {
+fn broken_pods_and_missing_ones_are_suspected_before_unready_ones() {
     let job = object("batch/v1", "Job", json!({}), json!({}));
-    let blame =
-        |context: &Context| Judge::new(Rule::default(), false, &job).assess(&job, context, Duration::ZERO).blame;
-    assert_eq!(blame(&with_pods(&[blocked_pod("ErrImagePull")])), Blame::Culprit);
-    assert_eq!(blame(&with_pods(&[])), Blame::Culprit);
-    assert_eq!(blame(&Context::default()), Blame::Unclear);
-    assert_eq!(blame(&with_pods(&[running_pod("a", 0)])), Blame::Bystander);
+    let suspicion =
+        |context: &Context| Judge::new(Rule::default(), false, &job).assess(&job, context, Duration::ZERO).suspicion;
+    assert_eq!(suspicion(&with_pods(&[blocked_pod("ErrImagePull")])), Suspicion::High);
+    assert_eq!(suspicion(&with_pods(&[])), Suspicion::High);
+    assert_eq!(suspicion(&Context::default()), Suspicion::Unclear);
+    assert_eq!(suspicion(&with_pods(&[running_pod("a", 0)])), Suspicion::Low);
 }
 
 #[test]

@@ -6,9 +6,9 @@ use davit_cluster::Refusal;
 use davit_plan::model::claims;
 use davit_plan::model::error::{ErrorKind, Result};
 use davit_plan::model::key::{Key, items, text, uid};
-use davit_plan::model::quantity::amount_of;
 use davit_plan::model::report::Report;
 use davit_plan::plan::growth::Growth;
+use davit_readiness::quantity::amount_of;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
@@ -54,7 +54,7 @@ impl Executor {
                 size.as_str().unwrap_or("its new size"),
                 reasons.trim_end()
             );
-            if claims::failed_resize(&live).is_some() || Instant::now() >= deadline {
+            if davit_readiness::failed_resize(&live).is_some() || Instant::now() >= deadline {
                 return Err(ErrorKind::NotReady.error(status));
             }
             report.status(status);

@@ -17,8 +17,9 @@ use davit_plan::plan::deletion::{Cascade, Permit};
 use davit_plan::plan::hooks::stamp;
 use davit_plan::plan::journal::Note;
 use davit_plan::plan::steps::HookTurn;
-use davit_readiness::{Rule, has_run};
+use davit_readiness::has_run;
 use futures::FutureExt;
+use futures::future::join_all;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
@@ -27,7 +28,7 @@ use super::apply::Write;
 use super::wait::Standing;
 use crate::live::address::{Addressed, Versioned};
 use crate::live::during::During;
-use crate::live::pods::is_working;
+use crate::live::pods::{has_given_up, is_working};
 use crate::live::read::read;
 use crate::live::watch::Watched;
 use crate::live::{remove, ttl};
@@ -35,6 +36,9 @@ use crate::storage::store::read_head;
 
 /// How often a hook of another release or of an earlier run is read while this one waits for it.
 const POLL: Duration = Duration::from_millis(500);
+
+/// How many workloads' logs the error of a failed test shows.
+const MOST_APPLICATIONS: usize = 3;
 
 impl Executor {
     pub(super) async fn await_unfinished_hooks(&self, report: &Report) -> Result<()> {
@@ -100,17 +104,22 @@ impl Executor {
             return Ok(());
         }
         let mut watched = None;
-        if let Some(rule) = turn.rule.clone().or_else(|| (object.key.runs() || object.key.is_crd()).then(Rule::default))
-        {
-            let (rule, log) = (Rule { to_completion: true, ..rule }, report.clone());
+        if let Some(rule) = &turn.rule {
+            let log = report.clone();
             let options =
                 TrackOptions { on_log: Some(Arc::new(move |line| log.status(line))), ..TrackOptions::default() };
             watched = Some(
-                Watched::start(&session.cluster, &object.reference(), &rule, options, self.timeout(), report).await?,
+                Watched::start(&session.cluster, &object.reference(), rule, options, self.timeout(), report).await?,
             );
         }
         let applied = match live {
-            Some(live) if annotation(&live, DIGEST) == Some(&stamp) && is_alive(&live) => live,
+            Some(live)
+                if annotation(&live, DIGEST) == Some(&stamp)
+                    && is_alive(&live)
+                    && !has_given_up(&self.cluster, &live).await? =>
+            {
+                live
+            }
             live => self.start_hook(turn, live, &stamp, report).await?,
         };
         let mut outcome = Ok(());
@@ -224,7 +233,10 @@ impl Executor {
                 .clean_succeeded(&turns[..turns.iter().position(|it| it.index == turn.index).unwrap_or_default()])
                 .await;
         }
-        let error = error.kind.error(format_args!("{} hook: {error}", turn.event));
+        let mut error = error.kind.error(format_args!("{} hook: {error}", turn.event));
+        if turn.event == Event::Test && error.kind == ErrorKind::NotReady {
+            error.message += &self.application_logs().await;
+        }
         // An outage is an interruption, from which the next destroy carries on.
         let impatient = self.cluster.with_patience(Duration::ZERO);
         if self.plan.action != Action::Destroy
@@ -234,6 +246,26 @@ impl Executor {
         }
         self.note(Note::HooksAbandoned(turn.event, digest::token().unwrap_or_default()));
         error.kind.error(format_args!("{error}\nTo destroy without hooks, set DAVIT_SKIP_HOOKS=1"))
+    }
+
+    /// A test often sees only a status code, and a rollback deletes the pods whose logs hold the cause.
+    async fn application_logs(&self) -> String {
+        let (all, sent) = {
+            let state = self.state();
+            (state.watched.clone(), state.sent.clone())
+        };
+        let mut workloads: Vec<_> =
+            all.iter().filter(|(index, _)| self.plan.object(**index).key.group == "apps").collect();
+        workloads.sort_by_key(|(index, _)| !sent.contains(index));
+        let logs = workloads.iter().take(MOST_APPLICATIONS).map(async |(_, watched)| {
+            let lines = watched.tracker.application_log().await;
+            lines
+                .iter()
+                .enumerate()
+                .map(|(at, line)| if at == 0 { format!("\n{}, {line}", watched.title) } else { format!("\n{line}") })
+                .collect::<String>()
+        });
+        join_all(logs.collect::<Vec<_>>()).await.concat()
     }
 
     async fn clean_succeeded(&self, turns: &[&HookTurn]) -> Result<()> {

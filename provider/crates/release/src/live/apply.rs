@@ -120,14 +120,14 @@ impl Applier<'_> {
                 Err(refusal) => refusal,
             };
             if let Some(old) = &live
-                && let Some(entries) = moved_from_dropped_version(old, &refusal, object.api_version())
+                && let Some(entries) = moved_to_version(old, &refusal, object.api_version())
             {
                 if dry_run {
                     return Ok(old.clone());
                 }
                 let metadata = json!({"resourceVersion": old["metadata"]["resourceVersion"], "managedFields": entries});
                 let moved = self.cluster.merge_patch(&object.reference(), &json!({"metadata": metadata})).await?;
-                if moved_from_dropped_version(&moved, &refusal, object.api_version()).is_some() {
+                if moved_to_version(&moved, &refusal, object.api_version()).is_some() {
                     break refusal;
                 }
                 live = Some(moved);
@@ -177,13 +177,13 @@ impl Body {
     }
 }
 
-/// The server refuses every apply while a field's manager is on record under a version that its CRD has dropped. Gives
-/// the managers with that version changed to `api_version`, if that is what `refusal` is about.
-fn moved_from_dropped_version(live: &Value, refusal: &Error, api_version: &str) -> Option<Vec<Value>> {
-    let Refusal::DroppedVersion(dropped) = refusal.refusal()? else { return None };
+/// The server checks an apply against each version under which a field's manager is on record. It refuses if the CRD has
+/// dropped that version, or if that lacks a field. Gives the managers under `api_version`, if `refusal` may be of this sort.
+fn moved_to_version(live: &Value, refusal: &Error, api_version: &str) -> Option<Vec<Value>> {
+    refusal.refusal().filter(|it| matches!(it, Refusal::DroppedVersion(_) | Refusal::UndeclaredField))?;
     let mut entries = live["metadata"]["managedFields"].as_array()?.clone();
     let mut is_changed = false;
-    for entry in entries.iter_mut().filter(|entry| entry["apiVersion"] == dropped && dropped != api_version) {
+    for entry in entries.iter_mut().filter(|entry| entry["apiVersion"] != api_version) {
         (entry["apiVersion"], is_changed) = (api_version.into(), true);
     }
     is_changed.then_some(entries)

@@ -5,6 +5,7 @@ use davit_plan::model::error::Result;
 use davit_plan::model::key::{Key, items, text, uid};
 use davit_plan::model::snapshot::Live;
 use davit_plan::plan::stale_pods::ordinal;
+use davit_readiness::{has_failed_work, has_run};
 use serde_json::Value;
 
 use crate::live::during::During;
@@ -75,11 +76,21 @@ pub async fn is_working(cluster: &Cluster, live: &Value) -> Result<bool> {
     let is_running = |pod: &Value| {
         let statuses =
             items(pod, "/status/initContainerStatuses").iter().chain(items(pod, "/status/containerStatuses"));
-        statuses.into_iter().any(|status| status["state"]["running"].is_object())
+        statuses.into_iter().any(|status| status["state"]["running"].is_object()) && !has_failed_work(pod)
     };
     if live["kind"] == "Pod" {
         return Ok(is_running(live));
     }
     let is_active = live["status"]["active"].as_u64().is_some_and(|pods| pods > 0);
     Ok(read_pods(cluster, live, Some(live)).await?.map_or(is_active, |pods| pods.iter().any(|pod| is_running(pod))))
+}
+
+/// Whether the work of the Job or Pod has failed, although it has not ended.
+pub async fn has_given_up(cluster: &Cluster, live: &Value) -> Result<bool> {
+    Ok(match Key::of(live) {
+        key if key.is("batch", "Job") && !has_run(live) => {
+            read_pods(cluster, live, Some(live)).await?.into_iter().flatten().any(|pod| has_failed_work(&pod))
+        }
+        _ => has_failed_work(live),
+    })
 }

@@ -3,8 +3,8 @@
 use davit_cluster::{Error, Overdraft, Refusal};
 use davit_plan::model::digest;
 use davit_plan::model::object::Object;
-use davit_plan::model::quantity::amount;
 use davit_plan::plan::successors::{Shortage, without_allocations};
+use davit_readiness::quantity::amount;
 use serde_json::Value;
 
 use crate::live::apply::{Applier, Body};

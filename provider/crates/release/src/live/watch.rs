@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use davit_cluster::{Cluster, ObjectRef, Progress, TrackOptions, Tracker};
-use davit_readiness::{Basis, Blame, Rule, Verdict};
+use davit_readiness::{Basis, Rule, Suspicion, Verdict};
 use davit_schema::PostHooks;
 use futures::future::join_all;
 use serde_json::json;
@@ -35,6 +35,7 @@ pub struct Watched {
     group: Group,
     progress: watch::Receiver<Progress>,
     since: Mutex<Instant>,
+    own_timeout: Option<Duration>,
     has_noted: AtomicBool,
 }
 
@@ -73,6 +74,7 @@ impl Watched {
             group,
             progress,
             since,
+            own_timeout: rule.timeout,
             has_noted: false.into(),
         })
     }
@@ -93,8 +95,8 @@ impl Watched {
         self.progress.borrow().stalled
     }
 
-    fn blame(&self) -> Blame {
-        self.progress.borrow().blame
+    fn suspicion(&self) -> Suspicion {
+        self.progress.borrow().suspicion
     }
 
     /// Which field the verdict rests on, and how to overrule it.
@@ -123,6 +125,10 @@ impl Watched {
         *lock(&self.since)
     }
 
+    fn deadline(&self, timeout: Duration) -> Instant {
+        self.since() + self.own_timeout.unwrap_or(timeout)
+    }
+
     /// Waits for this object alone. Returns false, with the object not ready, once its status has not moved for `patience`.
     pub async fn wait(&self, timeout: Duration, patience: Option<Duration>, report: &Report) -> Result<bool> {
         let (mut progress, mut last) = (self.progress.clone(), (String::new(), Instant::now()));
@@ -145,7 +151,7 @@ impl Watched {
             }
             tokio::select! {
                 Ok(()) = progress.changed() => {}
-                () = sleep_until(self.since() + timeout) => return Err(explain(&[self], timeout).await),
+                () = sleep_until(self.deadline(timeout)) => return Err(explain(&[self], timeout).await),
                 () = sleep_until(last.1 + patience.unwrap_or_default()), if patience.is_some() => return Ok(false),
             }
         }
@@ -229,8 +235,12 @@ impl ReadinessNotifier {
             let mut holding: Vec<&Watched> =
                 unready.iter().map(|watched| &***watched).filter(|watched| holds(watched)).collect();
             // Many objects may be waiting for one that is broken, and only the first few are explained.
-            holding.sort_by_cached_key(|watched| Reverse(watched.blame()));
-            let Some(since) = holding.iter().map(|watched| watched.since()).max() else {
+            holding.sort_by_cached_key(|watched| Reverse(watched.suspicion()));
+            // Objects share the latest deadline, as one may be waiting for another, unless they have a limit of their own.
+            let deadlines = |is_own| {
+                holding.iter().filter(move |it| it.own_timeout.is_some() == is_own).map(|it| it.deadline(timeout))
+            };
+            let Some(deadline) = deadlines(true).chain(deadlines(false).max()).min() else {
                 all.iter().for_each(|watched| watched.note(report));
                 return Ok(unready.into_iter().cloned().collect());
             };
@@ -242,7 +252,7 @@ impl ReadinessNotifier {
             }
             tokio::select! {
                 _ = rung.changed() => {}
-                () = sleep_until(since + timeout) => return Err(explain(&holding, timeout).await),
+                () = sleep_until(deadline) => return Err(explain(&holding, timeout).await),
             }
         }
     }
@@ -272,6 +282,7 @@ pub async fn explain(unready: &[&Watched], timeout: Duration) -> Error {
     let (diagnosed, rest) = unready.split_at(unready.len().min(MOST_DIAGNOSED));
     let diagnoses = diagnosed.iter().map(async |watched| {
         watched.tracker.finish_verdict().await;
+        let timeout = watched.own_timeout.unwrap_or(timeout);
         let headline = match watched.verdict() {
             Verdict::Failed { reason } => format!("{} failed: {reason}", watched.title),
             Verdict::Waiting { status } => {

@@ -17,7 +17,7 @@ use davit_plan::model::revision::{HookObject, Revision, scrubber};
 use davit_plan::model::snapshot::Snapshot;
 use davit_plan::model::spec::DEFAULT_TIMEOUT;
 use davit_plan::plan::change::ChangeRules;
-use davit_plan::plan::deletion::Cause;
+use davit_plan::plan::deletion::{Cause, Permit};
 use davit_plan::plan::destroy::{DestroyOptions, plan_destroy};
 use davit_plan::plan::leftover::is_kept_data;
 use davit_plan::plan::standalone::{plan_delete, plan_removal};
@@ -114,6 +114,11 @@ impl DestroyPlan {
         options.skips_hooks |= std::env::var("DAVIT_SKIP_HOOKS").is_ok_and(|value| matches!(&*value, "1" | "true"));
         let plan = plan_destroy(&snapshot, &head.record, &in_force, options);
         Ok(Self { plan, snapshot, head, scrubber })
+    }
+
+    /// The custom resources that go without consent, although an operator may delete data with them.
+    pub fn finalized(&self) -> impl Iterator<Item = &Removal> {
+        self.plan.removals.iter().filter(|removal| removal.permit().is_some_and(Permit::sets_off_finalizer))
     }
 
     /// The volumes that stay, and the objects that stand for some.

@@ -22,10 +22,11 @@ pub async fn check_replacement(
     is_namespace_declared: impl Fn(&str) -> bool,
     report: &Report,
 ) -> Result<()> {
-    let (mut vacated, mut kept) = (Vacated::default(), Vec::new());
+    let (mut vacated, mut kept, mut finalized) = (Vacated::default(), Vec::new(), Vec::new());
     if let Some(destroy) = DestroyPlan::read(cluster, old, Some(owner), Default::default(), report).await? {
         destroy.warn(report);
         kept.extend(destroy.kept_data().map(|removal| (removal.key.clone(), removal.public_key.title())));
+        finalized.extend(destroy.finalized().map(|removal| (removal.key.clone(), removal.public_key.title())));
         let deleted = destroy.plan.removals.into_iter().filter(|removal| removal.deletes());
         vacated = Vacated { release: Some(old.clone()), objects: deleted.map(|removal| removal.key).collect() };
     }
@@ -36,6 +37,13 @@ pub async fn check_replacement(
         !(prepared.spec.may_adopt() && prepared.revision.uses_claim(key)) && !prepared.rules.consent.covers(key)
     };
     let is_renamed = prepared.release != *old && prepared.spec.is_release_known();
+    if let Some((_, title)) = finalized.iter().find(|(key, _)| is_renamed && !prepared.rules.consent.covers(key)) {
+        return Err(ErrorKind::Input.error(format_args!(
+            "release {old} would become {}, which deletes {title} and whatever its operator keeps for it. Undo the \
+             change of `name` or `namespace`, or list the object in `deleteData`",
+            prepared.release
+        )));
+    }
     if let Some((_, title)) = kept.iter().find(|(key, _)| is_renamed && is_left(key)) {
         return Err(ErrorKind::Input.error(format_args!(
             "release {old} would become {}, and leave its data behind in {title}. Undo the change of `name` or \

@@ -26,6 +26,7 @@ use davit_plan::plan::release::plan;
 use serde_json::Value;
 
 use super::kept_data::find_predecessor;
+use super::new_fields::notice_new_fields;
 use super::observe::observe_objects;
 use super::prepared::PreparedPlan;
 use super::refreshed::Refreshed;
@@ -242,6 +243,7 @@ impl Drafted {
         draft.revision.objects_and_hooks().try_for_each(|object| spec.rules.for_object(object).map(drop))?;
         if let Some(cluster) = &cluster {
             observe_objects(cluster, &spec, &mut snapshot, &draft, refreshed).await?;
+            notice_new_fields(cluster, &mut snapshot, &draft.revision).await;
             snapshot.live.retain(|key, _| !vacated.contains(key));
         }
         let plan = plan(&spec, &snapshot, draft)?;

@@ -106,22 +106,22 @@ impl<'a> Donor<'a> {
     pub fn check_inherited(&self, revision: &Revision, spec: &Spec, digest_key: &str) -> Result<()> {
         let Some(earlier) = self.revision.as_deref().filter(|it| !it.pins.is_empty()) else { return Ok(()) };
         let pin_of = |it: &Field| earlier.pins.iter().find(|pin| pin.key == it.object.key && pin.pointer == it.pointer);
-        let before = generated_fields(earlier);
-        let pinned: HashSet<_> = before.iter().filter(|it| pin_of(it).is_some()).map(|it| &it.place).collect();
-        let only_pinned = |place: &Place| {
-            let random = revision.generated.entries().values().filter(|it| !it.is_idle && it.class().is_random());
-            let mut landed = random.filter(|entry| entry.landings.iter().any(|it| it.place == *place));
-            landed.any(|entry| entry.landings.iter().all(|it| pinned.contains(&it.place) || only_restarts(&it.place)))
-        };
-        let is_lost = |field: &&Field| {
+        let is_unpinned = |field: &Field| {
             let is_password = |pin: &&Pin| !pin.is_cosmetic && !pin.is_restart_trigger() && !pin.is_pem();
             pin_of(field).filter(is_password).is_some_and(|pin| pin.value != *field.value)
                 && !field.marks.has(Marks::UNKNOWN)
-                && only_pinned(&field.place)
                 && !spec.ignored_fields(&field.object.key).iter().any(|path| path.covers(field.pointer))
         };
-        let now = generated_fields(revision);
-        let Some(Field { object, pointer, .. }) = now.iter().find(is_lost) else { return Ok(()) };
+        let unpinned: Vec<_> = generated_fields(revision).into_iter().filter(is_unpinned).collect();
+        let field_at = |place: &Place| unpinned.iter().find(|field| field.place == *place);
+        let random = revision.generated.entries().values().filter(|it| !it.is_idle && it.class().is_random());
+        let lost = random
+            .filter(|entry| entry.landings.iter().all(|it| field_at(&it.place).is_some() || only_restarts(&it.place)));
+        let Some(Field { object, pointer, .. }) =
+            lost.flat_map(|entry| &entry.landings).find_map(|it| field_at(&it.place))
+        else {
+            return Ok(());
+        };
         Err(ErrorKind::Input.error(format_args!(
             "{} of {} changes, and holds a password from before davit that cannot be read back. Give the chart that \
              password as a value, list the field in `{}`, or renew it with `{}` and `{}`",

@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use davit_plan::model::digest;
 use davit_plan::model::error::Result;
-use davit_plan::model::key::{Key, annotation, is_terminating, items, text};
+use davit_plan::model::key::{Key, annotation, is_terminating, items, text, uid};
 use davit_plan::model::object::Object;
 use davit_plan::model::ownership::DIGEST;
 use davit_plan::model::record::Status;
 use davit_plan::model::report::Report;
-use davit_readiness::{Rule, Verdict};
+use davit_readiness::{Rule, Verdict, cron_failure};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
@@ -83,6 +83,7 @@ impl Look<'_> {
         };
         let (state, reason) = match self.rules.for_object(object)?.rule {
             _ if is_pending && earlier.is_some_and(is_outdated) => (State::Pending, String::new()),
+            None if object.key.is("batch", "CronJob") => self.judge_runs(object, live).await,
             None => (State::Present, String::new()),
             Some(_) if was_ready => (State::Ready, String::new()),
             Some(rule) => self.judge(object, live, rule).await?,
@@ -96,6 +97,18 @@ impl Look<'_> {
             Verdict::Waiting { status } => (State::Waiting, status),
             Verdict::Failed { reason } => (State::Failed, reason),
         })
+    }
+
+    /// No run waits for a CronJob, so this is the one place that tells of its failures.
+    async fn judge_runs(&self, object: &Object, live: &Value) -> (State, String) {
+        let mut jobs = Vec::new();
+        if text(live, "/status/lastScheduleTime") > text(live, "/status/lastSuccessfulTime") {
+            jobs = self.cluster.list("batch/v1", "Job", Some(&object.key.namespace), None).await.unwrap_or_default();
+        }
+        let is_its =
+            |job: &&Value| items(job, "/metadata/ownerReferences").iter().any(|it| text(it, "/uid") == uid(live));
+        let failure = cron_failure(live, &jobs.iter().filter(is_its).collect::<Vec<_>>());
+        failure.map_or((State::Present, String::new()), |reason| (State::Failed, reason))
     }
 
     fn leaving(&self, object: &Object, live: Option<&Value>) -> ObjectStatus {
