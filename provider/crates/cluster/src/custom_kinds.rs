@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use davit_readiness::{Definition, has_status};
+use davit_readiness::{Definition, shows_a_report_is_due};
 use tokio::time::Instant;
 
 use crate::discovery::Resource;
@@ -53,13 +53,13 @@ impl Cluster {
         self.shared.custom_kinds.definitions.get(resource, ask).await
     }
 
-    /// Whether a controller has written the status of an object of the kind that the user may list.
+    /// Whether a controller has reported on the readiness of an object of the kind that the user may list.
     pub(crate) async fn has_any_status(&self, resource: &Resource, namespace: &str) -> bool {
         let ask = async {
             for scope in [Some(namespace), None] {
                 let Ok(collection) = resource.collection(scope) else { continue };
                 let page = self.json(&Request::get(format!("{collection}?limit={SAMPLE}"))).await;
-                if page.is_ok_and(|page| items(&page["items"]).iter().any(has_status)) {
+                if page.is_ok_and(|page| items(&page["items"]).iter().any(shows_a_report_is_due)) {
                     return true;
                 }
             }

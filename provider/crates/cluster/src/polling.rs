@@ -65,7 +65,7 @@ impl Tracked {
         let mut class = Schedule { delay: Duration::ZERO, due: None };
         let mut refusals = Schedule { delay: POLL, due: None };
         let mut others = Schedule { delay: FIRST_STATUS, due: None };
-        let may_lack_status = self.resource.has_status && is_custom(self.target.group(), &self.target.kind);
+        let may_lack_status = is_custom(self.target.group(), &self.target.kind);
         let (mut wait_begun, mut last_read) = (None, None);
         loop {
             let (read_at, sources, claim, workload, is_silent, recheck_at) = {

@@ -1,7 +1,13 @@
 - {expect: ready, apiVersion: argoproj.io/v1alpha1, kind: Rollout,
    status: {phase: Healthy}}
 - {expect: ready, apiVersion: argoproj.io/v1alpha1, kind: Rollout,
-   status: {phase: Paused, replicas: 4, updatedReplicas: 1}}
+   spec: {strategy: {canary: {steps: [{pause: {}}]}}}, status: {phase: Paused, replicas: 4, updatedReplicas: 1}}
+- {expect: ready, apiVersion: argoproj.io/v1alpha1, kind: Rollout,
+   spec: {strategy: {blueGreen: {autoPromotionEnabled: false}}}, status: {phase: Paused}}
+- {expect: waiting, apiVersion: argoproj.io/v1alpha1, kind: Rollout,
+   status: {phase: Paused}}
+- {expect: waiting, apiVersion: argoproj.io/v1alpha1, kind: Rollout,
+   spec: {strategy: {canary: {steps: [{pause: {}}]}}}, status: {phase: Paused, pauseConditions: [{reason: InconclusiveAnalysisRun}]}}
 - {expect: waiting, apiVersion: argoproj.io/v1alpha1, kind: Rollout,
    status: {phase: Progressing}}
 - {expect: waiting, apiVersion: argoproj.io/v1alpha1, kind: Rollout,
@@ -16,7 +22,7 @@
    status: {phase: Degraded, conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}}
 - {expect: waiting, apiVersion: argoproj.io/v1alpha1, kind: AnalysisRun,
    status: {phase: Running}}
-- {expect: ready, apiVersion: argoproj.io/v1alpha1, kind: AnalysisRun,
+- {expect: failed, apiVersion: argoproj.io/v1alpha1, kind: AnalysisRun,
    status: {phase: Inconclusive}}
 - {expect: failed, apiVersion: argoproj.io/v1alpha1, kind: Experiment,
    status: {phase: Error}}

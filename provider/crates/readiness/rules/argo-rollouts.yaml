@@ -12,9 +12,12 @@
       then: failed
       field: status.phase
     - {when: status.phase == 'Healthy', then: ready, field: status.phase}
-    - {when: status.phase == 'Paused', then: ready, field: status.phase, say: the rollout is paused at one of its steps}
+    - when: status.pauseConditions.exists(p, p.reason.startsWith('Inconclusive'))
+      then: waiting
+      field: status.pauseConditions
+      say: the rollout is paused because its analysis is inconclusive
+    - {when: status.phase == 'Paused', then: idle, field: status.phase, say: the rollout is paused at one of its steps}
 - groups: [argoproj.io]
   kinds: [AnalysisRun, Experiment]
   checks:
-    - {when: "status.phase in ['Failed', 'Error']", then: failed, field: status.phase}
-    - {when: status.phase == 'Inconclusive', then: ready, field: status.phase, say: its result is inconclusive}
+    - {when: "status.phase in ['Failed', 'Error', 'Inconclusive']", then: failed, field: status.phase}

@@ -14,3 +14,5 @@
    status: {version: 9.0.0}}
 - {expect: ready, apiVersion: kibana.k8s.elastic.co/v1, kind: Kibana,
    status: {health: green}}
+- {expect: ready, apiVersion: kibana.k8s.elastic.co/v1, kind: Kibana,
+   spec: {count: 0}, status: {health: red}}

@@ -18,4 +18,5 @@
 - groups: ["*.k8s.elastic.co"]
   kinds: [Kibana, ApmServer, EnterpriseSearch, Beat, Agent, ElasticMapsServer, Logstash]
   checks:
+    - {when: spec.count == 0, then: idle, field: spec.count, say: it is scaled to zero}
     - {when: "status.?health.orValue('') != 'green'", then: waiting, field: status.health}

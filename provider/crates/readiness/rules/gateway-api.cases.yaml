@@ -19,3 +19,9 @@
 - {expect: ready, apiVersion: gateway.networking.k8s.io/v1, kind: BackendTLSPolicy}
 - {expect: waiting, apiVersion: gateway.networking.k8s.io/v1, kind: BackendTLSPolicy,
    status: {ancestors: [{controllerName: a, conditions: []}]}}
+- {expect: waiting, apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute,
+   metadata: {generation: 2}, spec: {parentRefs: [{name: a}, {name: b}]}, status: {parents: [{parentRef: {name: a}, controllerName: a, conditions: [{type: Accepted, status: "True", observedGeneration: 2}]}]}}
+- {expect: ready, apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute,
+   metadata: {generation: 2}, spec: {parentRefs: [{name: a}, {name: b}]}, status: {parents: [{parentRef: {name: a}, controllerName: a, conditions: [{type: Accepted, status: "True", observedGeneration: 2}]}, {parentRef: {name: b}, controllerName: b, conditions: [{type: Accepted, status: "True", observedGeneration: 2}]}]}}
+- {expect: ready, apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute,
+   metadata: {generation: 2}, spec: {parentRefs: [{name: a}]}, status: {parents: [{parentRef: {name: a}, controllerName: a, conditions: [{type: Accepted, status: "True", observedGeneration: 2}]}, {parentRef: {name: b}, controllerName: b, conditions: [{type: Accepted, status: "False", observedGeneration: 1}]}]}}

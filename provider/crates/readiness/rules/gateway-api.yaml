@@ -18,22 +18,17 @@
   holdsNoData: true
   checks:
     - {when: "size(spec) > 0 && size(spec.?parentRefs.orValue([])) == 0 && !has(status.parents)", then: ready, field: spec.parentRefs, say: it names no parent}
-    # Each controller writes its own entries, so one may be ahead of another.
+    # Each parent that the spec names gets an entry of its own. A Gateway may be named once for each of its listeners.
     - when: >-
-        status.parents.exists(p, !status.parents.exists(q, q.controllerName == p.controllerName &&
-        q.conditions.exists(c, c.?observedGeneration.orValue(0) >= metadata.?generation.orValue(0) || !has(c.observedGeneration))))
+        spec.parentRefs.exists(r, size(spec.parentRefs.filter(o, o.name == r.name)) >
+        size(status.?parents.orValue([]).filter(p, p.parentRef.name == r.name &&
+        p.conditions.exists(c, c.?observedGeneration.orValue(0) >= metadata.?generation.orValue(0) || !has(c.observedGeneration)))))
       then: waiting
       field: status.parents
-      say: waiting for the controller of each parent to see the change
+      say: waiting for the controller of each parent to report on it
 - groups: [gateway.networking.k8s.io]
   kinds: [BackendTLSPolicy]
   holdsNoData: true
   checks:
     # A policy has an ancestor only once a route uses its Service.
     - {when: "size(status.?ancestors.orValue([])) == 0", then: ready, field: spec.targetRefs, say: no Gateway uses it yet}
-    - when: >-
-        status.ancestors.exists(p, !status.ancestors.exists(q, q.controllerName == p.controllerName &&
-        q.conditions.exists(c, c.?observedGeneration.orValue(0) >= metadata.?generation.orValue(0) || !has(c.observedGeneration))))
-      then: waiting
-      field: status.ancestors
-      say: waiting for the controller of each ancestor to see the change

@@ -10,3 +10,6 @@
       then: waiting
       field: status.conditions
       say: its triggers fail, so it runs the fallback number of replicas
+- groups: [keda.sh]
+  kinds: [TriggerAuthentication, ClusterTriggerAuthentication]
+  configuration: true

@@ -2,8 +2,9 @@
   kinds: [Prometheus, PrometheusAgent, Alertmanager, ThanosRuler]
   checks:
     - when: spec.replicas == 0 && status.conditions.exists(c, c.type == 'Reconciled' && c.status == 'True')
-      then: ready
+      then: idle
       field: status.conditions
+      say: it is scaled to zero
 - groups: [monitoring.coreos.com]
   kinds: [ServiceMonitor, PodMonitor, Probe, PrometheusRule, ScrapeConfig, AlertmanagerConfig]
   configuration: true

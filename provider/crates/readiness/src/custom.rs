@@ -8,8 +8,9 @@ use crate::evaluation::Evaluation;
 use crate::fields::{explain, generation, group_and_kind, is_blank, join, one_line};
 use crate::projects::{Check, Outcome, ProjectRule, rule_for};
 use crate::status::generation::{last_write, observed};
-use crate::status::{Reading, is_paused, message_in, says_nothing};
-use crate::{Basis, Verdict};
+use crate::status::purpose::is_claimed;
+use crate::status::{Reading, UNASKED, is_paused, message_in, says_nothing};
+use crate::{Basis, Pause, Verdict, kopf};
 
 /// How long a controller gets to react when nothing shows that it will. Many kinds never get a status.
 pub(crate) const STATUS_GRACE: Duration = Duration::from_secs(5);
@@ -26,7 +27,19 @@ pub fn has_status(object: &Value) -> bool {
     !is_default && !says_nothing(&object["status"])
 }
 
+/// Whether this object is evidence that a controller will report on the readiness of others of its kind.
+pub fn shows_a_report_is_due(object: &Value) -> bool {
+    let status = serde_json::json!({ "status": object["status"] });
+    let is_reported =
+        || !is_blank(&object["status"]["conditions"]) || Reading::of(&status, None, false).speaks_of_readiness();
+    kopf::has_handled(object) || (has_status(object) && is_reported())
+}
+
 impl Evaluation<'_> {
+    fn may_idle(&self) -> bool {
+        self.rule.declared.pause >= Pause::Idle
+    }
+
     fn lacks_status(&self) -> bool {
         if self.context.has_status_subresource {
             !has_status(self.object)
@@ -61,9 +74,16 @@ impl Evaluation<'_> {
             return self.by_check(check);
         }
         if is_paused(object) {
-            return Verdict::noted("it is paused");
+            return match self.rule.declared.pause {
+                Pause::Paused => Verdict::noted("it is paused"),
+                _ => self.waiting_by(Basis::field("the pause in its spec"), format!("it is paused, {UNASKED}")),
+            };
         }
-        let reading = Reading::of(object, self.context.definition);
+        let reading = Reading::of(object, self.context.definition, self.may_idle());
+        if let Some((verdict, basis)) = kopf::unfinished(object, reading.says_ready()) {
+            self.go_by(basis);
+            return verdict;
+        }
         if self.lacks_status() {
             return self.without_status(rule, reading);
         }
@@ -72,7 +92,8 @@ impl Evaluation<'_> {
             observed(object).filter(|(seen, _)| self.context.has_status_subresource && *seen < generation(object));
         let unseen = "waiting for its controller to see the change";
         if let Some((seen, field)) = &lag {
-            let is_silent = last_write(object, true) < last_write(object, false);
+            // Only a status that is known to be newer than the change can be believed in spite of its stamp.
+            let is_silent = last_write(object, true).is_none_or(|written| Some(written) < last_write(object, false));
             if *seen + 1 == generation(object) || is_silent || self.is_within(LAG_GRACE) {
                 // Some controllers record a generation only once it has succeeded, and say why it has not.
                 let complaint = reading.objection(object).map(|objection| objection.text).unwrap_or_default();
@@ -103,18 +124,22 @@ impl Evaluation<'_> {
         };
         let message = Some(explain(value)).filter(|own| !own.is_empty());
         let text = join(&headline, &message.unwrap_or_else(|| message_in(&self.object["status"])));
-        if check.then != Outcome::Ready {
-            self.go_by(Basis::value(&check.field, &shown));
-        }
+        let ready = Verdict::Ready { note: Some(check.say.clone()).filter(|note| !note.is_empty()) };
+        let basis = Basis::field(&check.field);
         match check.then {
-            Outcome::Ready => Verdict::Ready { note: Some(check.say.clone()).filter(|note| !note.is_empty()) },
-            Outcome::Waiting => Verdict::waiting(text),
-            Outcome::Failed => Verdict::failed(text),
+            Outcome::Ready => ready,
+            Outcome::Idle if self.may_idle() => ready,
+            Outcome::Idle => self.waiting_by(Basis::value(&check.field, &shown), format!("{headline}, {UNASKED}")),
+            Outcome::Waiting => self.waiting_by(basis, text),
+            Outcome::Failed => {
+                self.go_by(basis);
+                Verdict::failed(text)
+            }
         }
     }
 
     fn by_reading(&self, reading: Reading) -> Verdict {
-        let (is_idle, has_good_sign) = (reading.is_idle, reading.has_good_sign);
+        let (is_idle, has_good_sign) = (reading.is_idle(), reading.has_good_sign);
         match reading.objection(self.object) {
             Some(objection) => {
                 self.go_by(objection.basis);
@@ -140,20 +165,33 @@ impl Evaluation<'_> {
         }
         let column = context.definition.and_then(|definition| definition.awaited_column());
         let is_scaled_to_zero = self.object["spec"]["replicas"] == 0 && !is_blank(&self.object["status"]);
-        let evidence = match column {
+        // Once kopf has ended its handlers, a status is no longer the only sign that the operator has answered.
+        let is_answered = kopf::has_handled(self.object);
+        let can_report =
+            context.definition.map_or(context.has_status_subresource, |it| it.names_readiness == Some(true));
+        let purpose = reading.purpose.filter(|_| context.has_status_subresource && !self.may_idle());
+        let evidence = match (column, purpose) {
             _ if is_scaled_to_zero => None,
             _ if rule.is_some_and(ProjectRule::promises_status) => Some("this kind is known to get one".into()),
-            Some((name, field)) => Some(format!("its CRD has a {name} column for {field}")),
-            None if context.do_others_have_status => Some("other objects of its kind have one".into()),
-            None => reading.objection(self.object).map(|default| format!("until then {}", default.text)),
+            (Some((name, field)), _) => Some(format!("its CRD has a {name} column for {field}")),
+            _ if is_answered => None,
+            _ if context.do_others_have_status => Some("other objects of its kind have one".into()),
+            (_, Some(purpose)) => Some(purpose.describe().into()),
+            _ if can_report && is_claimed(self.object) => Some("a controller has put its finalizer on it".into()),
+            _ => reading.objection(self.object).map(|default| format!("until then {}", default.text)),
         };
-        let grace = if context.is_operator_new { NEW_OPERATOR_GRACE } else { STATUS_GRACE };
+        let grace = if context.is_operator_new && !is_answered { NEW_OPERATOR_GRACE } else { STATUS_GRACE };
         match evidence {
             Some(evidence) => {
                 self.waiting_by(Basis::field("the absence of a status"), format!("{silence}, as {evidence}"))
             }
-            None if !context.has_status_subresource => Verdict::READY,
+            // Operators made with kopf often do without the subresource, and need a moment to leave their first mark.
+            None if !context.has_status_subresource => {
+                let may_answer = context.definition.is_some() && !is_answered && self.is_within(STATUS_GRACE);
+                if may_answer { Verdict::waiting(silence) } else { Verdict::READY }
+            }
             None if self.is_within(grace) => Verdict::waiting(silence),
+            None if is_answered => Verdict::READY,
             None => Verdict::noted("no controller has reported a status"),
         }
     }

@@ -12,6 +12,7 @@ pub mod fields;
 mod job;
 mod jsonpath;
 mod judge;
+mod kopf;
 mod pod;
 mod projects;
 pub mod quantity;
@@ -28,7 +29,7 @@ use serde_json::Value;
 
 pub use builtin::{has_readiness, is_built_in, is_custom, owns_pods};
 pub use claim::{class_of, failed_resize};
-pub use custom::has_status;
+pub use custom::{has_status, shows_a_report_is_due};
 pub use declared::{Declared, Pause};
 pub use job::{cron_failure, has_failed_work};
 pub use judge::{Assessment, Judge, Suspicion, has_run};
@@ -87,7 +88,7 @@ impl Verdict {
 pub struct Basis {
     /// A path such as `status.phase`, or a phrase that names a part of the object.
     pub field: String,
-    /// A test for `waitFor` that accepts the field as it is now.
+    /// A test for `waitFor` that accepts the field as it is now. There is one only for an unknown word or an idle state.
     pub test: Option<String>,
 }
 

@@ -52,6 +52,8 @@ pub(crate) struct Check {
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Outcome {
     Ready,
+    /// Ready if the manifest asks the object to rest, and otherwise waiting.
+    Idle,
     Waiting,
     Failed,
 }

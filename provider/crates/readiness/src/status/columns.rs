@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::purpose::Purpose;
 use super::states::STATE_NAMES;
 use super::words::{READY, is_among, words};
 use super::{Reading, Scope, flag};
@@ -16,6 +17,8 @@ pub struct Definition {
     pub has_status_subresource: bool,
     /// Whether the schema lets a status hold anything.
     pub(crate) admits_status: bool,
+    /// Whether the schema names a field of the status that tells of readiness. `None` if it leaves the fields open.
+    pub(crate) names_readiness: Option<bool>,
     columns: Vec<Column>,
 }
 
@@ -63,12 +66,21 @@ impl Definition {
                 && is_blank(&status["properties"])
                 && status["additionalProperties"].is_null()
         };
+        let tells = |name: &String| {
+            words(name).iter().any(|it| [STATE_NAMES, READY, "conditions"].iter().any(|list| is_among(it, list)))
+        };
         Some(Self {
+            names_readiness: status.and_then(|it| it["properties"].as_object()).map(|it| it.keys().any(tells)),
             has_status_subresource: version["subresources"].get("status").is_some(),
             admits_status: crd["spec"]["preserveUnknownFields"] == true
                 || status.map_or(is_open(root) || root.is_null(), |status| !is_closed_and_empty(status)),
             columns: items(&version["additionalPrinterColumns"]).iter().filter_map(Column::new).collect(),
         })
+    }
+
+    /// Whether a controller can be expected to say when an object with this purpose is ready.
+    pub(super) fn may_report_on(&self, purpose: Purpose) -> bool {
+        self.names_readiness.unwrap_or(self.has_status_subresource && purpose.is_in_spec())
     }
 
     /// The name and field of a column that a controller is expected to fill.

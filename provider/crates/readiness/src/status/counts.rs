@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::words::{is_among, words};
 use super::{Place, Reading, Scope};
 use crate::Basis;
-use crate::fields::{number, text};
+use crate::fields::{items, number, text};
 
 /// What is counted. Addresses, bytes and the like are not, since it is normal for few of those to be available.
 const UNITS: &str = "replica pod node member instance machine broker shard worker server size";
@@ -20,6 +20,7 @@ enum Role {
     InUse,
     Updated,
     Unready,
+    Failed,
 }
 
 struct Count<'a> {
@@ -35,10 +36,11 @@ fn count<'a>((name, value): (&'a String, &Value)) -> Option<Count<'a>> {
     for word in words(name).iter().filter(|word| !is_among(word, FILLERS)) {
         match word.as_str() {
             "desired" | "expected" | "wanted" => role = Role::Desired,
-            "ready" | "available" | "healthy" => role = Role::Ready,
+            "ready" | "available" | "healthy" | "succeeded" => role = Role::Ready,
             "allocated" | "reserved" => role = Role::InUse,
             "updated" | "uptodate" => role = Role::Updated,
             "unavailable" | "unready" | "unhealthy" => role = Role::Unready,
+            "failed" | "errors" => role = Role::Failed,
             "total" => {}
             other => unit = Some(other.trim_end_matches('s')).filter(|it| is_among(it, UNITS))?.into(),
         }
@@ -46,13 +48,23 @@ fn count<'a>((name, value): (&'a String, &Value)) -> Option<Count<'a>> {
     Some(Count { name, role, unit, value })
 }
 
-/// Whether the user has asked that some pods stay on an old revision.
-fn is_rollout_held(spec: &Value) -> bool {
-    let mut strategies = spec.as_object().into_iter().flatten().filter(|(name, _)| name.ends_with("trategy"));
-    strategies.any(|(_, strategy)| {
-        let partition = [strategy, &strategy["rollingUpdate"]].map(|it| &it["partition"]);
-        strategy["type"] == "OnDelete" || partition.iter().any(|it| !it.is_null() && number(it) != Some(0))
-    })
+/// What a spec asks for in groups, such as `nodeSets` with a `count` each.
+fn count_in_groups<'a>((name, groups): (&'a String, &Value)) -> Option<Count<'a>> {
+    let unit = words(name).iter().map(|word| word.trim_end_matches('s')).find(|it| is_among(it, UNITS))?.into();
+    let sizes = items(groups).iter().map(|group| group["count"].as_i64().or(group["replicas"].as_i64()));
+    let value = sizes.reduce(|sum, size| Some(sum?.saturating_add(size?)))??;
+    Some(Count { name, role: Role::Total, unit, value })
+}
+
+/// How many pods the user has asked to stay on an old revision. It is all of them where that is not a plain number.
+fn held_back(spec: &Value) -> i64 {
+    let strategies = spec.as_object().into_iter().flatten().filter(|(name, _)| name.ends_with("trategy"));
+    let held = strategies.flat_map(|(_, strategy)| {
+        let partitions = [strategy, &strategy["rollingUpdate"]].map(|it| &it["partition"]);
+        let partitions = partitions.into_iter().filter(|it| !it.is_null()).map(|it| number(it).unwrap_or(i64::MAX));
+        partitions.chain((strategy["type"] == "OnDelete").then_some(i64::MAX))
+    });
+    held.max().unwrap_or(0)
 }
 
 impl Reading {
@@ -60,9 +72,10 @@ impl Reading {
         let counts: Vec<_> = place.entries().filter_map(count).collect();
         let is_top = place.scope == Scope::Whole;
         // An operator that scales by itself ignores the spec, and then its summary says that it is content.
-        let spec = object["spec"].as_object().filter(|_| is_top && !self.has_good_summary);
-        let asked: Vec<_> = spec.into_iter().flatten().filter_map(count).filter(|it| it.role == Role::Total).collect();
-        let is_held = is_rollout_held(&object["spec"]);
+        let spec = place.spec.as_object().filter(|_| !self.has_good_summary).into_iter().flatten();
+        let asked = spec.filter_map(|field| count(field).or_else(|| count_in_groups(field)));
+        let asked: Vec<_> = asked.filter(|it| it.role == Role::Total).collect();
+        let held = held_back(&object["spec"]);
         let has = |role| counts.iter().any(|count| count.role == role);
         for own in &counts {
             let of = |list: &[Count], role| {
@@ -79,8 +92,23 @@ impl Reading {
                 {
                     format!("{path} is {value} of {desired}")
                 }
-                (Role::Updated, Some(desired)) if !is_held && Some(value) < total.max(Some(desired)) => {
+                (Role::Ready, _) => {
+                    self.has_progress |= place.scope <= Scope::Part && value > 0;
+                    self.has_ready_sign |= is_top && value > 0 && desired.is_some();
+                    continue;
+                }
+                (Role::Updated, Some(desired)) if value < desired.max(total.unwrap_or(0)).saturating_sub(held) => {
                     format!("{path} is {value} of {}", desired.max(total.unwrap_or(0)))
+                }
+                (Role::Total, Some(desired)) if own.unit == "replica" && !has(Role::Ready) && value < desired => {
+                    format!("{path} is {value} of {desired}")
+                }
+                (Role::Desired, _) if is_top && value > 0 && counts.len() == 1 && !self.has_good_sign => {
+                    format!("{path} is {value}, but none is ready")
+                }
+                (Role::Failed, _) if is_top && value > 0 => {
+                    self.find_fault(Scope::Past, format!("{path} is {value}"), Basis::field(&path));
+                    continue;
                 }
                 // The API leaves out a count of zero.
                 (Role::Updated, Some(1..)) if !own.unit.is_empty() && !has(Role::Ready) && !self.has_good_sign => {
@@ -90,9 +118,9 @@ impl Reading {
                 _ => continue,
             };
             let scope = if own.unit == "replica" { place.scope } else { place.scope.max(Scope::Part) };
-            self.object_to(scope, text, Basis::value(&path, &value.to_string()));
+            self.object_to(scope, text, Basis::field(&path));
         }
-        for (name, value) in place.entries().filter(|(_, value)| is_short(text(value))) {
+        for (name, value) in place.entries().filter(|(_, value)| ratio(text(value)).is_some()) {
             if words(name)
                 .iter()
                 .any(|word| is_among(word, "ready available") || is_among(word.trim_end_matches('s'), UNITS))
@@ -100,26 +128,40 @@ impl Reading {
                 self.read_ratio(&place.path_of(name), text(value), place.scope);
             }
         }
-        let [current, update] = ["currentRevision", "updateRevision"].map(|name| text(&place.fields[name]));
-        if !is_held && !current.is_empty() && !update.is_empty() && current != update && !has(Role::Updated) {
-            let path = place.path_of("currentRevision");
-            self.object_to(
-                place.scope.max(Scope::Part),
-                format!("{path} is not yet the updateRevision"),
-                Basis::field(&path),
-            );
+        self.read_goals(place, held == 0 && !has(Role::Updated));
+    }
+
+    /// Compares each field such as `currentVersion` with its `targetVersion`, `desiredVersion` or `updateVersion`.
+    fn read_goals(&mut self, place: &Place, is_update_due: bool) {
+        for (name, current) in place.entries() {
+            let Some(subject) = name.strip_prefix("current") else { continue };
+            for goal in ["desired", "target"].into_iter().chain(is_update_due.then_some("update")) {
+                let goal = format!("{goal}{subject}");
+                let [is, wanted] = [current, &place.fields[&goal]].map(|it| text(it).to_lowercase());
+                // A goal may be less exact than what meets it, as version 7.0 is beside 7.0.3.
+                if !is.is_empty() && !wanted.is_empty() && is != wanted && !is.starts_with(&format!("{wanted}.")) {
+                    let path = place.path_of(name);
+                    let text = format!("{path} is not yet the {goal}");
+                    self.object_to(place.scope.max(Scope::Part), text, Basis::field(&path));
+                }
+            }
         }
     }
 
     pub(super) fn read_ratio(&mut self, path: &str, value: &str, scope: Scope) {
-        if is_short(value) {
-            self.object_to(scope, format!("{path} is {value}"), Basis::value(path, value));
+        match ratio(value) {
+            Some((some, all)) if some < all => self.object_to(scope, format!("{path} is {value}"), Basis::field(path)),
+            Some((1.., _)) => {
+                self.has_progress |= scope <= Scope::Part;
+                self.has_ready_sign |= scope == Scope::Whole;
+            }
+            _ => {}
         }
     }
 }
 
-/// Whether the text is a ratio such as `1/3` that is below one.
-fn is_short(ratio: &str) -> bool {
-    let parsed = ratio.split_once('/').map(|(some, all)| [some, all].map(|part| part.trim().parse::<u32>()));
-    matches!(parsed, Some([Ok(some), Ok(all)]) if some < all)
+/// The numbers of a text such as `1/3`.
+fn ratio(text: &str) -> Option<(u32, u32)> {
+    let (some, all) = text.split_once('/')?;
+    Some((some.trim().parse().ok()?, all.trim().parse().ok()?))
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::conditions::latest;
 use super::words::{is_among, words};
-use crate::fields::{items, number, text};
+use crate::fields::{items, lags, number, text};
 
 /// The generation that the status describes, and the field that says so. `None` if it does not say.
 pub(crate) fn observed(object: &Value) -> Option<(i64, String)> {
@@ -13,7 +13,7 @@ pub(crate) fn observed(object: &Value) -> Option<(i64, String)> {
     let is_stamp = |name: &str| {
         let named = words(name);
         matches!(named.split_last(), Some((last, rest)) if last == "generation" && !rest.is_empty()
-            && rest.iter().all(|word| is_among(word, "last observed reconciled applied synced processed")))
+            && rest.iter().all(|word| is_among(word, "last observed reconciled applied synced processed evaluated handled")))
     };
     let fields = status.as_object().into_iter().flatten().filter(|(name, _)| is_stamp(name));
     let own =
@@ -28,6 +28,17 @@ pub(crate) fn observed(object: &Value) -> Option<(i64, String)> {
     let others =
         || conditions.iter().map(|it| it.fields).filter_map(stamp).max().or_else(|| nested.filter_map(stamp).max());
     own.into_iter().chain(summary).min().or_else(|| others().map(in_conditions))
+}
+
+/// Whether `part` is by a controller that has written none of `parts` for the present generation. Where each controller
+/// writes its own entries, one may be ahead of another.
+pub(super) fn is_behind(part: &Value, parts: &[Value], object: &Value) -> bool {
+    let is_old = |part: &Value| {
+        let conditions = items(&part["conditions"]);
+        !conditions.is_empty() && conditions.iter().all(|condition| lags(condition, object))
+    };
+    let controller = &part["controllerName"];
+    controller.is_string() && is_old(part) && parts.iter().filter(|it| it["controllerName"] == *controller).all(is_old)
 }
 
 /// When a manager last wrote the status, or the rest of the object, by the API server's clock.

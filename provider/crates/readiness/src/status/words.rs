@@ -20,7 +20,11 @@ pub(super) const READY: &str = "ready available healthy synced synchronized reco
     applied established compliant";
 const GOOD: &str = "ok okay good green up online operational running serving active live stable normal connected bound \
     deployed installed provisioned created configured initialized initialised admitted approved issued resolved registered \
-    published enforced attached promoted updated current passed passing verified validated reachable loaded";
+    published enforced attached promoted updated current passed passing verified validated reachable loaded \
+    satisfied joined";
+/// Good words for what comes before the work itself.
+pub(super) const FIRST_STEPS: &str =
+    "initialized initialised launched registered created scheduled admitted accepted approved validated";
 const DONE: &str = "succeeded success successful successfully complete completed done finished";
 const BUSY: &str = "pending progressing reconciling waiting awaiting creating updating upgrading deleting terminating \
     provisioning initializing initialising installing deploying starting restarting stopping scaling resizing rolling \
@@ -30,7 +34,7 @@ const BAD: &str = "error errors errored err fail failed failing failure failures
     terminal broken crash crashed crashing backoff red down offline lost missing rejected denied refused forbidden \
     unauthorized expired exceeded aborted abandoned timeout timedout conflict conflicted blocked stuck unable mismatch \
     misconfigured critical unrecoverable unschedulable orphaned rolledback violation violations quarantined evicted killed \
-    corrupt corrupted exhausted revoked panic panicked";
+    corrupt corrupted exhausted revoked panic panicked cancelled canceled inconclusive insufficient exception fallback";
 const IDLE: &str = "paused suspended hibernated hibernating hibernation stopped halted disabled inactive idle skipped \
     unmanaged";
 const NEGATIONS: &str = "not no non never cannot partially partial";
@@ -105,7 +109,7 @@ pub(super) fn sense(phrase: &str) -> Option<Sense> {
             // That an update is available says nothing of the object.
             _ if word == "available" && is_among(before, "update updates upgrade upgrades version replacement") => None,
             // These have a sense only on their own: not in `ScalingUp`, `NewReplicaSet` or `FailureDomains`.
-            _ if is_among(word, "up down new current init") && all.len() > 1 && !is_negated => None,
+            _ if is_among(word, "up down new current init fallback") && all.len() > 1 && !is_negated => None,
             _ if word == "failure" && all.last().is_some_and(|last| is_among(last, READY)) => None,
             Some(Sense::Bad) if is_negated && !before.starts_with("partial") => Some(Sense::Good),
             Some(Sense::Good | Sense::Done) if is_negated => Some(Sense::Lacking),

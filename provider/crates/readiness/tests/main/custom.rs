@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use davit_readiness::{Context, Definition, Judge, Rule};
+use davit_readiness::{Context, Declared, Definition, Judge, Pause, Rule, shows_a_report_is_due};
 use serde_json::{Value, json};
 
 use crate::{conditions, judge, object, summary};
@@ -143,19 +143,73 @@ fn printer_columns_point_to_the_field_that_matters() {
 }
 
 #[test]
-fn a_verdict_names_its_field_and_a_test_that_overrules_it() {
+fn only_an_unknown_word_or_an_idle_state_comes_with_a_test_that_accepts_it() {
     let table = [
-        (json!({ "phase": "Failed", "message": "no such class" }), "waiting: status.phase is Failed: no such class"),
-        (conditions(&[("Ready", "True"), ("Degraded", "True")]), "waiting: Degraded=True"),
-        (json!({ "shards": [{ "state": "DOWN", "reason": "disk" }] }), "waiting: status.shards[0].state is DOWN: disk"),
-        (json!({ "replicas": 3, "readyReplicas": 2 }), "waiting: status.readyReplicas is 2 of 3"),
+        (json!({ "phase": "Failed", "message": "no such class" }), "status.phase is Failed: no such class", false),
+        (conditions(&[("Ready", "True"), ("Degraded", "True")]), "Degraded=True", false),
+        (conditions(&[("Ready", "False")]), "Ready=False", false),
+        (json!({ "shards": [{ "state": "DOWN", "reason": "disk" }] }), "status.shards[0].state is DOWN: disk", false),
+        (json!({ "replicas": 3, "readyReplicas": 2 }), "status.readyReplicas is 2 of 3", false),
+        (json!({ "phase": "Sealed", "error": "no key" }), "status.error is set: no key", false),
+        (json!({ "phase": "Sealed" }), "status.phase is Sealed, which davit does not know to mean ready", true),
+        (json!({ "phase": "Stopped" }), "status.phase is Stopped, which the chart does not ask for", true),
+        (conditions(&[("Paused", "True")]), "its conditions say Paused, which the chart does not ask for", true),
     ];
-    for (status, expected) in table {
+    for (status, expected, has_test) in table {
         let object = widget(status);
         let assessment = Judge::at_rest(&Rule::default(), &object, &with_status());
-        assert_eq!(summary(&assessment.verdict), expected);
-        let success = vec![assessment.basis.unwrap().test.unwrap().parse().unwrap()];
-        assert_eq!(judge(&object, &Rule { success, ..Rule::default() }, &with_status(), 60), "ready");
+        assert_eq!(summary(&assessment.verdict), format!("waiting: {expected}"));
+        let success: Vec<_> = assessment.basis.unwrap().test.iter().map(|test| test.parse().unwrap()).collect();
+        assert_eq!(success.len(), usize::from(has_test), "{expected}");
+        assert_eq!(judge(&object, &Rule { success, ..Rule::default() }, &with_status(), 60) == "ready", has_test);
+    }
+}
+
+#[test]
+fn a_pause_in_the_spec_passes_only_if_the_chart_sets_it() {
+    let paused = object("example.com/v1", "Widget", json!({ "paused": true }), conditions(&[("Ready", "True")]));
+    let unasked = "waiting: it is paused, which the chart does not ask for";
+    for (pause, expected) in [(Pause::None, unasked), (Pause::Idle, unasked), (Pause::Paused, "ready: it is paused")] {
+        let rule = Rule { declared: Declared { pause, ..Declared::default() }, ..Rule::default() };
+        assert_eq!(judge(&paused, &rule, &with_status(), 60), expected);
+    }
+}
+
+#[test]
+fn kopf_is_awaited_without_a_status_subresource() {
+    let annotated = |name: &str, record: Value| {
+        let mut object = widget(Value::Null);
+        object["metadata"]["annotations"] = json!({ format!("kopf.zalando.org/{name}"): record.to_string() });
+        object
+    };
+    let handled = annotated("last-handled-configuration", json!({ "spec": {} }));
+    let retrying = annotated("create", json!({ "retries": 1, "message": "no quota" }));
+    let open = definition(json!({}));
+    let at = |object: &Value, do_others_have_status, seconds| {
+        let context = Context { definition: Some(&open), do_others_have_status, ..Context::default() };
+        judge(object, &Rule::default(), &context, seconds)
+    };
+    assert_eq!([0, 5].map(|seconds| at(&widget(Value::Null), false, seconds) == "ready"), [false, true]);
+    assert!(at(&widget(Value::Null), true, 600).starts_with("waiting"));
+    assert_eq!(at(&retrying, false, 600), "waiting: its operator's handler create has not succeeded yet: no quota");
+    assert_eq!(at(&handled, true, 0), "ready");
+    assert!(shows_a_report_is_due(&handled));
+}
+
+#[test]
+fn only_a_status_that_speaks_of_readiness_is_evidence_for_other_objects() {
+    let statuses = [json!({ "users": 3 }), json!({ "phase": "Failed" }), conditions(&[("Ready", "True")])];
+    assert_eq!(statuses.map(|status| shows_a_report_is_due(&widget(status))), [false, true, true]);
+}
+
+#[test]
+fn a_schema_with_no_field_for_readiness_overrules_what_the_spec_suggests() {
+    let asking = object("example.com/v1", "Widget", json!({ "image": "shop" }), Value::Null);
+    for (field, expected) in [("version", "ready"), ("conditions", "waiting")] {
+        let schema = json!({ "properties": { "status": { "type": "object", "properties": { field: {} } } } });
+        let definition = definition(json!({ "schema": { "openAPIV3Schema": schema } }));
+        let context = Context { definition: Some(&definition), ..with_status() };
+        assert!(judge(&asking, &Rule::default(), &context, 600).starts_with(expected), "{field}");
     }
 }
 
@@ -168,7 +222,8 @@ fn check_cases(path: &Path) -> usize {
         for (field, default) in [("apiVersion", "example.com/v1"), ("kind", "Widget")] {
             case.as_object_mut().unwrap().entry(field).or_insert(default.into());
         }
-        let found = summary(&Judge::at_rest(&Rule::default(), &case, &with_status()).verdict);
+        let rule = Rule { declared: Declared::of(&case), ..Rule::default() };
+        let found = summary(&Judge::at_rest(&rule, &case, &with_status()).verdict);
         if found.split(':').next() != case["expect"].as_str() {
             wrong.push(format!("{case}\n  is {found}"));
         }
