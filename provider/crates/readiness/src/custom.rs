@@ -92,8 +92,7 @@ impl Evaluation<'_> {
             observed(object).filter(|(seen, _)| self.context.has_status_subresource && *seen < generation(object));
         let unseen = "waiting for its controller to see the change";
         if let Some((seen, field)) = &lag {
-            // Only a status that is known to be newer than the change can be believed in spite of its stamp.
-            let is_silent = last_write(object, true).is_none_or(|written| Some(written) < last_write(object, false));
+            let is_silent = last_write(object, true) < last_write(object, false);
             if *seen + 1 == generation(object) || is_silent || self.is_within(LAG_GRACE) {
                 // Some controllers record a generation only once it has succeeded, and say why it has not.
                 let complaint = reading.objection(object).map(|objection| objection.text).unwrap_or_default();

@@ -88,7 +88,7 @@ impl Verdict {
 pub struct Basis {
     /// A path such as `status.phase`, or a phrase that names a part of the object.
     pub field: String,
-    /// A test for `waitFor` that accepts the field as it is now. There is one only for an unknown word or an idle state.
+    /// A test for `waitFor` that accepts the field as it is now. Only an unknown word or an idle state has one.
     pub test: Option<String>,
 }
 

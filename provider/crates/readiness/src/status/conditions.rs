@@ -102,6 +102,11 @@ impl Condition<'_> {
         match self.sense {
             // Autoscalers are inactive for as long as there is no work.
             _ if self.is("active") => false,
+            // Operators made with Ansible, among others, say `Running` of their own work until that has succeeded.
+            _ if holds && self.is("running") && reason != Some(Sense::Done) => {
+                let message = text(&self.fields["message"]);
+                sense(message) == Some(Sense::Busy) || message.ends_with("reconciliation")
+            }
             // A task is complete also when it has failed.
             Some(Sense::Done) if holds => reason == Some(Sense::Bad),
             Some(Sense::Good | Sense::Done) => !holds && (self.is(READY) || reason != Some(Sense::Idle)),

@@ -36,6 +36,9 @@ fn count<'a>((name, value): (&'a String, &Value)) -> Option<Count<'a>> {
     for word in words(name).iter().filter(|word| !is_among(word, FILLERS)) {
         match word.as_str() {
             "desired" | "expected" | "wanted" => role = Role::Desired,
+            // `updatedReadyReplicas` is held back by a partition just as `updatedReplicas` is.
+            "ready" | "available" if role == Role::Updated => {}
+            "current" if name.ends_with("Healthy") || name.ends_with("Ready") => {}
             "ready" | "available" | "healthy" | "succeeded" => role = Role::Ready,
             "allocated" | "reserved" => role = Role::InUse,
             "updated" | "uptodate" => role = Role::Updated,
@@ -79,8 +82,10 @@ impl Reading {
         let has = |role| counts.iter().any(|count| count.role == role);
         for own in &counts {
             let of = |list: &[Count], role| {
-                let is_alike =
-                    |it: &&Count| it.unit == own.unit || (own.unit.is_empty() && is_among(&it.unit, "replica size"));
+                let is_alike = |it: &&Count| {
+                    it.unit == own.unit
+                        || (own.unit.is_empty() && (role == Role::Desired || is_among(&it.unit, "replica size")))
+                };
                 list.iter().filter(is_alike).filter(|it| it.role == role).map(|it| it.value).reduce(i64::saturating_add)
             };
             let total = of(&counts, Role::Total).filter(|_| !own.unit.is_empty() || own.name != "available");

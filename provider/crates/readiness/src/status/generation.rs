@@ -6,6 +6,9 @@ use super::conditions::latest;
 use super::words::{is_among, words};
 use crate::fields::{items, lags, number, text};
 
+/// Words before `Generation` in the name of a field that holds the generation of the object itself.
+const STAMPS: &str = "last observed reconciled applied synced processed evaluated handled";
+
 /// The generation that the status describes, and the field that says so. `None` if it does not say.
 pub(crate) fn observed(object: &Value) -> Option<(i64, String)> {
     let status = &object["status"];
@@ -13,14 +16,15 @@ pub(crate) fn observed(object: &Value) -> Option<(i64, String)> {
     let is_stamp = |name: &str| {
         let named = words(name);
         matches!(named.split_last(), Some((last, rest)) if last == "generation" && !rest.is_empty()
-            && rest.iter().all(|word| is_among(word, "last observed reconciled applied synced processed evaluated handled")))
+            && rest.iter().all(|word| is_among(word, STAMPS)))
     };
     let fields = status.as_object().into_iter().flatten().filter(|(name, _)| is_stamp(name));
     let own =
         fields.filter_map(|(name, value)| Some((number(value).filter(|it| *it > 0)?, format!("status.{name}")))).max();
     let conditions = latest(&status["conditions"]);
     let in_conditions = |stamp| (stamp, "observedGeneration in status.conditions".to_owned());
-    let summary = ["ready", "available"].iter().find_map(|kind| conditions.iter().find(|condition| condition.is(kind)));
+    let summaries = ["ready", "available", "programmed", "healthy", "synced", "reconciled"];
+    let summary = summaries.iter().find_map(|kind| conditions.iter().find(|condition| condition.is(kind)));
     let summary = summary.and_then(|summary| stamp(summary.fields)).map(in_conditions);
     // Other conditions are often left as they were for as long as they hold, so the newest of them counts.
     let parts = status.as_object().into_iter().flat_map(|fields| fields.values()).flat_map(items);

@@ -14,13 +14,14 @@ pub(super) const STATE_NAMES: &str = "phase state status health result stage com
 const WISHES: &str = "desired target expected requested next previous prev";
 
 /// States in -ing that last for as long as all is well.
-const LASTING: &str = "watching listening monitoring streaming working accepting forwarding replicating tracking enforcing \
-    mirroring polling scanning observing protecting existing leading following sleeping logging tracing routing \
-    alerting networking";
+const LASTING: &str = "watching listening monitoring streaming working accepting forwarding replicating tracking \
+    enforcing mirroring polling scanning observing protecting existing leading following sleeping logging tracing \
+    routing alerting networking";
 
 /// Good as a state, although as the type of a condition they may be false while all is well.
 const SETTLED: &str = "enabled started processed pass latest prepared claimed allocated assigned mounted propagated \
-    distributed exists present alive managed scheduled launched primary secondary leader follower standby";
+    distributed exists present alive managed scheduled launched primary secondary leader follower standby steady \
+    nominal uploaded imported exported restored replicated granted signed generated stored discovered detached";
 
 /// Bad as a state, although harmless in the type of a condition such as `DeadLetterSinkResolved`.
 const ENDED: &str = "warn warning dead terminated deleted removed gone";
@@ -45,7 +46,8 @@ fn sense_of_state(value: &str) -> Option<Sense> {
         (None | Some(Sense::Good | Sense::Done), _) if has(ENDED) => Some(Sense::Bad),
         (None, Some(is_set)) => Some(if is_set { Sense::Good } else { Sense::Lacking }),
         (None, _) if all.iter().any(|word| is_activity(word)) => None,
-        (None, _) if has(SETTLED) || has(LASTING) => Some(Sense::Good),
+        // Controllers have a word for success, and whole sentences for what keeps them from it.
+        (None, _) if all.len() <= 3 && (has(SETTLED) || has(LASTING)) => Some(Sense::Good),
         (found, _) => found,
     }
 }
@@ -68,6 +70,8 @@ impl Reading {
                 self.read_state(&path, state, scope);
             } else if value.is_object() && (is_among(last, STATE_NAMES) || is_among(last, "phases states statuses")) {
                 self.read_map_of_states(&Place { fields: value, path, scope, ..*place });
+            } else if value.is_boolean() && is_among(last, STATE_NAMES) && scope == Scope::Whole {
+                self.read_state(&path, &value.to_string(), scope);
             } else if let Some(is_set) = flag(value) {
                 self.read_flag(&path, name, is_set, scope);
             } else if is_error(&named) && !value.is_number() && !says_nothing(value) {

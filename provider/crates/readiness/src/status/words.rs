@@ -16,12 +16,12 @@ pub(super) enum Sense {
 }
 
 /// Words that say of an object that it is ready. They count wherever they stand alone.
-pub(super) const READY: &str = "ready available healthy synced synchronized reconciled uptodate valid accepted programmed \
-    applied established compliant";
-const GOOD: &str = "ok okay good green up online operational running serving active live stable normal connected bound \
-    deployed installed provisioned created configured initialized initialised admitted approved issued resolved registered \
-    published enforced attached promoted updated current passed passing verified validated reachable loaded \
-    satisfied joined";
+pub(super) const READY: &str = "ready available healthy synced synchronized reconciled uptodate valid accepted \
+    programmed applied established compliant";
+const GOOD: &str = "ok okay good green up online operational running serving active live stable normal connected \
+    bound deployed installed provisioned created configured initialized initialised admitted approved issued \
+    resolved registered published enforced attached promoted updated current passed passing verified validated \
+    reachable loaded satisfied joined";
 /// Good words for what comes before the work itself.
 pub(super) const FIRST_STEPS: &str =
     "initialized initialised launched registered created scheduled admitted accepted approved validated";
@@ -30,17 +30,18 @@ const BUSY: &str = "pending progressing reconciling waiting awaiting creating up
     provisioning initializing initialising installing deploying starting restarting stopping scaling resizing rolling \
     issuing migrating restoring syncing processing applying configuring preparing building bootstrapping recovering \
     retrying remediating queued submitted init new yellow outdated stale";
-const BAD: &str = "error errors errored err fail failed failing failure failures fatal fault faulted degraded stalled \
-    terminal broken crash crashed crashing backoff red down offline lost missing rejected denied refused forbidden \
-    unauthorized expired exceeded aborted abandoned timeout timedout conflict conflicted blocked stuck unable mismatch \
-    misconfigured critical unrecoverable unschedulable orphaned rolledback violation violations quarantined evicted killed \
-    corrupt corrupted exhausted revoked panic panicked cancelled canceled inconclusive insufficient exception fallback";
+const BAD: &str = "error errors errored err fail failed failing failure failures fatal fault faulted degraded \
+    stalled terminal broken crash crashed crashing backoff red down offline lost missing rejected denied refused \
+    forbidden unauthorized expired exceeded aborted abandoned timeout timedout conflict conflicted blocked stuck \
+    unable mismatch misconfigured critical unrecoverable unschedulable orphaned rolledback violation violations \
+    quarantined evicted killed corrupt corrupted exhausted revoked panic panicked cancelled canceled inconclusive \
+    insufficient exception fallback";
 const IDLE: &str = "paused suspended hibernated hibernating hibernation stopped halted disabled inactive idle skipped \
     unmanaged";
 const NEGATIONS: &str = "not no non never cannot partially partial";
 /// After a negation these say that there is nothing to do.
-const WANTED: &str =
-    "required needed requested applicable enabled used managed specified change changes warning warnings op";
+const WANTED: &str = "required needed requested applicable enabled used managed specified change changes warning \
+    warnings op drift deprecations";
 /// Pairs and triples that are one word in meaning.
 const COMPOUNDS: [(&str, &str); 8] = [
     (" up to date ", " uptodate "),

@@ -105,6 +105,8 @@
 - {expect: waiting, status: {stage: secrets, stageStatus: success}}
 - {expect: waiting, status: {widgetState: {state: Sealed}}}
 - {expect: waiting, status: {compliant: NonCompliant}}
+- {expect: waiting, status: {status: false}}
+- {expect: waiting, status: {state: Another one of this name exists}}
 
 # An idle object passes only if its manifest asks for that, and has no fault.
 - {expect: ready, spec: {runStrategy: Halted}, status: {printableStatus: Stopped, conditions: [{type: Ready, status: "False"}]}}
@@ -128,6 +130,8 @@
 - {expect: ready, status: {conditions: [{type: Initialized, status: "True"}, {type: Deployed, status: "True"}]}}
 - {expect: waiting, status: {conditions: [{type: Quorum, status: Unknown}]}}
 - {expect: waiting, status: {conditions: [{type: Quorum, status: "False", reason: WaitingForMembers}]}}
+- {expect: waiting, status: {conditions: [{type: Running, status: "True", reason: Running, message: Running reconciliation}]}}
+- {expect: ready, status: {conditions: [{type: Running, status: "True", reason: Successful, message: Awaiting next reconciliation}]}}
 - {expect: waiting, status: {conditions: [{type: Draining, status: "True"}]}}
 - {expect: ready, status: {conditions: [{type: Accepted, status: "True"}]}}
 - {expect: waiting, spec: {replicas: 1}, status: {conditions: [{type: Accepted, status: "True"}]}}
@@ -153,7 +157,11 @@
 - {expect: ready, kind: FlinkSessionJob, status: {jobStatus: {state: RUNNING}}}
 
 # Parts, and what they are to become.
-- {expect: waiting, metadata: {generation: 5}, status: {phase: Ready, observedGeneration: 2}}
+- {expect: waiting, metadata: {generation: 3}, status: {conditions: [{type: Accepted, status: "True", observedGeneration: 3}, {type: Programmed, status: "True", observedGeneration: 2}]}}
+- {expect: ready, status: {expectedMachines: 3, currentHealthy: 3}}
+- {expect: waiting, status: {expectedMachines: 3, currentHealthy: 2}}
+- {expect: ready, spec: {updateStrategy: {partition: 2}}, status: {replicas: 3, readyReplicas: 3, updatedReplicas: 1, updatedReadyReplicas: 1}}
+- {expect: waiting, status: {replicas: 3, readyReplicas: 3, updatedReplicas: 3, updatedReadyReplicas: 2}}
 - {expect: waiting, status: {conditions: [{type: FullyApplied, status: "True"}], aggregatedStatus: [{clusterName: a, health: Unknown}]}}
 - {expect: waiting, status: {status: [{clustername: a, compliant: Compliant}, {clustername: b, compliant: NonCompliant}]}}
 - {expect: waiting, status: {phase: Running, workerStates: {a: Running, b: Pending}}}
