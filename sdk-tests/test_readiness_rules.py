@@ -60,8 +60,8 @@ def test_a_first_status_is_awaited_where_a_column_or_another_object_shows_that_i
     with_column = chart(widget(group, "one"), files=widgets(group, additionalPrinterColumns=[column]))
     tool.try_up(with_column, timeout=PAST_THE_GRACE).failed("its CRD has a Phase column")
 
-    kube.set_status(f"widgets.{group}/one", {"phase": "Failed", "message": "no such class"})
-    overruling = [{"object": "Widget/one", "success": ["jsonpath={.status.phase}=Failed"]}]
+    kube.set_status(f"widgets.{group}/one", {"phase": "Sealed", "message": "no such class"})
+    overruling = [{"object": "Widget/one", "success": ["jsonpath={.status.phase}=Sealed"]}]
     line = json.dumps(overruling, separators=(",", ":"))
     tool.try_up(with_column, timeout=2).failed("no such class", "davit went by status.phase", line)
 

@@ -37,7 +37,7 @@ def test_a_deployed_release_is_settled_and_can_be_upgraded_and_destroyed(version
         assert tool.outputs()["revision"] == 2
 
         tool.destroy().says("--delete-data")
-        Cli(env).davit("uninstall", "rel", "--namespace", kube.namespace, "--delete-data")
+        Cli(env).davit("uninstall", "rel", "--namespace", kube.namespace, "--delete-data").succeeded()
 
         assert not kube.names(KINDS)
 

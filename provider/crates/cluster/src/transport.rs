@@ -40,7 +40,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 
 /// Answers of 500 that blame the object.
-const BAD_OBJECT: [&str; 8] = [
+const BAD_OBJECT: [&str; 9] = [
+    "field not declared in schema",
     "failed to create typed",
     "failed to create manager",
     "failed to convert",

@@ -204,6 +204,6 @@ pub fn annotated(object: &Value) -> Result<(Rule, Option<PostHooks>), String> {
         declared: Declared::of(object),
         to_completion: false,
     };
-    let post_hooks = annotation(object, "davit.dev/post-hooks").map(|mode| serde_json::from_value(Value::from(mode)));
+    let post_hooks = given("davit.dev/post-hooks").map(|mode| serde_json::from_value(Value::from(mode)));
     Ok((rule, post_hooks.transpose().map_err(|error| format!("annotation davit.dev/post-hooks: {error}"))?))
 }
