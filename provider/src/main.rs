@@ -4,6 +4,7 @@ mod health;
 mod install;
 mod list;
 mod release;
+mod report;
 mod status;
 mod template;
 
@@ -37,6 +38,12 @@ enum Command {
     /// Render a chart and print what `helm template` prints
     #[command(after_help = "Example:\n  davit template web ./chart --namespace shop --set replicas=2")]
     Template(Box<template::Args>),
+    /// Write a plan or a preview as one Markdown comment for a pull request
+    ///
+    /// It reads what `tofu show -json PLAN`, `terraform show -json PLAN` or `pulumi preview --json`
+    /// prints, and needs no cluster. The comment shows no secret, and fits GitHub's limit.
+    #[command(verbatim_doc_comment, after_help = "Example:\n  tofu show -json plan | davit report - > comment.md")]
+    Report(report::Args),
     /// List the releases that davit has installed
     #[command(visible_alias = "ls")]
     List(list::Args),
@@ -106,6 +113,7 @@ fn run() -> Result<ExitCode, Box<dyn Error>> {
         Command::InstallPlugins => install::run(),
         Command::Completions { shell } => Ok(print_completions(shell)?),
         Command::Health(arguments) => health::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
         Command::List(arguments) => block_on(list::run(arguments))?,
         Command::Status(arguments) => return block_on(status::run(arguments))?,
         Command::Uninstall(arguments) => block_on(release::uninstall(arguments))?,

@@ -1,6 +1,6 @@
 //! What a plan does, as data for a policy and as a few lines for a reviewer.
 
-mod edits;
+pub mod edits;
 mod text;
 
 use std::borrow::Cow;
