@@ -43,14 +43,16 @@ pub fn read(digest: &Value, preview: &mut Preview) {
     let mut standalone = Subject::default();
     for step in items(&digest["steps"]) {
         let urn = Urn::parse(text(&step["urn"]));
-        // The other steps change nothing, or are the halves of a `replace`.
         let fate = match text(&step["op"]) {
             "create" => Fate::Create,
-            "update" | "import" => Fate::Update,
             "replace" => Fate::Replace,
             "delete" if step["oldState"]["retainOnDelete"] == true => Fate::Keep,
             "delete" => Fate::Delete,
-            _ => continue,
+            "same" | "refresh" | "read" | "discard" | "remove-pending-replace" => continue,
+            // These are the halves of a `replace`.
+            op if op.ends_with("-replacement") || op.ends_with("-replaced") => continue,
+            // A step of a later Pulumi must not pass for no change.
+            _ => Fate::Update,
         };
         let state = if step["newState"].is_object() { &step["newState"] } else { &step["oldState"] };
         if !urn.token.starts_with("davit:") {
