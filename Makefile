@@ -14,7 +14,6 @@
 #   make bench CHARTS=folder               the benchmarks below; also takes VALUES=folder, NAMES=file and RUNS=3
 #   make bench-render CHARTS=folder        rendering, against Helm
 #   make bench-installs CHARTS=folder      installs and empty plans, against helm_release
-#   make bench-masking CHARTS=folder       harmless strings that Terraform masks; needs VALUES=folder
 #   make bench-scale                       releases of up to 10,000 objects, and 2,000 against helm_release
 #   make bench-floor                       `pulumi up` against a provider that does nothing
 #   make bench-latency                     time from a last status change to the reported completion
@@ -45,7 +44,7 @@ endif
 RELEASE_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e test-terraform test-faults test-histories test-upgrades fuzz record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-masking bench-scale bench-floor bench-latency format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e test-terraform test-faults test-histories test-upgrades fuzz record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-scale bench-floor bench-latency format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -212,9 +211,6 @@ bench-render: bench-build
 
 bench-installs: bench-build
 	DAVIT_TEST_NODE=sim $(BENCH) bench/installs.py $(CHART_FLAGS) --runs $(RUNS) $(if $(NAMES),--names "$(NAMES)")
-
-bench-masking: bench-build
-	$(BENCH) bench/masking.py $(CHART_FLAGS)
 
 bench-scale: bench-build
 	DAVIT_TEST_NODE=sim $(BENCH) bench/scale.py --runs $(RUNS)

@@ -199,6 +199,8 @@ pub struct ChartChanges {
     pub hooks: Vec<String>,
     /// The fields in which a live password, key or certificate changes.
     pub renewed: Vec<String>,
+    /// Each edit of a field, as the summary words it, after the objects and hooks to which it is made.
+    pub edits: Vec<String>,
 }
 
 /// What a chart reports once it is ready.

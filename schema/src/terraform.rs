@@ -9,7 +9,7 @@ use crate::json_schema::{self, choices, description, is_secret, items, kinds, re
 use crate::{ChartInputs, ChartOutputs, ObjectInputs, ProviderConfig};
 
 /// The version that is stored with each state.
-const STATE_VERSION: i64 = 1;
+const STATE_VERSION: i64 = 2;
 
 /// The chart's inputs that have no bearing on what is rendered.
 const INSTALL_ONLY: &[&str] = &[
@@ -85,7 +85,13 @@ pub enum Type {
 
 /// The provider's configuration.
 pub fn provider() -> &'static Schema {
-    static SCHEMA: LazyLock<Schema> = LazyLock::new(Schema::of::<ProviderConfig>);
+    static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
+        let mut schema = Schema::of::<ProviderConfig>();
+        let description = "How much of each chart a plan prints: `objects` (the default), or `summary`, which keeps only \
+             digests in `resources` and `hook_manifests`, and in `changes` only what is made, deleted, replaced, kept or renewed.";
+        schema.attributes.push(Attribute::new("planDetail", Type::String, Presence::Optional, description));
+        schema
+    });
     &SCHEMA
 }
 
@@ -114,7 +120,13 @@ pub fn chart() -> &'static Schema {
             computed(
                 "hookManifests",
                 map_of_strings(),
-                "Each of `hooks` as JSON, keyed by its line there. Secret fields are placeholders.",
+                "All of the chart's hooks as JSON, keyed like `resources`. Secret fields are placeholders.",
+            ),
+            computed("summary", Type::String, "What the plan does, in a few lines. The next plan starts from null."),
+            computed(
+                "deletions",
+                list_of_strings(),
+                "The keys of the objects that the plan deletes, or null. The apply stops if it would delete another.",
             ),
             computed(
                 "replacements",
@@ -221,6 +233,13 @@ fn chart_inputs(description: &str) -> Schema {
     };
     let single = [name.clone(), value(Type::String, Presence::Optional), kind];
     schema.attributes.extend([
+        Attribute::new(
+            "publicValues",
+            list_of_strings(),
+            Presence::Optional,
+            "Paths of values that hold no secret, such as `config.level`, or `*` for all. Their text shows in every \
+             field of a plan, and not only in names, labels, images and other public fields.",
+        ),
         list("set", &single, "Single values, set after `values` as in `helm_release`."),
         list("setList", &[name, value(list_of_strings(), Presence::Required)], "Lists, set after `set`."),
         Attribute { sensitive: true, ..list("setSensitive", &single, "Secret values, set after `set_list`.") },

@@ -92,6 +92,7 @@ impl Chart {
             outputs,
             documents,
             carried_marks: Vec::new(),
+            carried_key_stand_ins: Default::default(),
         })
     }
 

@@ -2,18 +2,22 @@
 
 mod origins;
 mod secrets;
+mod stand_ins;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{BitOr, BitOrAssign};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use secrets::{SHORTEST_SECRET, Secrets};
+pub use secrets::{SHORTEST_SECRET, Secrets, is_harmless, names_credential};
+pub use stand_ins::GENERAL as GENERAL_STAND_IN;
 
 /// Where a piece of data came from, as far as that decides how it may be shown.
 ///
-/// During a render the bits above the first eight say which generated values it derives from. They are never stored.
+/// During a render the bits above the first eight say which generated values it derives from, or else which text
+/// stands for it. They are never stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(from = "u8", into = "u8")]
 pub struct Marks(u32);
@@ -33,7 +37,7 @@ impl Marks {
     pub const UNKNOWN: Self = Self(4);
     /// Derives from the clock or a live lookup, so two plans of one change may disagree on it.
     pub const VOLATILE: Self = Self(8);
-    /// Derives from a string of Terraform's `values` of which some token is to be masked.
+    /// Derives from a value that may be secret, since Terraform does not tell a provider which are.
     pub const FROM_VALUES: Self = Self(16);
     /// What must never be shown.
     pub const HIDDEN: Self = Self(Self::SECRET.0 | Self::GENERATED.0);
@@ -50,7 +54,23 @@ impl Marks {
 
     /// The numbers of the generated values that the data derives from.
     pub fn origins(self) -> BTreeSet<usize> {
-        origins::members(self.0 >> FLAG_BITS)
+        origins::members(if self.has(Self::GENERATED) { self.0 >> FLAG_BITS } else { 0 })
+    }
+
+    /// The marks of data from the values, for which a reader gets `stand_in`.
+    pub fn from_values(stand_in: &str) -> Self {
+        Self(Self::FROM_VALUES.0 | stand_ins::number(stand_in) << FLAG_BITS)
+    }
+
+    /// What a reader gets for data that is marked as coming from the values.
+    pub fn stand_in(self) -> Arc<str> {
+        stand_ins::text(if self.has(Self::GENERATED) { stand_ins::NONE } else { self.0 >> FLAG_BITS })
+    }
+
+    /// The marks for data that has changed since its stand-in was made.
+    pub fn with_general_stand_in(self) -> Self {
+        let has_stand_in = self.has(Self::FROM_VALUES) && !self.has(Self::GENERATED);
+        if has_stand_in { Self(self.0 | stand_ins::NONE << FLAG_BITS) } else { self }
     }
 
     /// Without what has a meaning only during a render.
@@ -68,8 +88,9 @@ impl Marks {
     }
 
     pub const fn without(self, other: Self) -> Self {
-        // Origins go with the mark that they belong to.
-        let kept = if other.has(Self::GENERATED) { STORED } else { u32::MAX };
+        // Origins and stand-ins go with the mark that they belong to.
+        let owner = if self.has(Self::GENERATED) { Self::GENERATED } else { Self::FROM_VALUES };
+        let kept = if other.has(owner) { STORED } else { u32::MAX };
         Self(self.0 & kept & !(other.0 & FLAGS))
     }
 }
@@ -79,11 +100,19 @@ impl BitOr for Marks {
 
     #[inline]
     fn bitor(self, other: Self) -> Self {
-        let (ours, theirs) = (self.0 >> FLAG_BITS, other.0 >> FLAG_BITS);
-        if ours == 0 || theirs == 0 || ours == theirs {
-            return Self(self.0 | other.0);
+        let both = Self(self.0 | other.0);
+        if both.0 <= FLAGS || self.0 == other.0 {
+            return both;
         }
-        Self((self.0 | other.0) & FLAGS | origins::union(ours, theirs) << FLAG_BITS)
+        // Generated data is hidden as a whole, so it needs no stand-in.
+        let is_generated = both.has(Self::GENERATED);
+        let number = |it: Self| if it.has(Self::GENERATED) == is_generated { it.0 >> FLAG_BITS } else { 0 };
+        let number = match (number(self), number(other)) {
+            (ours, theirs) if ours == 0 || theirs == 0 || ours == theirs => ours | theirs,
+            (ours, theirs) if is_generated => origins::union(ours, theirs),
+            _ => stand_ins::NONE,
+        };
+        Self(both.0 & FLAGS | number << FLAG_BITS)
     }
 }
 
@@ -301,6 +330,17 @@ mod tests {
         assert_eq!(all.without(Marks::GENERATED), Marks::SECRET);
         assert_eq!(all.lasting(), Marks::HIDDEN);
         assert_eq!(json!(all), json!(3));
+    }
+
+    #[test]
+    fn a_stand_in_lasts_until_it_meets_another_and_is_never_taken_for_an_origin() {
+        let (one, two) = (Marks::from_values("(values.one)"), Marks::from_values("(values.two)"));
+        assert_eq!(&*(one | Marks::VOLATILE | one).stand_in(), "(values.one)");
+        assert_eq!(&*(one | two | one).stand_in(), GENERAL_STAND_IN);
+        assert_eq!((one | Marks::generated(5) | two).origins(), BTreeSet::from([5]));
+        assert_eq!((Marks::GENERATED | one).origins(), BTreeSet::new());
+        assert_eq!((Marks::generated(5) | one).without(Marks::FROM_VALUES), Marks::generated(5));
+        assert_eq!(one.without(Marks::FROM_VALUES), Marks::NONE);
     }
 
     #[test]

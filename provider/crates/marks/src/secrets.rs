@@ -13,6 +13,7 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
+pub use self::ordinary::{is_harmless, names_credential};
 use crate::{Marked, Marks};
 
 /// A shorter secret would be found by chance in any text.
@@ -29,6 +30,8 @@ const PLACEHOLDER: &str = "[secret]";
 #[derive(Default)]
 pub struct Secrets {
     texts: BTreeSet<String>,
+    /// What every reader knows, one name a line.
+    public_names: String,
     /// Built on first use, since most runs never search anything.
     index: OnceLock<Index>,
 }
@@ -52,7 +55,12 @@ impl Secrets {
                 }
             }
         }
-        Self { texts, index: OnceLock::new() }
+        Self { texts, ..Self::default() }
+    }
+
+    /// Leaves a secret alone that is a part of one of `names`. A gap in a name that readers know would spell it.
+    pub fn except_in<'a>(self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { public_names: Vec::from_iter(BTreeSet::from_iter(names)).join("\n"), ..self }
     }
 
     /// The text with `[secret]` in place of each secret.
@@ -84,7 +92,7 @@ impl Secrets {
         if self.texts.is_empty() || text.len() < SHORTEST_SECRET {
             return Vec::new();
         }
-        let index = self.index.get_or_init(|| Index::of(&self.texts));
+        let index = self.index.get_or_init(|| Index::of(&self.texts, &self.public_names));
         let mut found = index.find(text.as_bytes(), takes_fragments);
         for reading in escapes::readings(text) {
             found.extend(index.find(&reading.bytes, takes_fragments).into_iter().map(|range| reading.source(range)));
@@ -94,14 +102,21 @@ impl Secrets {
 }
 
 impl Index {
-    fn of(texts: &BTreeSet<String>) -> Self {
+    fn of(texts: &BTreeSet<String>, public_names: &str) -> Self {
         let mut index = Self::default();
+        // Only what could be a name is looked for, so that thousands of random secrets cost no search.
+        let is_public = |secret: &str| {
+            secret.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+                && public_names.contains(secret)
+        };
         for secret in texts.iter().flat_map(|text| parts::of(text)) {
+            let is_public = is_public(secret.trim());
             let encodings = spellings::encoded(secret.as_bytes());
             // A URL or a file shares long stretches with harmless text. Its random parts are secrets of their own.
-            let token = Some(&secret).filter(|it| !it.contains(char::is_whitespace) && !it.contains("://"));
+            let token =
+                Some(&secret).filter(|it| !is_public && !it.contains(char::is_whitespace) && !it.contains("://"));
             token.into_iter().chain(encodings.first()).for_each(|token| index.add_fragments(token));
-            for spelling in spellings::quoted(secret.trim()).into_iter().chain(encodings) {
+            for spelling in spellings::quoted(secret.trim()).into_iter().filter(|_| !is_public).chain(encodings) {
                 if let Some(&start) = spelling.as_bytes().first_chunk() {
                     index.spellings.entry(start).or_default().insert(spelling);
                 }

@@ -34,7 +34,6 @@ pub mod report;
 pub mod revision;
 pub mod rules;
 pub mod selector;
-pub mod sensitive;
 pub mod show;
 pub mod snapshot;
 pub mod spec;

@@ -58,6 +58,10 @@ pub async fn write(stage: &Resource<'_>, is_preview: bool) -> Result<Marked, Fai
     if name(stage) == BEGIN {
         let owner = Some(stage.owner()).filter(|owner| !owner.is_empty());
         deploy.plan.admit(owner)?;
+        // Only this resource's state tells whose the release is, so the chart's own summary could not say it.
+        if deploy.plan.takes_from_another(owner) {
+            deploy.plan.summary_for(owner, Default::default()).inspect(|summary| report.summary(summary));
+        }
         deploy.set_owner(&owner.map_or_else(digest::token, |owner| Ok(owner.into()))?);
     }
     match planned.step.filter(|_| !is_preview) {

@@ -11,22 +11,18 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-/// Texts whose syntax says that `§` is a secret, even if it reads as a word.
-const NAMED: [&str; 10] = [
+/// Texts that hold a secret at `§`.
+const TEXTS: [&str; 9] = [
+    "§",
     "postgres://app:§@db:5432/app",
-    "Server=db;User Id=app;Pwd=§;",
-    "host=db password=§ dbname=app",
     "--password=§",
-    "Authorization: Bearer §",
-    r#"{"user": "app", "apiToken": "§"}"#,
-    "db:\n  host: db\n  password: §\n",
-    "[db]\nhost = db\nsecret_key = \"§\"\n",
-    "- name: DB_PASSWORD\n  value: §\n",
-    "https://example.com/feed?token=§&page=2",
+    "run --with § --fast",
+    r#"{"user": "app", "note": "§"}"#,
+    "db:\n  host: db\n  wifi: §\n",
+    "[db]\nhost = db\nname = \"§\"\n",
+    "it's \"§\" \\ #",
+    "  §  ",
 ];
-/// Texts in which only its look gives a secret away.
-const UNNAMED: [&str; 5] =
-    ["§", "sk_live_§", "https://example.com/hooks/§", "mode = fast\nlicence = §\n", "run --with § --fast"];
 const TRANSFORMS: [&str; 16] = [
     "toYaml $all",
     "toJson $all",
@@ -50,8 +46,12 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: settings}
 data:
-  readable: {{ .Values.mode }}
+  readable: nothing-to-hide
   made: {{ § | quote }}
+  block: |
+    before
+    {{- § | nindent 4 }}
+  {{ § | sha1sum }}: x
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -69,13 +69,18 @@ fn write_chart(folder: &Path, objects: &str, notes: &str) {
 
 /// All that a plan and the data source show or say, and the data source's sensitive manifests.
 fn outputs(folder: &Path, input: &str, values: Value) -> (String, String) {
-    let mut inputs = json!({"chart": folder, "name": "rel", "values": {"mode": "nothing-to-hide"}});
+    outputs_with(folder, input, values, json!([]))
+}
+
+fn outputs_with(folder: &Path, input: &str, values: Value, public: Value) -> (String, String) {
+    let mut inputs = json!({"chart": folder, "name": "rel", "values": {}, "publicValues": public});
     match input {
         "valuesFiles" => {
             std::fs::write(folder.join("given.yaml"), values.to_string()).unwrap();
             std::fs::write(folder.join(".helmignore"), "given.yaml").unwrap();
             inputs[input] = json!([folder.join("given.yaml")]);
         }
+        "texts" => inputs["values"] = json!([values.to_string()]),
         _ => inputs[input]["app"] = values["app"].clone(),
     }
     let said = Arc::new(Mutex::new(Vec::new()));
@@ -84,7 +89,7 @@ fn outputs(folder: &Path, input: &str, values: Value) -> (String, String) {
     let render = async {
         let spec = Spec::parse(inputs.into(), Engine::Terraform)?;
         let expansion = expand(None, &spec, &report).await?;
-        let plan = prepare(None, spec, Purpose::StablePreview, &report).await?;
+        let plan = prepare(None, spec, Purpose::StablePreview, &report).await?.dry_run(None, &report).await?;
         let hooks: Vec<_> = hook_manifests(&plan).into_values().map(|hook| hook.manifest).collect();
         let shown = json!([plan.shown_objects(), hooks, plan.shown_notes(), expansion.shown, expansion.notes]);
         Ok::<_, davit_release::Error>((shown.to_string(), json!(expansion.secret).to_string()))
@@ -102,28 +107,20 @@ fn shown(objects: &str, app: Value) -> String {
 
 /// A secret, and the values that hold it.
 fn planted() -> impl Strategy<Value = (String, Value)> {
-    let random = || prop_oneof!["[A-Za-z0-9]{20,40}", "[0-9a-f]{32}", "[A-Z0-9]{20}", "[a-z0-9]{24}"];
-    let any = || prop_oneof![random(), "(sword|cat|gold)fish(monger|cake)[0-9]{0,2}"];
-    let texts = prop_oneof![(any(), select(&NAMED[..])), (random(), select(&UNNAMED[..]))];
-    let in_text = (texts, 0..3).prop_map(|((secret, shape), nesting)| {
-        let text = shape.replace('§', &secret);
-        (
-            secret,
-            [json!({"x": text}), json!({"x": [1, text]}), json!({"x": [{"y": {"z": text}}]})][nesting as usize].clone(),
-        )
-    });
-    let under_name = (any(), 0..5).prop_map(|(secret, shape)| {
-        let shapes = [
-            json!({"rootPassword": secret, "host": "db"}),
-            json!({"DB_PASSWORD_PROD": secret}),
-            json!({"env": [{"name": "API_TOKEN", "value": secret}]}),
-            json!({"args": ["--password", secret]}),
-            json!({"apiKeys": [secret]}),
-        ];
-        (secret, shapes[shape as usize].clone())
-    });
-    let as_key = random().prop_map(|secret| (secret.clone(), json!({"clients": {secret: "ann"}})));
-    prop_oneof![6 => in_text, 2 => under_name, 1 => as_key]
+    let random = prop_oneof!["[A-Za-z0-9]{20,40}", "[0-9a-f]{32}", "[1-9][0-9]{9}"];
+    let words = "(correct|purple|monkey)[- ]?(horse|dishwasher|staple)([- ](battery|window))?";
+    (prop_oneof![random, words], select(&TEXTS[..]), select(&["x", "name", "host", "image", "password"][..]), 0..4)
+        .prop_map(|(secret, shape, key, nesting)| {
+            let text = shape.replace('§', &secret);
+            let text = text.parse::<i64>().map_or_else(|_| json!(text), Value::from);
+            let values = [
+                json!({key: text}),
+                json!({key: [1, text]}),
+                json!({"x": [{"y": {key: text}}]}),
+                json!({"a.b": {key: text}}),
+            ];
+            (secret, values[nesting as usize].clone())
+        })
 }
 
 proptest! {
@@ -132,20 +129,18 @@ proptest! {
     #[test]
     fn a_planted_secret_reaches_no_output(
         (secret, app) in planted(),
-        input in select(&["values", "valuesFiles", "values", "valuesFiles", "sensitiveValues"][..]),
+        input in select(&["values", "valuesFiles", "texts", "sensitiveValues"][..]),
         transform in select(&TRANSFORMS[..]),
         fails in prop::bool::weighted(0.2),
     ) {
-        // The keys of a secret input say where a value goes, and are no secret.
-        prop_assume!(input != "sensitiveValues" || app.get("clients").is_none());
         let folder = tempfile::tempdir().unwrap();
         let notes = if fails { "{{ fail (§) }}" } else { "Made: {{ § }}" }.replace('§', transform);
         write_chart(folder.path(), &OBJECTS.replace('§', transform), &format!("{{{{ $all := .Values.app }}}}{notes}"));
 
         let (shown, whole) = outputs(folder.path(), input, json!({"app": app}));
 
-        prop_assert!(shown.contains(if fails { "NOTES.txt" } else { "nothing-to-hide" }), "{shown}");
-        prop_assert!(fails || (shown.contains("(sensitive)") && whole.contains("made") && !whole.contains("(sensitive")), "{shown}");
+        prop_assert!(shown.contains(if fails { "NOTES.txt" } else if input == "sensitiveValues" { "settings" } else { "nothing-to-hide" }), "{shown}");
+        prop_assert!(fails || (whole.contains("made") && !whole.contains("(values") && !whole.contains("(sensitive")), "{shown}");
         // Base64 spells a text in one of three ways, by where it starts.
         let encoded = (0..3).map(|skip| STANDARD.encode(&secret[skip..skip + 6]));
         for part in encoded.chain((0..secret.len() - 7).map(|at| secret[at..at + 8].to_owned())) {
@@ -155,65 +150,94 @@ proptest! {
 }
 
 #[test]
-fn a_configuration_file_stays_readable() {
-    let app = json!({"level": "debug", "password": "swordfish", "url": "db://app:marlin@db:5432/app"});
-    let shown = shown(&OBJECTS.replace('§', "toYaml $all"), app);
-    assert!(shown.contains(r"level: debug\\npassword: (sensitive)\\nurl: db://app:(sensitive)@db:5432/app"), "{shown}");
+fn text_from_the_values_is_replaced_by_its_source_and_the_charts_text_stays() {
+    let app = json!({"zone": "Z1", "port": 5432, "on": true, "list": ["it's"], "a.b": "x", "file": "a: 1\nb: 2\n", "tpl": "{{ .Release.Name }}-x"});
+    for (template, expected) in [
+        ("{{ .zone }}", "(values.app.zone)"),
+        ("db:{{ .port }}/{{ .on }}", "db:(values.app.port)/true"),
+        (r#"{{ printf "--zone=%s" .zone | quote }}"#, "--zone=(values.app.zone)"),
+        ("{{ first .list | toJson }}", "(values.app.list[0])"),
+        (r#"{{ index . "a.b" | upper }}"#, r#"(values.app["a.b"])"#),
+        (r#"{{ pick . "zone" "port" | toYaml | quote }}"#, "port: (values.app.port)\nzone: (values.app.zone)"),
+        (r#"{{ pick . "zone" "port" | toJson | b64enc }}"#, "(values)"),
+        ("|\n    first\n    {{- .file | nindent 4 }}\n    last", "first\n(values.app.file)    \nlast\n"),
+        ("{{ tpl .tpl $ }}", "rel(values.app.tpl)"),
+    ] {
+        let objects = format!(
+            "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a}}\ndata:\n{{{{- with .Values.app }}}}\n  it: {template}\n{{{{- end }}}}"
+        );
+        let shown = shown(&objects, app.clone());
+        let expected = json!(json!({"it": expected}).to_string()).to_string();
+        assert!(shown.contains(expected.trim_matches('"')), "{template}: {shown}");
+    }
+}
+
+const WORKLOAD: &str = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: '{{ .Values.app.name }}'}, spec: \
+    {replicas: {{ .Values.app.count }}, template: {spec: {containers: [{image: '{{ .Values.app.image }}', \
+    env: [{name: LEVEL, value: '{{ .Values.app.level }}'}], resources: {{ toJson .Values.app.resources }} }]}}}}";
+
+#[test]
+fn public_fields_show_and_so_do_public_values() {
+    let app = json!({"name": "shop-7f9c", "count": 731, "image": "web:4e1", "level": "chatty", "resources": {"limits": {"cpu": "250m"}}});
+    for (input, public, level) in [
+        ("values", json!([]), "(values.app.level)"),
+        ("valuesFiles", json!(["app.other"]), "(values.app.level in given.yaml)"),
+        ("values", json!(["app.level"]), "chatty"),
+        ("texts", json!(["app"]), "chatty"),
+        ("valuesFiles", json!(["*"]), "chatty"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        write_chart(folder.path(), WORKLOAD, "");
+        let (shown, _) = outputs_with(folder.path(), input, json!({"app": app}), public);
+        for part in ["Deployment.apps/default/shop-7f9c", "731", "web:4e1", "250m", level] {
+            assert!(shown.contains(part), "{part} is not in {shown}");
+        }
+    }
 }
 
 #[test]
-fn what_the_chart_holds_shows_unless_its_place_calls_it_a_secret() {
-    let objects = OBJECTS.replace('§', "toYaml $all") + "# xQ7wLm2ZpR8vNc4K marlin";
-    let shown = shown(&objects, json!({"id": "xQ7wLm2ZpR8vNc4K", "url": "db://app:marlin@db"}));
-    assert!(shown.contains("id: xQ7wLm2ZpR8vNc4K") && !shown.contains("marlin"), "{shown}");
+fn a_secrets_data_and_sensitive_values_are_never_public() {
+    let objects = "{apiVersion: v1, kind: §, metadata: {name: a}, data: {a: '{{ .Values.app }}'}}";
+    for (input, kind) in [("values", "Secret"), ("sensitiveValues", "ConfigMap")] {
+        let folder = tempfile::tempdir().unwrap();
+        write_chart(folder.path(), &objects.replace('§', kind), "");
+        let (shown, _) = outputs_with(folder.path(), input, json!({"app": "marlin"}), json!(["*"]));
+        assert!(shown.contains("(sensitive)") && !shown.contains("marlin"), "{shown}");
+    }
 }
 
 #[test]
-fn names_and_keys_are_masked() {
-    let objects = "{apiVersion: v1, kind: ConfigMap, metadata: {name: 'a-{{ .Values.app.id | lower }}'}, \
-                   data: { {{ .Values.app.id | upper }}: x, {{ keys .Values.app.map | first }}: x}}";
-    let shown = shown(objects, json!({"id": "xQ7wLm2ZpR8vNc4K", "map": {"zK9qPw3XvB7mT2": 1}})).to_lowercase();
-    assert!(
-        shown.contains("configmap/default/secret-") && !shown.contains("xq7w") && !shown.contains("zk9q"),
-        "{shown}"
-    );
+fn a_key_that_is_made_from_a_value_is_masked_and_a_key_within_yaml_text_is_not() {
+    let objects = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, labels: { {{ .Values.app.label }}: x}}\ndata:\n  \
+                   {{ .Values.app.id | upper }}.conf: x\n  {{- .Values.app.more | nindent 2 }}";
+    let shown = shown(objects, json!({"id": "marlin", "label": "team", "more": "wifi: swordfish"})).to_lowercase();
+    assert!(["(values.app.id).conf", "team", "wifi"].iter().all(|part| shown.contains(part)), "{shown}");
+    assert!(!shown.contains("marlin") && !shown.contains("swordfish"), "{shown}");
+}
+
+#[test]
+fn an_error_names_the_value_and_does_not_quote_it() {
+    for (template, expected) in [
+        (r#"{{ fail (printf "no mode %s" .Values.app) }}"#, "no mode (values.app)"),
+        (r#"{{ semverCompare ">1" .Values.app }}"#, "emantic"),
+        (r#"{{ mustToDate "2006" .Values.app }}"#, "may quote (values.app)"),
+        ("a: b: {{ .Values.app }}", "a: b: (values.app)"),
+    ] {
+        let shown = shown(template, json!("horse"));
+        assert!(shown.contains(expected) && !shown.contains("horse"), "{shown}");
+    }
 }
 
 #[test]
 fn a_placeholder_is_refused_in_each_input() {
     for input in ["values", "valuesFiles", "sensitiveValues", "sensitiveValuesWo"] {
-        let folder = tempfile::tempdir().unwrap();
-        write_chart(folder.path(), "", "");
-        let (error, _) = outputs(folder.path(), input, json!({"app": {"urls": ["db://app:(sensitive)@db"]}}));
-        assert!(
-            error.starts_with(&format!("{input}: ")) && error.contains("app.urls[0] holds \"(sensitive)\""),
-            "{error}"
-        );
+        for (text, is_refused) in
+            [("db://app:(sensitive)@db", true), ("(values.db.url)", true), ("max(values.a)", false)]
+        {
+            let folder = tempfile::tempdir().unwrap();
+            write_chart(folder.path(), "", "");
+            let (error, _) = outputs(folder.path(), input, json!({"app": {"urls": [text]}}));
+            assert_eq!(error.contains("app.urls[0] holds"), is_refused, "{error}");
+        }
     }
-}
-
-#[test]
-fn a_secret_of_the_charts_own_words_stays_masked_when_it_is_taken_apart() {
-    let objects = OBJECTS.replace('§', r#"toJson $all | replace " " "+""#) + "# correct horse battery";
-    let shown = shown(&objects, json!({"password": "correct horse battery", "url": "db://app:marlin@db"}));
-    assert!(shown.contains("db://app:(sensitive)@db") && !shown.contains("horse"), "{shown}");
-}
-
-#[test]
-fn a_number_under_a_secrets_name_is_masked() {
-    let shown = shown(&OBJECTS.replace('§', "toYaml $all"), json!({"pin": 739_184, "port": 5432}));
-    assert!(shown.contains(r"pin: (sensitive)\\nport: 5432"), "{shown}");
-}
-
-#[test]
-fn the_releases_own_name_and_namespace_show_however_random_they_look() {
-    let folder = tempfile::tempdir().unwrap();
-    write_chart(folder.path(), "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Values.full }}'}}", "");
-    let values = json!({"full": "web-7f9c2b1d", "environment": "pr-7f9c2b1d"});
-    let inputs = json!({"chart": folder.path(), "name": "rel", "namespace": "pr-7f9c2b1d", "values": values});
-    let spec = Spec::parse(inputs.into(), Engine::Terraform).unwrap();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let expansion = runtime.block_on(expand(None, &spec, &Report::new(|_, _| {}))).unwrap();
-    assert_eq!(expansion.shown.keys().collect::<Vec<_>>(), ["ConfigMap/pr-7f9c2b1d/web-7f9c2b1d"]);
-    assert!(expansion.secret.is_empty());
 }

@@ -22,6 +22,29 @@ pub struct Span {
 }
 
 impl Span {
+    /// `text[range]` with `[secret]` for each hidden part, and `write(stand_in)` for each part from the values.
+    pub fn redact<'a>(
+        spans: impl IntoIterator<Item = &'a Self>,
+        text: &[u8],
+        range: Range<usize>,
+        mut write: impl FnMut(&str) -> String,
+    ) -> String {
+        let (mut shown, mut done, mut last) = (Vec::new(), range.start, None);
+        for span in spans.into_iter().filter(|span| span.marks.has(Marks::HIDDEN | Marks::FROM_VALUES)) {
+            let gap = &text[done..span.start.clamp(done, range.end)];
+            let stand_in = (!span.marks.has(Marks::HIDDEN)).then(|| span.marks.stand_in());
+            // The lines of an indented value are one part, and so are two secrets that touch.
+            let is_joined = if stand_in.is_some() { gap.trim_ascii().is_empty() } else { gap.is_empty() };
+            if !is_joined || last.as_ref() != Some(&stand_in) {
+                shown.extend_from_slice(gap);
+                shown.extend(stand_in.as_deref().map_or_else(|| "[secret]".into(), &mut write).bytes());
+            }
+            (done, last) = (span.end.clamp(done, range.end), Some(stand_in));
+        }
+        shown.extend_from_slice(&text[done..range.end]);
+        String::from_utf8_lossy(&shown).into_owned()
+    }
+
     /// Whether `text[range]` holds nothing but generated values, white space and quotes.
     pub fn generate_all_of<'a>(spans: impl IntoIterator<Item = &'a Self>, text: &[u8], range: Range<usize>) -> bool {
         let is_padding = |gap: &[u8]| gap.iter().all(|byte| byte.is_ascii_whitespace() || b"\"'".contains(byte));
@@ -170,18 +193,9 @@ impl Str {
         String::from_utf8_lossy(self)
     }
 
-    /// The text with `[secret]` in place of each hidden part.
+    /// The text with `[secret]` in place of each hidden part, and its stand-in for each part from the values.
     pub fn redacted(&self) -> String {
-        let (mut shown, mut done) = (Vec::new(), None);
-        for span in self.spans().iter().filter(|span| span.marks.has(Marks::HIDDEN | Marks::FROM_VALUES)) {
-            if done != Some(span.start) {
-                shown.extend_from_slice(&self[done.unwrap_or(0)..span.start]);
-                shown.extend_from_slice(b"[secret]");
-            }
-            done = Some(span.end);
-        }
-        shown.extend_from_slice(&self[done.unwrap_or(0)..]);
-        String::from_utf8_lossy(&shown).into_owned()
+        Span::redact(self.spans(), self, 0..self.len(), |stand_in| stand_in.into())
     }
 
     /// The marked parts, in order and without overlap.

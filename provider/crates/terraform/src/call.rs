@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::block::Block;
 use crate::declarations::Declarations;
+use crate::detail::Detail;
 use crate::handover::Handovers;
 use crate::proto::Diagnostic;
 use crate::recent::{Change, Recent};
@@ -19,6 +20,7 @@ use crate::{diagnostics, log};
 #[derive(Default)]
 pub struct Context {
     pub connector: OnceLock<Connector>,
+    pub detail: OnceLock<Detail>,
     pub stop: CancellationToken,
     pub plans: Recent<Change, CheckedPlan>,
     /// By the owner token of the release.
@@ -98,6 +100,15 @@ impl<'a> Call<'a> {
     /// Names the call's resource in the titles of its warnings.
     pub fn set_subject(&self, subject: impl std::fmt::Display) {
         lock(&self.said).subject = format!(" for {subject}");
+    }
+
+    /// Replaces the summary that the call shows as a warning.
+    pub fn set_summary(&self, summary: Option<String>) {
+        lock(&self.said).summary = summary;
+    }
+
+    pub fn detail(&self) -> Detail {
+        self.context.detail.get().copied().unwrap_or_default()
     }
 
     pub fn stop(&self) -> &'a CancellationToken {

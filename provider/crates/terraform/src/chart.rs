@@ -8,19 +8,20 @@ use davit_release::{
     CheckedPlan, Connector, Deploy, ErrorKind, Forecast, Observer, Purpose, ReleaseId, Spec, digest, is_any_live,
     prepare, text,
 };
-use davit_release::{DestroyPlan, Engine, Vacated, check_replacement, prepare_after};
+use davit_release::{DestroyPlan, Engine, Refreshed, Vacated, check_replacement, prepare_after};
 use davit_schema::{ChartOutputs, ExportRule};
 use serde_json::{Value, json};
 
 use crate::arrival::{self, is_imported};
 use crate::block::Block;
 use crate::call::{Call, Failure, Planned};
+use crate::detail::{Detail, object_of};
 use crate::private::Private;
 use crate::recent::Change;
 use crate::{masking, outputs, saved_plan};
 
 /// What an apply that has work to do may change.
-const RESULTS: [&str; 11] = [
+const RESULTS: [&str; 12] = [
     "addresses",
     "app_version",
     "changes",
@@ -32,7 +33,11 @@ const RESULTS: [&str; 11] = [
     "resources",
     "revision",
     "status",
+    "summary",
 ];
+/// The CLI's own error then speaks of an inconsistent plan, and the provider cannot reword it.
+const STOPS_AT_DELETION: &str = "\nIf the apply would delete an object that `deletions` does not name, the CLI stops it \
+    with \"inconsistent final plan\" before this release changes. Plan again then";
 /// How many objects a warning lists.
 const MOST_LISTED: usize = 100;
 
@@ -43,6 +48,11 @@ pub fn spec(call: &Call<'_>, config: &Block, state: Option<&Block>) -> Result<Sp
         inputs.insert("namespace", state.get("namespace")?);
     }
     Ok(Spec { registries: call.registries(), ..Spec::parse(inputs, Engine::Terraform)? })
+}
+
+/// The plan of a move is a diff of whole objects, since the two sides have to be made to agree field by field.
+pub fn detail(call: &Call<'_>, prior: Option<&Block>) -> Detail {
+    if prior.is_some_and(is_imported) { Detail::Objects } else { call.detail() }
 }
 
 fn adopting(mut spec: Spec, prior: Option<&Block>) -> Spec {
@@ -70,8 +80,10 @@ pub async fn plan(
     let owner = prior.map(|prior| string(prior, "owner")).transpose()?;
     let is_same_source = !["chart", "version", "repository", "values_files"].iter().any(differs);
     let mut would_fail = false;
+    let refreshed = owner.as_ref().and_then(|owner| call.refreshes().take(owner));
+    let follows_refresh = refreshed.is_some();
     let plan = match call.connector().filter(|_| replaced.is_empty()) {
-        Some(connector) => match preview(call, connector, spec.clone(), owner.as_deref(), old).await {
+        Some(connector) => match preview(call, connector, spec.clone(), owner.as_deref(), old, refreshed).await {
             // A destroy plans the configuration too, and needs neither the chart nor to be the release's owner.
             Err(error)
                 if prior.is_some()
@@ -86,8 +98,19 @@ pub async fn plan(
         },
         None => None,
     };
+    let is_update = prior.is_some() && replaced.is_empty();
+    if is_update {
+        state.set("deletions", &outputs::deletions(plan.as_ref()).into())?;
+    }
+    if plan.is_none() && !would_fail && replaced.is_empty() && !is_replacing {
+        let promise = if is_update { STOPS_AT_DELETION } else { "" };
+        call.report.warning(format!(
+            "this plan has not read the cluster, as the provider's settings are not known yet or it cannot be reached. \
+             The release's objects and hooks are known only on apply{promise}"
+        ));
+    }
     if prior.is_none() {
-        ["id", "owner"].into_iter().for_each(|name| state.set_unknown(name));
+        ["id", "owner", "deletions"].into_iter().for_each(|name| state.set_unknown(name));
         if config.get("namespace")?.value.is_null() {
             state.set_unknown("namespace");
         }
@@ -114,10 +137,17 @@ pub async fn plan(
         if let Some(prior) = prior.filter(|_| forecast.resources.is_some()) {
             outputs::plan_addresses(&mut state, prior, &plan, drifted)?;
         }
+        let (mut promised, whole) = (None, outputs::summary(call, &plan, owner.as_deref(), None));
         if forecast.replacements.is_some() && !plan.are_changes_open() {
-            state.set("changes", &outputs::changes(&plan, drifted).into())?;
+            promised = outputs::summary(call, &plan, owner.as_deref(), Some(drifted));
+            state.set("changes", &outputs::changes(call, &plan, drifted).into())?;
+            state.set("deletions", &outputs::deletions(Some(&plan)).into())?;
+            state.set("summary", &json!(promised).into())?;
         }
-        promise(call, &mut state, &plan, forecast)?;
+        // Warnings come last, where a reader of a long plan finds them. The plan that an apply makes has no refresh.
+        let is_repeated = follows_refresh && call.detail() == Detail::Objects;
+        call.set_summary(whole.filter(|whole| is_repeated || Some(whole) != promised.as_ref()));
+        promise(call, &mut state, prior, &plan, forecast)?;
         saved_plan::plan_hooks(call, &mut state, prior, &plan)?;
         // The CLI applies nothing if the plan equals the state, as when the same repair is due twice.
         if prior.is_some_and(|prior| state.is_same_as(prior)) {
@@ -142,6 +172,7 @@ async fn preview(
     spec: Spec,
     owner: Option<&str>,
     old: Option<&Replaced>,
+    refreshed: Option<Refreshed>,
 ) -> davit_release::Result<Option<CheckedPlan>> {
     let cluster = connector.cluster_for(&spec, Purpose::StablePreview, &call.report).await?;
     if let Some((cluster, old)) = cluster.zip(old)
@@ -157,7 +188,7 @@ async fn preview(
         )
         .await?;
     }
-    let refreshed = owner.and_then(|owner| call.refreshes().take(&owner.into())).unwrap_or_default();
+    let refreshed = refreshed.unwrap_or_default();
     let plan =
         match prepare_after(cluster, spec, Purpose::StablePreview, Vacated::default(), refreshed, &call.report).await {
             // What stands in the way is the old release, which is destroyed first.
@@ -174,16 +205,23 @@ async fn preview(
 }
 
 /// Fills in what the plan is sure of.
-fn promise(call: &Call<'_>, state: &mut Block, plan: &CheckedPlan, forecast: Forecast) -> Result<(), Failure> {
+fn promise(
+    call: &Call<'_>,
+    state: &mut Block,
+    prior: Option<&Block>,
+    plan: &CheckedPlan,
+    forecast: Forecast,
+) -> Result<(), Failure> {
     if let Some(doubt) = &forecast.doubt {
         let objects = plan.shown_objects();
         let lines = objects.keys().take(MOST_LISTED).cloned().chain(plan.shown_hooks());
         let list: String = lines.map(|line| format!("\n  {line}")).collect();
-        let (release, count) = (&plan.release, objects.len());
-        call.report.warning(format!("the objects of release {release} are known only on apply, as {doubt}. As things stand there are {count}:{list}"));
+        let (release, count, promise) =
+            (&plan.release, objects.len(), if prior.is_some() { STOPS_AT_DELETION } else { "" });
+        call.report.warning(format!("the objects of release {release} are known only on apply, as {doubt}. As things stand there are {count}:{list}{promise}"));
     }
     if let Some(objects) = &forecast.resources {
-        let mut resources = Marked::from(json!(objects));
+        let mut resources = Marked::from(detail(call, prior).of(json!(objects)));
         objects
             .iter()
             .filter(|(_, object)| object.is_none())
@@ -239,10 +277,12 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
     })?;
 
     let own = [
-        ("resources", saved_plan::filled(&state.get("resources")?, &json!(plan.shown_objects()))),
+        ("resources", saved_plan::filled(&state.get("resources")?, &call.detail().of(json!(plan.shown_objects())))),
         ("addresses", saved_plan::filled(&state.get("addresses")?, &json!(outputs.addresses))),
         ("exported", saved_plan::filled(&state.get("exported")?, &json!(outputs.exported))),
-        ("changes", json!(outputs.changes)),
+        ("changes", call.detail().of_changes(json!(outputs.changes))),
+        ("summary", Value::Null),
+        ("deletions", Value::Null),
         ("status", json!("deployed")),
         ("id", json!(plan.release.to_string())),
         ("namespace", json!(plan.release.namespace)),
@@ -282,8 +322,8 @@ pub async fn read(call: &Call<'_>, mut state: Block, private: &mut Private) -> R
     let Some(found) = found else {
         // With objects but no record the resource stays, so that the plan can refuse to start afresh.
         let resources = state.get("resources")?.value;
-        let objects = resources.as_object().into_iter().flat_map(|objects| objects.values());
-        let objects: Vec<Value> = objects.filter_map(|object| serde_json::from_str(object.as_str()?).ok()).collect();
+        let objects = resources.as_object().into_iter().flatten();
+        let objects: Vec<Value> = objects.filter_map(|(id, shown)| object_of(id, shown.as_str()?)).collect();
         return Ok((!observer.is_uninstalled && is_any_live(cluster, &objects, &owner).await?).then_some(state));
     };
     if found.owner != owner {
@@ -298,7 +338,7 @@ pub async fn read(call: &Call<'_>, mut state: Block, private: &mut Private) -> R
         read.into_iter().for_each(|(name, value)| exported[name] = value.into());
         state.set("exported", &exported.into())?;
     }
-    let own = [("resources", json!(found.resources)), ("status", json!(found.status))];
+    let own = [("resources", call.detail().of(json!(found.resources))), ("status", json!(found.status))];
     own.into_iter().chain(attributes(found.outputs)).try_for_each(|(name, value)| state.set(name, &value.into()))?;
     Ok(Some(state))
 }

@@ -6,6 +6,7 @@ mod call;
 mod chart;
 mod cty;
 mod declarations;
+mod detail;
 mod diagnostics;
 mod handover;
 mod home;

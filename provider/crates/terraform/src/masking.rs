@@ -1,39 +1,31 @@
-//! Masks what is stored of a release that was rendered before its values were screened.
+//! Masks what an earlier version of davit has stored of a release. It showed text from the values in every field.
 
-use davit_marks::Marked;
-use davit_release::{Masker, values_documents};
-use serde_json::Value;
+use davit_release::{Engine, Key, Masker, Spec, masker_of};
+use serde_json::{Map, Value};
 
 use crate::block::Block;
 use crate::call::Failure;
 
-/// The masker for the values in `state`, or `None` if there are none to have leaked.
+/// The masker for the values in `state`, or `None` if it has no inputs yet, as after an import.
 pub fn of_state(state: &Block) -> Result<Option<Masker>, Failure> {
-    let (values, files) = (state.get("values")?, state.get("values_files")?.value);
-    let files: Vec<_> = files.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-    // A refresh must work without the files. Their secrets are then found by their look alone.
-    let contents = files.iter().filter_map(|name| std::fs::read(name).ok());
-    let documents = contents.flat_map(|bytes| values_documents(&bytes)).map(Marked::from);
-    let names = [state.get("name")?.value, state.get("namespace")?.value];
-    let names = names.iter().filter_map(Value::as_str).map(Into::into).collect();
-    let masker = Masker::new(&documents.chain([values]).collect::<Vec<_>>(), None, names);
-    Ok(Some(masker).filter(|masker| masker.has_cause(!files.is_empty())))
+    Ok(Spec::parse(state.inputs()?, Engine::Terraform).ok().as_ref().map(masker_of))
 }
 
-/// Masks a state that no apply has pinned yet, and so none has screened.
-///
-/// A refresh would mask it too, but the CLI prints what a refresh changes.
-pub fn mask_unscreened(state: &mut Block) -> Result<(), Failure> {
-    if !state.get("source_digests")?.value.is_null() {
-        return Ok(());
-    }
+/// Migrates a state of version 1. A refresh would mask it too, but the CLI prints what a refresh changes.
+pub fn mask_first_version(state: &mut Block) -> Result<(), Failure> {
     let Some(masker) = of_state(state)? else { return Ok(()) };
-    let mut resources = state.get("resources")?.value;
-    for shown in resources.as_object_mut().into_iter().flat_map(|objects| objects.values_mut()) {
-        if let Some(object) = shown.as_str().and_then(|json| serde_json::from_str(json).ok()) {
-            *shown = masker.masked_by_look(object).to_string().into();
-        }
+    for name in ["resources", "hook_manifests"] {
+        let Value::Object(shown) = state.get(name)?.value else { continue };
+        let parsed = shown.into_iter().filter_map(|(id, json)| Some((id, serde_json::from_str(json.as_str()?).ok()?)));
+        let mut objects: Vec<(String, Value)> = parsed.collect();
+        masker.mask_shown(objects.iter_mut().map(|(_, object)| object));
+        // A hook's key used to hold its event and revision.
+        let entry = |(id, object): (String, Value)| {
+            (if name == "resources" { id } else { Key::of(&object).to_string() }, object.to_string().into())
+        };
+        state.set(name, &Value::from(Map::from_iter(objects.into_iter().map(entry))).into())?;
     }
-    state.set("resources", &resources.into())?;
-    Ok(state.set("notes", &masker.masked_by_look(state.get("notes")?.value).into())?)
+    let mut notes = state.get("notes")?.value;
+    masker.mask_shown([&mut notes].into_iter().filter(|notes| notes.is_string()));
+    Ok(state.set("notes", &notes.into())?)
 }

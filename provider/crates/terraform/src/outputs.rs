@@ -3,11 +3,15 @@
 //! The CLI plans again during an apply, so what is promised here comes from the state, which is the same both times.
 
 use davit_marks::{Marked, Marks, child};
-use davit_release::CheckedPlan;
+use davit_release::{CheckedPlan, Wording};
 use serde_json::{Value, json};
 
 use crate::block::Block;
-use crate::call::Failure;
+use crate::call::{Call, Failure};
+use crate::detail::Detail;
+
+/// The attributes that tell of one plan. Each plan starts with them null, so that it prints them whole.
+pub const OF_ONE_PLAN: [&str; 2] = ["summary", "deletions"];
 
 /// An entry of a map as the prior state has it, or else unknown.
 fn carry(planned: &mut Marked, name: &str, known: Option<&Value>) {
@@ -55,8 +59,19 @@ pub fn plan_exported(
 }
 
 /// The plan's `changes`. What has `drifted` is as the refresh found it, since the cluster may change until the apply.
-pub fn changes(plan: &CheckedPlan, drifted: &[String]) -> Value {
+pub fn changes(call: &Call<'_>, plan: &CheckedPlan, drifted: &[String]) -> Value {
     let mut changes = json!(plan.changes);
     changes["repaired"] = json!(drifted);
-    changes
+    call.detail().of_changes(changes)
+}
+
+/// The plan's `deletions`. A plan that cannot tell promises none, so the CLI stops an apply that would delete unseen.
+pub fn deletions(plan: Option<&CheckedPlan>) -> Value {
+    json!(plan.map(|plan| &plan.changes.deleted).filter(|deleted| !deleted.is_empty()))
+}
+
+/// The plan's `summary`, or with no `drifted` the one that tells all that holds at this moment.
+pub fn summary(call: &Call<'_>, plan: &CheckedPlan, owner: Option<&str>, drifted: Option<&[String]>) -> Option<String> {
+    let text = plan.summary_for(owner, Wording { is_whole: call.detail() == Detail::Summary, drifted })?;
+    Some(crate::spelling::respell(&text))
 }

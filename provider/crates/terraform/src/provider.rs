@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::replacing::Replaced;
-use davit_marks::Marks;
+use davit_marks::{Marked, Marks};
 use davit_release::Engine;
 use davit_release::{Connector, Location, Spec};
 use davit_schema::terraform::{self as schemas, Schema};
@@ -11,13 +11,14 @@ use tonic::{Request, Response, Status};
 
 use crate::block::{Block, null};
 use crate::call::{Applied, Call, Context, Failure, Planned};
+use crate::detail::Detail;
 use crate::diagnostics::attribute_path;
 use crate::kind::Type;
 use crate::private::Private;
 use crate::proto::provider_server::Provider as Service;
 use crate::proto::*;
 use crate::schema::to_proto;
-use crate::{arrival, chart, home, manifests, masking, object, renames};
+use crate::{arrival, chart, home, manifests, masking, object, outputs, renames};
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -67,7 +68,7 @@ fn only_for_charts(type_name: &str) -> Result<(), Failure> {
     }
 }
 
-fn upgrade(request: &UpgradeResourceStateRequest) -> Result<Option<Block>, Failure> {
+fn upgrade(call: &Call<'_>, request: &UpgradeResourceStateRequest) -> Result<Option<Block>, Failure> {
     let kind = Type::named(&request.type_name)?;
     let schema = kind.schema();
     if request.version > schema.version {
@@ -77,7 +78,14 @@ fn upgrade(request: &UpgradeResourceStateRequest) -> Result<Option<Block>, Failu
         )));
     }
     let mut state = request.raw_state.as_ref().map(|state| Block::from_state_json(schema, &state.json)).transpose()?;
-    state.iter_mut().filter(|_| kind == Type::Chart).try_for_each(masking::mask_unscreened)?;
+    if let Some(state) = state.as_mut().filter(|_| kind == Type::Chart) {
+        if request.version < 2 {
+            masking::mask_first_version(state)?;
+        }
+        // The CLI asks for this whenever it loads a state, and reports no difference that it makes.
+        outputs::OF_ONE_PLAN.into_iter().try_for_each(|name| state.set(name, &Marked::default()))?;
+        chart::detail(call, Some(state)).apply_to(state)?;
+    }
     Ok(state)
 }
 
@@ -237,7 +245,9 @@ impl Service for Provider {
         &self,
         request: Request<UpgradeResourceStateRequest>,
     ) -> Answer<UpgradeResourceStateResponse> {
-        let (state, diagnostics) = settle(Call::new(&self.0), "read the state", upgrade(request.get_ref()));
+        let call = Call::new(&self.0);
+        let upgraded = upgrade(&call, request.get_ref());
+        let (state, diagnostics) = settle(call, "read the state", upgraded);
         Ok(Response::new(UpgradeResourceStateResponse { upgraded_state: encoded(state), diagnostics }))
     }
 
@@ -246,7 +256,10 @@ impl Service for Provider {
         request: Request<ConfigureProviderRequest>,
     ) -> Answer<ConfigureProviderResponse> {
         let configure = || {
-            let connector = Connector::new(required(schemas::provider(), &request.get_ref().config)?.inputs()?)?;
+            let mut config = required(schemas::provider(), &request.get_ref().config)?.inputs()?;
+            let detail = Detail::parse(&config.remove("planDetail").unwrap_or_default())?;
+            self.0.detail.get_or_init(|| detail);
+            let connector = Connector::new(config)?;
             self.0.connector.set(connector).map_err(|_| Failure("the provider is already configured".into()))
         };
         let ((), diagnostics) = settle(Call::new(&self.0), "configure the provider", configure());

@@ -7,9 +7,9 @@ use davit_release::Input;
 use davit_release::{Action, CheckedPlan, Spec, chart_digest, hook_manifests, values_files_digest};
 use serde_json::{Map, Value, json};
 
-use crate::arrival;
 use crate::block::Block;
 use crate::call::{Call, Failure};
+use crate::{arrival, chart};
 
 const DIGESTS: &str = "source_digests";
 const MANIFESTS: &str = "hook_manifests";
@@ -49,11 +49,13 @@ pub fn plan_hooks(
         return HOOKS.into_iter().try_for_each(|name| Ok(state.set(name, &prior.get(name)?)?));
     }
     let (mut promised, mut unpromised) = (Marked::from(json!({})), String::new());
+    let stored = prior.map(|prior| prior.get(MANIFESTS)).transpose()?.unwrap_or_default().value;
     for (key, hook) in hook_manifests(plan) {
         promised.insert(&key, json!(hook.manifest).into());
         if !(is_list_known && hook.is_stable) {
             promised.mark(child("", &key), Marks::UNKNOWN);
-            unpromised += &format!("\n  {key}: {}", hook.manifest);
+            let is_same = call.detail().of(json!({"it": hook.manifest}))["it"] == stored[&key];
+            unpromised.extend((!is_same).then(|| format!("\n  {key}: {}", hook.manifest)));
         }
     }
     if !unpromised.is_empty() {
@@ -63,7 +65,7 @@ pub fn plan_hooks(
         ));
     }
     if is_list_known {
-        state.set(MANIFESTS, &promised)?;
+        state.set(MANIFESTS, &Marked { value: call.detail().of(promised.value), ..promised })?;
     }
     Ok(())
 }
@@ -83,20 +85,29 @@ pub async fn settle(
         "secrets": secrets,
         "values_files": values_files_digest(&plan.spec).await?,
     });
-    let actual =
-        [(DIGESTS, digests), ("hooks", json!(plan.shown_hooks())), (MANIFESTS, Map::from_iter(manifests).into())];
+    let actual = [
+        (DIGESTS, digests),
+        ("hooks", json!(plan.shown_hooks())),
+        (MANIFESTS, call.detail().of(Map::from_iter(manifests).into())),
+    ];
     let replacements = json!(plan.shown_replacements());
     if filled(&state.get("replacements")?, &replacements) != replacements {
         return Err(differs(plan, "replacements"));
     }
     state.set("replacements", &replacements.into())?;
+    let promised = state.get("deletions")?;
+    let is_named = |id: &String| promised.value.as_array().is_some_and(|ids| ids.iter().any(|it| it == id));
+    if promised.marks.is_empty() && !plan.changes.deleted.iter().all(is_named) {
+        return Err(differs(plan, "deletions"));
+    }
     // A repair sends only what the deployed revision holds, so it needs no check.
     if plan.action != Action::Keep {
         let mut shown = plan.shown_objects().into_iter().map(|(key, json)| (key, Some(json))).collect();
         if !state.get("resources")?.at("").has(Marks::UNKNOWN) {
             shown = arrival::aligned(prior, plan, shown)?;
         }
-        let others = [("revision", json!(plan.revision.number)), ("resources", json!(shown))];
+        let others =
+            [("revision", json!(plan.revision.number)), ("resources", chart::detail(call, prior).of(json!(shown)))];
         for (name, actual) in actual.iter().chain(&others) {
             if filled(&state.get(name)?, actual) != *actual {
                 return Err(differs(plan, name));

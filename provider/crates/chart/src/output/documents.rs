@@ -60,6 +60,18 @@ impl Output {
         if marks.has(Marks::GENERATED) && !is_whole() { marks | Marks::PARTIAL } else { marks }
     }
 
+    /// The text in `range` without what is hidden, and with `write(stand_in)` for each part from the values.
+    pub fn redacted(&self, range: Range<usize>, write: impl FnMut(&str) -> String) -> String {
+        let range = range.start.min(self.text.len())..range.end.min(self.text.len());
+        Span::redact(self.spans_in(range.clone()), &self.text, range, write)
+    }
+
+    /// The marks of the values that lie wholly within `range`.
+    pub fn values_within(&self, range: Range<usize>) -> Marks {
+        let inner = self.spans_in(range.clone()).filter(|span| range.start <= span.start && span.end <= range.end);
+        inner.filter(|span| span.marks.has(Marks::FROM_VALUES)).fold(Marks::NONE, |all, span| all | span.marks)
+    }
+
     pub fn secrets(&self) -> impl Iterator<Item = String> {
         let hidden = self.spans.iter().filter(|span| span.marks.has(Marks::HIDDEN));
         let texts = hidden.map(|span| String::from_utf8_lossy(&self.text[span.start..span.end]).trim().to_owned());
@@ -73,12 +85,8 @@ impl Output {
         let mut message = format!("line {line} of the output: {problem}");
         let text = String::from_utf8_lossy(&self.text[document.clone()]);
         let is_secret = text.lines().any(|line| line.contains("kind") && line.contains("Secret"));
-        if !is_secret
-            && !(self.marks_in(document) | self.marks_in(self.line_around(offset)))
-                .has(Marks::HIDDEN | Marks::FROM_VALUES)
-        {
-            let quoted: String =
-                String::from_utf8_lossy(&self.text[self.line_around(offset)]).chars().take(200).collect();
+        if !is_secret && !(self.marks_in(document) | self.marks_in(self.line_around(offset))).has(Marks::HIDDEN) {
+            let quoted: String = self.redacted(self.line_around(offset), str::to_owned).chars().take(200).collect();
             if !quoted.trim().is_empty() {
                 message += &format!("\n    {line} | {}", quoted.trim_end());
             }

@@ -1,6 +1,6 @@
 //! Parses documents into objects, and carries the marks over from the text.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use davit_marks::{Marked, Marks};
 use davit_yaml::{Scalar, Sink, Span};
@@ -19,6 +19,8 @@ pub struct Manifest {
     pub subchart: Vec<String>,
     /// Marks are on the scalars that marked text touches. A marked key marks the map that holds it.
     pub object: Marked,
+    /// The stand-in of each key that a template made from the text of a value.
+    pub key_stand_ins: BTreeMap<String, String>,
     /// From `crds/`, or a `crd-install` hook.
     pub from_crds: bool,
     pub hook: Option<Hook>,
@@ -48,7 +50,8 @@ impl Rendered {
                     return Err(Error::in_file(&crd.source, problem));
                 }
                 let (source, subchart) = (crd.source.clone(), crd.subchart.clone());
-                manifests.push(Manifest { source, subchart, object, from_crds: true, hook: None, text: String::new() });
+                let (key_stand_ins, text) = Default::default();
+                manifests.push(Manifest { source, subchart, object, key_stand_ins, from_crds: true, hook: None, text });
             }
         }
         for document in &self.documents {
@@ -68,12 +71,14 @@ impl Rendered {
         let invalid = |error: davit_yaml::Error| fail(error.offset, &format!("invalid YAML: {}", error.problem));
 
         let mut parsed = Marked::from(davit_yaml::to_json(&text).map_err(invalid)?);
+        let mut key_stand_ins = self.carried_key_stand_ins.clone();
         if !output.marks_in(range.clone()).is_empty() {
             let mut marker = Marker {
                 output,
                 start: range.start,
                 text: &text,
                 object: &mut parsed,
+                key_stand_ins: &mut key_stand_ins,
                 pointer: String::new(),
                 open: Vec::new(),
             };
@@ -89,6 +94,7 @@ impl Rendered {
                     source: output.source.clone(),
                     subchart: output.subchart.clone(),
                     object,
+                    key_stand_ins: key_stand_ins.clone(),
                     from_crds: document.role == Role::CrdInstall,
                     hook: hook.cloned(),
                     text: hook.map(|_| written.to_string()).unwrap_or_default(),
@@ -188,6 +194,7 @@ struct Marker<'a> {
     start: usize,
     text: &'a str,
     object: &'a mut Marked,
+    key_stand_ins: &'a mut BTreeMap<String, String>,
     pointer: String,
     open: Vec<Collection>,
 }
@@ -202,10 +209,29 @@ struct Collection {
 }
 
 impl Marker<'_> {
-    fn marks(&self, span: Span) -> Marks {
+    /// Where the scalar is in the output.
+    fn range(&self, span: Span) -> Span {
         // A block scalar's span runs on over blank lines, which may belong to the next thing printed.
         let end = span.start + self.text[span.clone()].trim_end().len();
-        self.output.marks_of_scalar(self.start + span.start..self.start + end)
+        self.start + span.start..self.start + end
+    }
+
+    /// The scalar's value with stand-ins for its parts from the values. It is read from the chart's own text alone, so
+    /// it holds nothing of those parts, however they were quoted or folded.
+    fn with_stand_ins(&self, range: Span) -> Option<String> {
+        // A character for private use is valid in every style of scalar, which a stand-in is not.
+        const GAP: &str = "\u{e000}";
+        let mut stand_ins = Vec::new();
+        let source = self.output.redacted(range, |stand_in| {
+            stand_ins.push(stand_in.to_owned());
+            GAP.into()
+        });
+        let parsed =
+            if source == GAP { GAP.into() } else { davit_yaml::to_json(&format!("- {source}\n")).ok()?[0].take() };
+        let mut parts = parsed.as_str()?.split(GAP);
+        let first = parts.next()?.to_owned();
+        let shown = stand_ins.iter().try_fold(first, |shown, stand_in| Some(shown + stand_in + parts.next()?))?;
+        parts.next().is_none().then_some(shown)
     }
 
     fn mark(&mut self, marks: Marks) {
@@ -232,13 +258,26 @@ impl Marker<'_> {
 impl Sink for Marker<'_> {
     fn scalar(&mut self, _: Scalar<'_>, span: Span) {
         self.begin_value();
-        self.mark(self.marks(span));
+        let mut marks = self.output.marks_of_scalar(self.range(span.clone()));
+        if marks.has(Marks::FROM_VALUES)
+            && !marks.has(Marks::HIDDEN)
+            && let Some(shown) = self.with_stand_ins(self.range(span))
+        {
+            marks = marks.without(Marks::FROM_VALUES) | Marks::from_values(&shown);
+        }
+        self.mark(marks);
     }
 
     fn key(&mut self, key: &str, span: Span) {
-        let marks = self.marks(span);
+        // A key within a value that holds YAML shows, as the keys of the values do.
+        let values = self.output.values_within(self.range(span.clone()));
+        if !values.is_empty() {
+            let shown = self.with_stand_ins(self.range(span.clone())).filter(|_| !values.has(Marks::HIDDEN));
+            self.key_stand_ins.insert(key.into(), shown.unwrap_or_else(|| values.stand_in().to_string()));
+        }
+        let marks = self.output.marks_of_scalar(self.range(span)).without(Marks::FROM_VALUES);
         let Some(map) = self.open.last_mut() else { return };
-        map.key_is_marked = !marks.without(Marks::FROM_VALUES).is_empty();
+        map.key_is_marked = !marks.is_empty();
         self.pointer.replace_range(map.length.., &davit_marks::child("", key));
         // A repeated key replaces the earlier value, and so its marks.
         let pointer = &self.pointer;

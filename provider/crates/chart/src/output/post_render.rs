@@ -41,6 +41,7 @@ impl Rendered {
         let hidden = Secrets::new(self.secrets.iter().map(String::as_str), before.iter().map(|it| &it.object));
         let given = texts_in(&before);
         (self.outputs, self.carried_marks) = (Vec::new(), Vec::new());
+        self.carried_key_stand_ins = before.iter().flat_map(|manifest| manifest.key_stand_ins.clone()).collect();
         for mut object in after {
             let source = take_source(&mut object.value);
             let origins: Vec<_> = before.iter().filter(|manifest| Some(&manifest.source) == source.as_ref()).collect();
@@ -83,9 +84,7 @@ fn secrets_in(manifests: &[Manifest], texts: &[String]) -> Secrets {
     let secrets = objects().filter(|object| object.value["kind"] == "Secret");
     let maps = secrets.flat_map(|secret| ["data", "stringData"].map(|field| secret.value[field].as_object()));
     let data = maps.flatten().flat_map(|map| map.values().filter_map(Json::as_str));
-    let masked = objects()
-        .flat_map(|object| object.outermost(Marks::FROM_VALUES).filter_map(|at| object.value.pointer(at)?.as_str()));
-    Secrets::new(texts.iter().map(String::as_str).chain(data).chain(masked), objects())
+    Secrets::new(texts.iter().map(String::as_str).chain(data), objects())
 }
 
 fn with_source(manifest: &Manifest) -> Json {
@@ -128,19 +127,27 @@ fn carry_marks(object: &mut Marked, origins: &[&Manifest], marked_texts: &HashMa
         .collect();
     let same = alike.iter().find(|origin| origin.value["metadata"]["name"] == object.value["metadata"]["name"]);
     let candidates = same.map_or(&alike[..], std::slice::from_ref);
-    let mut found: Vec<_> = candidates.iter().flat_map(|origin| origin.marks.clone()).collect();
+    let is_same_in = |origin: &Marked, at: &str| origin.value.pointer(at) == object.value.pointer(at);
+    let mut found = Vec::new();
+    for (origin, (at, marks)) in candidates.iter().flat_map(|it| it.marks.iter().map(move |place| (it, place))) {
+        found.push((at.clone(), if is_same_in(origin, at) { *marks } else { marks.with_general_stand_in() }));
+    }
     let marked_values: Vec<_> = candidates
         .iter()
         .flat_map(|origin| origin.marks.iter().filter_map(|(at, marks)| Some((origin.value.pointer(at)?, *marks))))
         .collect();
     visit_scalars(&object.value, "", &mut |pointer, scalar| {
+        if same.is_some_and(|origin| is_same_in(origin, pointer)) {
+            return;
+        }
         let held = marked_texts
             .iter()
             .filter(|(text, _)| scalar.as_str().is_some_and(|scalar| scalar.contains(text.as_str())));
         let moved = marked_values.iter().filter(|(value, _)| *value == scalar).map(|(_, marks)| marks);
-        let held = held.map(|(text, marks)| match marks.has(Marks::GENERATED) && scalar != text.as_str() {
+        let held = held.map(|(text, marks)| match marks.has(Marks::GENERATED) {
+            _ if scalar == text.as_str() => *marks,
             true => *marks | Marks::PARTIAL,
-            false => *marks,
+            false => marks.with_general_stand_in(),
         });
         found.extend(held.chain(moved.copied()).map(|marks| (pointer.to_owned(), marks)));
     });
@@ -214,6 +221,7 @@ mod tests {
             source: "a".into(),
             subchart: Vec::new(),
             object,
+            key_stand_ins: Default::default(),
             from_crds: false,
             hook: None,
             text: String::new(),

@@ -30,6 +30,7 @@ pub struct Rendered {
     pub(crate) documents: Vec<Document>,
     /// After a post-renderer, the marks of each output's object, which its text no longer has.
     pub(crate) carried_marks: Vec<BTreeMap<String, Marks>>,
+    pub(crate) carried_key_stand_ins: BTreeMap<String, String>,
 }
 
 impl std::fmt::Debug for Rendered {

@@ -175,7 +175,11 @@ static VALUES: Shape = Shape {
 };
 
 fn find(call: &Call) -> Option<Value> {
-    Some(tree::at_path(&receiver(call), &call.str(0).lossy())?.with_marks(call.str(0).marks()))
+    // Marking a table copies it, and a path from the values says nothing about what stands there.
+    Some(
+        tree::at_path(&receiver(call), &call.str(0).lossy())?
+            .with_marks(call.str(0).marks().without(davit_marks::Marks::FROM_VALUES)),
+    )
 }
 
 static FILES: Shape = Shape {

@@ -13,6 +13,11 @@ pub(super) fn gather(outputs: &[Output], name: &str, adds_subcharts: bool) -> Ma
     parts.sort_by_key(|output| (output.source != own, &output.source));
     let texts = parts.iter().map(|output| String::from_utf8_lossy(&output.text)).filter(|text| !text.is_empty());
     let mut notes = Marked::from(serde_json::Value::from(texts.collect::<Vec<_>>().join("\n")));
-    notes.mark("", parts.iter().fold(Marks::NONE, |marks, output| marks | output.marks_in(0..output.text.len())));
+    let marks = parts.iter().fold(Marks::NONE, |marks, output| marks | output.marks_in(0..output.text.len()));
+    notes.mark("", marks.without(Marks::FROM_VALUES));
+    if marks.has(Marks::FROM_VALUES) {
+        let shown = parts.iter().map(|output| output.redacted(0..output.text.len(), str::to_owned));
+        notes.mark("", Marks::from_values(&shown.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")));
+    }
     notes
 }

@@ -7,7 +7,6 @@ use davit_marks::{Marked, Marks};
 use serde_json::{Value, json};
 
 use crate::model::key::{items, text};
-use crate::model::sensitive::mark_by_name;
 
 /// In the order in which they are applied.
 const INPUTS: [&str; 3] = ["set", "setList", SENSITIVE];
@@ -75,7 +74,6 @@ impl Assignment {
         // The parser's message quotes a part of the value, and any value may be sensitive.
         let problem = |_| format!("cannot read the value of {name}. As in Helm's --set, write a comma in it as \\,");
         let mut values = layer.alone().map_err(problem)?;
-        mark_by_name(&mut values);
         let mut leaves = Vec::new();
         collect_leaves(String::new(), &values.value, &mut leaves);
         let places: Vec<_> = leaves.into_iter().map(|(place, _)| place).collect();

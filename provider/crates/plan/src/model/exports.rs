@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use davit_marks::{Marks, child};
+use davit_marks::{Marked, Marks, child};
 use davit_schema::ExportRule;
 use serde_json::Value;
 
@@ -82,6 +82,24 @@ impl Export {
             path: rule.path.clone(),
             steps,
         })
+    }
+
+    /// Whether two manifests give the field one value. If they do not set it, the server keeps it as long as the object
+    /// `stays` and the part that holds the field is the same.
+    pub fn is_same_in(&self, old: &Value, new: &Marked, stays: bool) -> bool {
+        let is_known = |steps: &[String]| {
+            let pointers = steps.iter().scan(String::new(), |pointer, step| {
+                *pointer = child(pointer, step);
+                Some(pointer.clone())
+            });
+            let pointer =
+                pointers.take_while(|pointer| new.value.pointer(pointer).is_some()).last().unwrap_or_default();
+            !new.within(&pointer).has(Marks::UNKNOWN | Marks::VOLATILE)
+        };
+        let is_same = |steps: &[String]| {
+            find(&new.value, steps).is_some_and(|it| Some(it) == find(old, steps)) && is_known(steps)
+        };
+        is_same(&self.steps) || (stays && is_same(&self.steps[..1]))
     }
 
     /// The field as text, or what keeps it from being read.

@@ -1,278 +1,191 @@
-//! Masks the tokens of a user's values that may be secret, for an engine that does not say which are.
+//! Decides where text from a user's values may show, for an engine that does not say which of them are secret.
 //!
-//! Each string of the values is classified token by token, and one that holds a secret goes through the render with
-//! [`Marks::FROM_VALUES`]. In a field that comes out with the mark, only words that the chart or the harmless part of the
-//! values holds may show. So it does not matter what the chart did to the secret. After [`Masker::screen`], the mark
-//! is on just the fields that have something to mask, and the object lists the texts.
+//! Each value goes through the render with [`Marks::FROM_VALUES`], so it does not matter what the chart does to it. It
+//! shows in a public field. After [`Masker::screen`] the mark is on the other fields alone, each with its stand-in.
 
-mod context;
-mod inputs;
-mod shape;
-pub mod texts;
-mod words;
+mod by_text;
+mod public;
 
-use std::cell::LazyCell;
-use std::collections::{BTreeSet, HashSet};
-use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
-use davit_chart::Chart;
-use davit_marks::{Marked, Marks, child};
+use davit_marks::{Marked, Marks, child, is_harmless};
 use serde_json::Value;
 
-use self::inputs::{Sorted, classify};
-use self::texts::{Finder, is_distinctive, merged};
+use self::by_text::Search;
+use self::public::PublicFields;
 use crate::model::history::Stored;
 use crate::model::object::Object;
-use crate::model::placeholder;
+use crate::model::placeholder::PLACEHOLDER;
 use crate::model::report::Scrubber;
 use crate::model::revision::Revision;
 
-/// What ends a token in which an unknown word stands.
-const DELIMITERS: &str = "\"'`,;:=@{}[]()<>\\";
-
 pub struct Masker {
-    sorted: Sorted,
-    /// The secrets, in any case.
-    known: Finder,
-    /// The secrets that are looked for in fields without the mark too.
-    distinctive: Finder,
-    /// The secrets in lower case, one a line.
-    lowered: String,
-    /// The words of the secrets in lower case, which stay masked when a chart takes one with a secret's name apart.
-    secret_words: HashSet<String>,
-    /// The release's name and namespace, which the engine shows anyway.
-    names: Vec<String>,
-    chart: Option<Arc<Chart>>,
-    /// Reading a large chart takes time, and most values give no cause to.
-    chart_words: OnceLock<HashSet<String>>,
+    given: Vec<Given>,
 }
 
-/// How much is known of where the fields of a manifest came from.
-#[derive(Clone, Copy)]
-enum Origin {
-    /// The marks tell. If `are_secrets_guessed`, only the names of keys have made anything secret.
-    Marked { are_secrets_guessed: bool },
-    /// Any field may come from the values.
-    Unknown,
+/// One string or number of the values.
+struct Given {
+    text: String,
+    stand_in: Arc<str>,
+    /// Whether a log may show it. Hiding each short word and small number there would leave little to read.
+    is_harmless: bool,
+}
+
+/// A string, number, boolean or null of an object.
+struct Field<'a> {
+    pointer: &'a str,
+    /// The keys that lead to it, without indices.
+    path: &'a [&'a str],
+    value: &'a Value,
+    is_public: bool,
+}
+
+fn visit_fields(object: &Value, visit: &mut dyn FnMut(Field)) {
+    fn walk<'a>(
+        value: &'a Value,
+        pointer: &str,
+        path: &mut Vec<&'a str>,
+        visit: &mut dyn FnMut(&str, &[&str], &Value),
+    ) {
+        match value {
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .for_each(|(index, item)| walk(item, &format!("{pointer}/{index}"), path, visit)),
+            // A CRD's schema shows as a digest.
+            Value::Object(_) if path.last() == Some(&"openAPIV3Schema") => {}
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    path.push(name);
+                    walk(field, &child(pointer, name), path, visit);
+                    path.pop();
+                }
+            }
+            _ => visit(pointer, path, value),
+        }
+    }
+    let public = PublicFields::of(object);
+    walk(object, "", &mut Vec::new(), &mut |pointer, path, value| {
+        visit(Field { pointer, path, value, is_public: public.contains(path, value) })
+    });
+}
+
+fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+/// `object` with what `stand_in` gives in place of each field that is not public.
+pub fn with_stand_ins(object: &Value, mut stand_in: impl FnMut(&str) -> Option<String>) -> Value {
+    let mut shown = object.clone();
+    visit_fields(object, &mut |field| {
+        if let Some(stand_in) = (!field.is_public).then(|| stand_in(&text_of(field.value))).flatten() {
+            shown.pointer_mut(field.pointer).into_iter().for_each(|place| *place = stand_in.as_str().into());
+        }
+    });
+    shown
 }
 
 impl Masker {
-    /// `values` are the documents of the values files, and `values` itself. `names` are the release's and its namespace's.
-    pub fn new(values: &[Marked], chart: Option<Arc<Chart>>, names: Vec<String>) -> Self {
-        let files = LazyCell::new(|| chart.as_deref().map(Chart::texts).unwrap_or_default());
-        let is_public = |token: &str| is_name(&names, token) || files.iter().any(|file| file.contains(token));
-        let mut sorted = Sorted::default();
-        for layer in values {
-            sorted.add(layer, &is_public);
-        }
-        drop(files);
-        let lowered = sorted.secrets.iter().map(|secret| secret.to_ascii_lowercase() + "\n").collect::<String>();
-        Self {
-            known: Finder::in_any_case(&sorted.secrets),
-            distinctive: Finder::new(sorted.secrets.iter().filter(|secret| is_distinctive(secret))),
-            secret_words: inputs::words(&lowered).filter(|word| word.len() > 3).map(|it| it.as_str().into()).collect(),
-            lowered,
-            sorted,
-            names,
-            chart,
-            chart_words: OnceLock::new(),
-        }
+    /// `values` are all that the user has given, with the marks that they carry into the render.
+    pub fn new(values: &Marked) -> Self {
+        let given = values.outermost(Marks::FROM_VALUES).filter_map(|pointer| {
+            let (parent, key) = pointer.rsplit_once('/')?;
+            // An entry of an `env` list is named by its sibling.
+            let name = values.value.pointer(parent)?["name"].as_str().filter(|_| key == "value");
+            let key = name.or_else(|| pointer.rsplit('/').find(|step| step.parse::<usize>().is_err()))?;
+            let text = text_of(values.value.pointer(pointer)?);
+            Some(Given { is_harmless: is_harmless(key, &text), stand_in: values.at(pointer).stand_in(), text })
+        });
+        Self { given: given.collect() }
     }
 
-    /// Whether a revision that was rendered without the mark may hold a secret. A file may have changed since.
-    pub fn has_cause(&self, has_files: bool) -> bool {
-        has_files || self.has_secrets()
+    fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.given.iter().filter(|it| !it.is_harmless).map(|it| it.text.as_str())
     }
 
-    fn has_secrets(&self) -> bool {
-        !self.sorted.secrets.is_empty()
-    }
-
-    /// The strings of the values that are to carry the mark through a render.
-    pub fn holders(&self) -> &BTreeSet<String> {
-        &self.sorted.holders
-    }
-
+    /// For the error of a render, when it is not known yet where the values land.
     pub fn scrubber(&self) -> Scrubber {
-        Scrubber::new(self.sorted.secrets.iter().map(String::as_str), [])
+        Scrubber::new(self.secrets(), [])
     }
 
-    /// Decides what is masked in a revision that was rendered with the mark on [`Self::holders`].
-    ///
-    /// Without secret inputs or looked-up Secrets, a field that is secret only for a key's name is masked by token too.
-    pub fn screen(&self, revision: &mut Revision, has_secret_inputs: bool) {
-        let has_looked_up = revision.lookups.values().any(|answer| answer.within("").has(Marks::SECRET));
-        self.screen_all(revision, Origin::Marked { are_secrets_guessed: !has_secret_inputs && !has_looked_up });
+    /// Decides what is masked in objects that have just been rendered, and returns the values to keep out of logs.
+    pub fn screen<'a>(&self, objects: impl Iterator<Item = &'a mut Object>) -> Vec<String> {
+        let mut shown = HashSet::new();
+        for object in objects {
+            screen_object(object, &mut shown);
+        }
+        let shown = Vec::from_iter(shown).join("\n");
+        self.secrets().filter(|secret| !shown.contains(secret)).map(Into::into).collect()
     }
 
-    /// Decides it for the stored revisions that were rendered without the mark, by the look of each field.
+    /// Decides it for the stored revisions that were rendered without the mark on each value.
     pub fn screen_stored(&self, stored: &mut Stored) {
-        for revision in [&mut stored.deployed, &mut stored.attempt].into_iter().flatten() {
-            if revision.masked_in_notes.is_none() {
-                self.screen_all(Arc::make_mut(revision), Origin::Unknown);
+        let unmasked = [&mut stored.deployed, &mut stored.attempt].into_iter().flatten().filter(|it| !it.is_masked);
+        for revision in unmasked {
+            let (search, Revision { objects, hooks, kept, notes, notes_stand_in, .. }) =
+                (Search::new(&self.given), Arc::make_mut(revision));
+            let hooks = hooks.iter_mut().map(|hook| &mut hook.object);
+            for object in objects.iter_mut().chain(hooks).chain(kept.iter_mut().map(|kept| &mut kept.object)) {
+                let found = stored_stand_ins(&mut object.manifest, &search);
+                object.stand_ins.extend(found);
             }
+            *notes_stand_in = stored_stand_ins(notes, &search).into_values().next();
         }
     }
 
-    /// A copy of `value` in which all is masked that looks secret. It may hold placeholders already.
-    pub fn masked_by_look(&self, value: Value) -> Value {
-        let mut marked = Marked::from(value);
-        let masked = Finder::new(&self.screen_fields(&mut marked, Origin::Unknown));
-        marked.replaced(Marks::FROM_VALUES, |_, part| masked.replace_within(part, placeholder::PLACEHOLDER))
-    }
-
-    fn screen_all(&self, revision: &mut Revision, origin: Origin) {
-        let hooks = revision.hooks.iter_mut().map(|hook| &mut hook.object);
-        let kept = revision.kept.iter_mut().map(|kept| &mut kept.object);
-        for Object { key, manifest, masked, .. } in revision.objects.iter_mut().chain(hooks).chain(kept) {
-            let origin = match origin {
-                Origin::Marked { .. } if key.is("", "Secret") => Origin::Marked { are_secrets_guessed: false },
-                origin => origin,
-            };
-            *masked = self.screen_fields(manifest, origin);
-        }
-        revision.masked_in_notes = Some(self.screen_fields(&mut revision.notes, origin));
-        revision.secrets.extend(self.sorted.secrets.iter().cloned());
-    }
-
-    /// Leaves the mark on just the fields that have something to mask, and returns the texts.
-    fn screen_fields(&self, marked: &mut Marked, origin: Origin) -> Vec<String> {
-        if !self.has_secrets() && matches!(origin, Origin::Marked { .. }) {
-            return Vec::new();
-        }
-        let mut found = Vec::new();
-        self.visit(marked, &marked.value, "", "", origin, &mut found);
-        marked.marks.values_mut().for_each(|marks| *marks = marks.without(Marks::FROM_VALUES));
-        marked.marks.retain(|_, marks| !marks.is_empty());
-        let mut masked = BTreeSet::new();
-        for (pointer, texts) in found {
-            let own = marked.marks.remove(&pointer).unwrap_or_default();
-            marked.mark(pointer, own.without(Marks::SECRET) | Marks::FROM_VALUES);
-            masked.extend(texts);
-        }
-        masked.into_iter().collect()
-    }
-
-    fn visit(
-        &self,
-        all: &Marked,
-        value: &Value,
-        pointer: &str,
-        key: &str,
-        origin: Origin,
-        found: &mut Vec<(String, Vec<String>)>,
-    ) {
-        let marks = all.at(pointer);
-        let is_guess = matches!(origin, Origin::Marked { are_secrets_guessed: true, .. })
-            && value.is_string()
-            && marks.has(Marks::FROM_VALUES);
-        if marks.has(Marks::GENERATED) || (marks.has(Marks::SECRET) && !is_guess) {
-            return;
-        }
-        let texts = match value {
-            Value::String(text) => self.masked_in(text, key, marks, origin),
-            Value::Number(number) if marks.has(Marks::FROM_VALUES) => {
-                self.masked_in(&number.to_string(), key, marks, origin)
-            }
-            Value::Array(items) => {
-                for (index, item) in items.iter().enumerate() {
-                    self.visit(all, item, &format!("{pointer}/{index}"), key, origin, found);
-                }
-                return;
-            }
-            // A CRD's schema shows as a digest, and its prose would only be mistaken for settings.
-            Value::Object(_) if key == "openAPIV3Schema" && matches!(origin, Origin::Unknown) => return,
-            Value::Object(fields) => {
-                let mut in_keys = Vec::new();
-                for (name, field) in fields {
-                    let place = child(pointer, name);
-                    self.visit(all, field, &place, name, origin, found);
-                    // Only a key that derives from the values can hold a word that is new.
-                    let is_new = matches!(origin, Origin::Marked { .. })
-                        && all.at(&place).has(Marks::FROM_VALUES)
-                        && !self.unknown_tokens(name, &[], Marks::NONE).is_empty();
-                    in_keys.extend(match is_new {
-                        true => self.masked_in(name, "", Marks::FROM_VALUES, origin),
-                        false => slices(name, self.distinctive.find(name)),
-                    });
-                }
-                in_keys
-            }
-            _ => return,
-        };
-        if !texts.is_empty() {
-            found.push((pointer.into(), texts));
-        }
-    }
-
-    fn masked_in(&self, text: &str, key: &str, marks: Marks, origin: Origin) -> Vec<String> {
-        let known = || self.known.find(text);
-        let ranges = match origin {
-            Origin::Marked { .. } if marks.has(Marks::FROM_VALUES) => {
-                let known = known();
-                [self.unknown_tokens(text, &known, marks), known].concat()
-            }
-            Origin::Marked { .. } => self.distinctive.find(text),
-            Origin::Unknown => {
-                let blanked = placeholder::blanked(text);
-                let mut ranges = [classify(&blanked, key, &|token| is_name(&self.names, token)), known()].concat();
-                ranges.retain(|range| blanked[range.clone()] == text[range.clone()]);
-                ranges
-            }
-        };
-        slices(text, merged(ranges))
-    }
-
-    /// The tokens outside `known` with a word that is neither the chart's nor among the harmless ones of the values.
-    fn unknown_tokens(&self, text: &str, known: &[Range<usize>], marks: Marks) -> Vec<Range<usize>> {
-        let is_known = |word: &str| {
-            let lowered = word.to_ascii_lowercase();
-            let is_of_secret = marks.has(Marks::SECRET) && self.secret_words.contains(&lowered);
-            self.sorted.harmless.contains(&lowered)
-                || self.names.iter().any(|name| name.split(['-', '.']).any(|part| part == lowered))
-                || (!is_of_secret && self.chart_words().contains(&lowered))
-                // A template may compute a number, or add a unit to one.
-                || (words::is_measure(word) && !self.lowered.contains(&lowered))
-        };
-        let is_delimiter = |letter: char| letter.is_whitespace() || DELIMITERS.contains(letter);
-        let (mut tokens, mut start) = (Vec::<Range<usize>>::new(), 0);
-        for next in known.iter().chain([&(text.len()..text.len())]) {
-            let gap = &text[start..next.start];
-            for word in inputs::words(gap) {
-                if tokens.last().is_some_and(|last| start + word.end() <= last.end) || is_known(word.as_str()) {
-                    continue;
-                }
-                let before = gap[..word.start()].trim_end_matches(|letter| !is_delimiter(letter));
-                let after =
-                    gap[word.end()..].trim_start_matches(|letter| !is_delimiter(letter)).trim_start_matches('=');
-                tokens.push(start + before.len()..next.start - after.len());
-            }
-            start = next.end;
-        }
-        tokens
-    }
-
-    fn chart_words(&self) -> &HashSet<String> {
-        self.chart_words.get_or_init(|| {
-            let texts = self.chart.as_deref().map(Chart::texts).unwrap_or_default();
-            let all = texts.iter().flat_map(|text| text.split(|it: char| it.is_ascii() && !it.is_ascii_alphanumeric()));
-            let distinct: HashSet<_> = all.chain(["helm", "null", "true", "false", "map"]).collect();
-            distinct.into_iter().map(str::to_ascii_lowercase).collect()
-        })
+    /// [`Self::screen_stored`] for the objects or the notes that an earlier version of davit has shown.
+    pub fn mask_shown<'a>(&self, shown: impl Iterator<Item = &'a mut Value>) {
+        let search = Search::new(&self.given);
+        shown.for_each(|value| *value = with_stand_ins(value, |text| search.stand_in(text)));
     }
 }
 
-/// Whether all that looks random in `token` is a part of one of `names`, as in `pr-7f9c2b1d-web`.
-fn is_name(names: &[String], token: &str) -> bool {
-    let is_part = |part: &&str| names.iter().any(|name| name.split(['-', '.']).any(|own| own == *part));
-    let (own, rest): (Vec<_>, Vec<_>) = token.split(['-', '.', '_', '/']).partition(is_part);
-    own.iter().any(|part| !words::is_plain(part)) && shape::find(&rest.join("-"), "").is_empty()
+/// `shown` collects the public texts that come from the values.
+fn screen_object(object: &mut Object, shown: &mut HashSet<String>) {
+    let Object { manifest: Marked { value, marks }, stand_ins, key_stand_ins, .. } = object;
+    if key_stand_ins.is_empty() && !marks.values().any(|marks| marks.has(Marks::FROM_VALUES)) {
+        return;
+    }
+    // The key of a public field shows, as a label's does. In a built-in kind so do the keys that lead to it.
+    let is_built_in = PublicFields::of(value).is_built_in;
+    let (mut public_keys, mut keys) = (HashSet::new(), HashSet::new());
+    add_keys(value, &mut keys);
+    visit_fields(value, &mut |Field { pointer, path, value, is_public }| {
+        let own_keys = path.iter().enumerate().filter(|(at, _)| is_built_in || *at == 0 || at + 1 == path.len());
+        let own_keys = own_keys.filter(|(_, key)| key_stand_ins.contains_key(**key)).map(|(_, key)| (*key).to_owned());
+        let is_named = is_public && !value.is_boolean() && !value.is_null();
+        public_keys.extend(own_keys.filter(|_| is_named));
+        let Some(own) = marks.get_mut(pointer).filter(|own| own.has(Marks::FROM_VALUES)) else { return };
+        if is_public || own.has(Marks::HIDDEN) {
+            shown.extend((!own.has(Marks::HIDDEN)).then(|| text_of(value)));
+            *own = own.without(Marks::FROM_VALUES);
+        } else {
+            stand_ins.insert(pointer.into(), own.stand_in().to_string());
+        }
+    });
+    marks.retain(|_, marks| !marks.is_empty());
+    key_stand_ins.retain(|key, _| keys.contains(key.as_str()) && !public_keys.contains(key));
 }
 
-fn slices(text: &str, ranges: Vec<Range<usize>>) -> Vec<String> {
-    ranges.into_iter().map(|range| text[range].to_owned()).collect()
+fn add_keys<'a>(value: &'a Value, keys: &mut HashSet<&'a str>) {
+    for (key, field) in value.as_object().into_iter().flatten() {
+        keys.insert(key);
+        add_keys(field, keys);
+    }
+    value.as_array().into_iter().flatten().for_each(|item| add_keys(item, keys));
 }
 
-#[cfg(test)]
-mod tests;
+fn stored_stand_ins(marked: &mut Marked, search: &Search) -> BTreeMap<String, String> {
+    let mut found = BTreeMap::new();
+    visit_fields(&marked.value, &mut |Field { pointer, value, is_public, .. }| {
+        let marks = marked.at(pointer);
+        let stand_in = match marks.has(Marks::FROM_VALUES) {
+            true => Some(PLACEHOLDER.into()),
+            false => (!is_public && !marks.has(Marks::HIDDEN)).then(|| search.stand_in(&text_of(value))).flatten(),
+        };
+        found.extend(stand_in.map(|stand_in| (pointer.to_owned(), stand_in)));
+    });
+    found.keys().for_each(|pointer| marked.mark(pointer, Marks::FROM_VALUES));
+    found
+}

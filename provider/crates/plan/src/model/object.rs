@@ -1,5 +1,7 @@
 //! One object of a release.
 
+use std::collections::BTreeMap;
+
 use davit_marks::{Marked, Marks};
 use serde::{Deserialize, Serialize};
 
@@ -16,15 +18,18 @@ pub struct Object {
     pub source: String,
     pub wave: u32,
     pub group: Group,
-    /// The texts to mask in the fields that are marked as coming from the values.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub masked: Vec<String>,
+    /// What shows in place of each field that is marked as coming from the values, by its JSON pointer.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub stand_ins: BTreeMap<String, String>,
+    /// What shows in place of each key that a template made from a value.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub key_stand_ins: BTreeMap<String, String>,
     /// Whether the name and the namespace were hidden when the object first appeared, if its marks now say otherwise.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_hidden: Option<[bool; 2]>,
 }
 
-// The masked texts are secret, and the manifest hides only whole fields.
+// The manifest alone would show the fields that come from the values.
 impl std::fmt::Debug for Object {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let manifest = self.manifest.replaced(Marks::HIDDEN | Marks::FROM_VALUES, |_, _| "[secret]".into());
@@ -47,7 +52,8 @@ impl Object {
             manifest,
             source: source.into(),
             wave: 0,
-            masked: Vec::new(),
+            stand_ins: BTreeMap::new(),
+            key_stand_ins: BTreeMap::new(),
             first_hidden: None,
         })
     }

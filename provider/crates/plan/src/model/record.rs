@@ -99,6 +99,9 @@ pub struct Settings {
     /// `None` in a record that was written without them.
     #[serde(default)]
     pub awaited: Option<AwaitInputs>,
+    /// With these the deployed revision was masked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub public_values: Vec<FieldPath>,
 }
 
 impl Settings {
@@ -110,6 +113,7 @@ impl Settings {
             ignored: spec.ignored.clone(),
             delete_data: spec.delete_data.clone(),
             awaited: Some(AwaitInputs::of(&spec.inputs)),
+            public_values: spec.public_values.clone(),
         }
     }
 

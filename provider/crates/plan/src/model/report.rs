@@ -72,6 +72,12 @@ impl Report {
 #[derive(Clone, Default)]
 pub struct Scrubber(Arc<Secrets>);
 
+impl From<Secrets> for Scrubber {
+    fn from(secrets: Secrets) -> Self {
+        Self(Arc::new(secrets))
+    }
+}
+
 impl Scrubber {
     pub fn new<'a>(texts: impl IntoIterator<Item = &'a str>, data: impl IntoIterator<Item = &'a Marked>) -> Self {
         Self(Arc::new(Secrets::new(texts, data)))

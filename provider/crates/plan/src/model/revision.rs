@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::model::hook::Slot;
 use davit_chart::{Capabilities, DeletePolicy, Event, Generated, Hook};
-use davit_marks::Marked;
+use davit_marks::{Marked, Marks, Secrets, is_harmless};
 use serde::{Deserialize, Serialize};
 
 use crate::model::claims;
@@ -26,6 +26,9 @@ pub struct Revision {
     pub now: jiff::Timestamp,
     /// Of the chart's files and the inputs that are not values.
     pub source_digest: String,
+    /// Of the chart's files alone. Empty if it was not stored.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub chart_digest: String,
     /// Of the source, the values and all that was rendered.
     pub digest: String,
     /// The `regenerate` under which the generated values were made. The input may have been removed since.
@@ -45,9 +48,12 @@ pub struct Revision {
     pub objects: Vec<Object>,
     pub hooks: Vec<HookObject>,
     pub notes: Marked,
-    /// The texts to mask in the notes, or `None` if the revision was rendered without a masker.
+    /// What shows in place of the notes, if they hold text from the values.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub masked_in_notes: Option<Vec<String>>,
+    pub notes_stand_in: Option<String>,
+    /// Whether each value was marked in the render, for an engine that does not say which are secret.
+    #[serde(default)]
+    pub is_masked: bool,
     /// Texts to keep out of messages, beyond the hidden fields of the objects.
     pub secrets: Vec<String>,
     /// For each secret field that has changed since it first appeared, the revision in which it last did.
@@ -176,6 +182,10 @@ pub fn scrubber<'a>(revisions: &[&'a Revision], inputs: &'a [Marked]) -> Scrubbe
     });
     let objects = objects.chain(revisions.iter().flat_map(|revision| &revision.kept).map(|kept| &kept.object));
     let objects: Vec<_> = objects.collect();
-    let texts = texts.chain(objects.iter().flat_map(|object| &object.masked).map(String::as_str));
-    Scrubber::new(texts, objects.iter().map(|object| &object.manifest).chain(inputs))
+    let keys = objects.iter().flat_map(|object| object.key_stand_ins.keys()).filter(|key| !is_harmless("", key));
+    let named = objects.iter().filter(|object| !object.identity_marks().has(Marks::HIDDEN | Marks::FROM_VALUES));
+    let names = named.flat_map(|object| [&object.key.name, &object.key.namespace]);
+    let names = names.chain(revisions.iter().map(|revision| &revision.chart_name)).map(String::as_str);
+    let texts = texts.chain(keys.map(String::as_str));
+    Secrets::new(texts, objects.iter().map(|object| &object.manifest).chain(inputs)).except_in(names).into()
 }

@@ -5,19 +5,18 @@ use std::time::Duration;
 
 use crate::model::input::Input;
 use crate::model::keep::Guard;
-use davit_marks::{Marked, Marks, child};
+use davit_marks::{Marked, Marks, Secrets, child};
 use davit_schema::{ChartInputs, RegistryConfig};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::model::assignments::{self, Assignment};
 use crate::model::error::{ErrorKind, Result};
-use crate::model::key::{Key, ReleaseId, items};
-use crate::model::placeholder::find_placeholder;
+use crate::model::key::{Key, ReleaseId, items, text};
+use crate::model::placeholder::find_placeholder_in_values;
 use crate::model::report::Scrubber;
 use crate::model::rules::{AwaitInputs, Rules};
 use crate::model::selector::{FieldPath, Selector, fields_for, path_text};
-use crate::model::sensitive::mark_by_name;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// Helm's limit, which leaves room for suffixes in a label value.
@@ -30,7 +29,7 @@ const STAND_IN: &str = "unknown";
 pub enum Engine {
     /// It says which values are secret, and lets the program change each object on its way.
     Pulumi,
-    /// It does not say which values are secret, so their keys have to.
+    /// It does not say which values are secret, so each shows only in a public field.
     Terraform,
 }
 
@@ -52,6 +51,8 @@ pub struct Spec {
     /// Terraform's `values` where that is a list of YAML texts.
     pub texts: Vec<String>,
     pub assignments: Vec<Assignment>,
+    /// The paths of Terraform's `public_values`.
+    pub public_values: Vec<FieldPath>,
     /// The inputs that the engine does not know yet, apart from single values.
     pub unknown: BTreeSet<Input>,
     pub rules: Rules,
@@ -76,12 +77,6 @@ impl Spec {
         if engine == Engine::Terraform {
             refuse_placeholders(&given.value)?;
         }
-        if engine == Engine::Terraform
-            && let Some(mut values) = given.remove("values")
-        {
-            mark_by_name(&mut values);
-            given.insert("values", values);
-        }
         for input in &Input::VALUES[1..] {
             given.mark(format!("/{input}"), Marks::SECRET);
         }
@@ -94,14 +89,23 @@ impl Spec {
         for index in 0..items(&given.value, &sensitive).len() {
             given.mark(format!("{sensitive}/{index}/value"), Marks::SECRET);
         }
-        let scrubber = Scrubber::new([], [&given]);
+        let names = ["/name", "/namespace", "/chart"].into_iter().filter(|name| !given.at(name).has(Marks::HIDDEN));
+        let scrubber = Scrubber::from(Secrets::new([], [&given]).except_in(names.map(|name| text(&given.value, name))));
         Self::read(given, engine, scrubber.clone()).map_err(|problem| scrubber.error(ErrorKind::Input.error(problem)))
     }
 
     fn read(mut given: Marked, engine: Engine, scrubber: Scrubber) -> Result<Self, String> {
         let mut unknown = BTreeSet::new();
-        let (mut texts, mut assignments) = (Vec::new(), Vec::new());
+        let (mut texts, mut assignments, mut public_values) = (Vec::new(), Vec::new(), Vec::new());
         if engine == Engine::Terraform {
+            let paths = given.remove("publicValues").unwrap_or_default();
+            if paths.within("").has(Marks::UNKNOWN) {
+                unknown.insert(Input::Values);
+            } else {
+                let parsed = items(&paths.value, "").iter().map(|path| FieldPath::parse(text(path, "")));
+                public_values =
+                    parsed.collect::<Result<_, _>>().map_err(|problem| format!("publicValues: {problem}"))?;
+            }
             match take_texts(&mut given)?.zip(assignments::take(&mut given)?) {
                 Some(known) => (texts, assignments) = known,
                 None => drop(unknown.insert(Input::Values)),
@@ -138,6 +142,7 @@ impl Spec {
             values,
             texts,
             assignments,
+            public_values,
             unknown,
             ignored,
             regenerated,
@@ -264,7 +269,7 @@ fn refuse_placeholders(inputs: &Value) -> Result<()> {
 
 /// Fails if `value`, which messages call `input`, holds a placeholder.
 pub fn refuse_placeholder(input: &str, value: &Value) -> Result<()> {
-    let Some(problem) = find_placeholder(value) else { return Ok(()) };
+    let Some(problem) = find_placeholder_in_values(value) else { return Ok(()) };
     Err(ErrorKind::Input.error(format_args!("{input}: {problem}. Pass the real value, or reword a text of your own")))
 }
 

@@ -110,7 +110,7 @@ fn leftover(revision: &Revision, kept: &HashSet<&Key>) -> Revision {
         app_version: revision.app_version.clone(),
         objects: revision.objects.iter().filter(|object| is_needed(object)).cloned().collect(),
         hooks,
-        masked_in_notes: revision.masked_in_notes.as_ref().map(|_| Vec::new()),
+        is_masked: revision.is_masked,
         kept: revision.kept.iter().filter(|it| kept.contains(&it.key)).cloned().collect(),
         ..Revision::default()
     }

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use davit_marks::Marks;
+use davit_marks::{Marks, names_credential};
 use serde_json::Value;
 
 use crate::model::drift::{self, Tolerance};
-use crate::model::key::Key;
+use crate::model::key::{Key, text};
 use crate::model::object::Object;
 use crate::model::pin::decoded;
+use crate::model::placeholder::stand_ins_in;
 use crate::model::report::Scrubber;
 use crate::model::revision::Revision;
 
@@ -21,7 +22,8 @@ pub fn changed_passwords<'a>(
 ) -> Vec<&'a str> {
     let (manifest, is_secret) = (&object.manifest, object.key.is("", "Secret"));
     // A checksum or a name may derive from a password, and is none.
-    let hidden: Vec<_> = manifest.outermost(Marks::HIDDEN).filter(|field| !field.contains("/metadata/")).collect();
+    let hidden = manifest.outermost(Marks::HIDDEN).chain(given_passwords(object));
+    let hidden: Vec<_> = hidden.filter(|field| !field.contains("/metadata/")).collect();
     if hidden.is_empty() {
         return hidden;
     }
@@ -42,6 +44,16 @@ pub fn changed_passwords<'a>(
             && (is_secret || (scrubber.finds_in(&before.into()) && !has_moved()))
     };
     hidden.iter().copied().filter(is_changed).collect()
+}
+
+/// The fields outside a Secret that hold a value from Terraform's `values` which is named like a password.
+fn given_passwords(object: &Object) -> impl Iterator<Item = &str> {
+    let is_password = |(field, stand_in): &(&String, &String)| {
+        let variable = field.strip_suffix("/value").map(|entry| text(&object.manifest.value, &format!("{entry}/name")));
+        let paths = stand_ins_in(stand_in).filter_map(|it| it.split(" in ").next()?.rsplit('.').next());
+        variable.into_iter().chain(paths).any(names_credential)
+    };
+    object.stand_ins.iter().filter(is_password).map(|(field, _)| field.as_str())
 }
 
 /// A single line or a PEM block is a secret as a whole. In a file, only a secret word that goes counts.

@@ -76,8 +76,8 @@ pub fn plan(spec: &Spec, snapshot: &Snapshot, draft: Draft) -> Result<Plan> {
 fn opening(spec: &Spec, snapshot: &Snapshot, revision: &Revision, action: Action) -> Opening {
     let (history, name) = (&snapshot.history, &snapshot.release.namespace);
     let resumed = history.attempt().filter(|it| (it.now, &it.digest) == (revision.now, &revision.digest));
-    // A transform may change an object without changing the revision's digest.
-    let differs = |stored: &Revision| stored.transformed != revision.transformed;
+    // A transform may change an object without changing the revision's digest, and `publicValues` what shows of it.
+    let differs = |stored: &Revision| stored.transformed != revision.transformed || !stored.is_masked_like(revision);
 
     let is_in_chart = revision.objects_and_hooks().any(|object| object.key == Key::new("v1", "Namespace", "", name));
     let mut namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});

@@ -6,19 +6,20 @@ mod text;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
-use davit_marks::Marks;
+use davit_chart::Event;
+use davit_marks::{Marked, Marks};
 use davit_schema::ChartChanges;
 use serde_json::Value;
 
 use self::edits::{Edit, edits};
+pub use self::text::Wording;
 use crate::model::action::Action;
 use crate::model::drift::{Tolerance, differences, overlay};
 use crate::model::key::{Key, text};
-use crate::model::masking::Masker;
 use crate::model::object::Object;
-use crate::model::placeholder::{DRIFTED, PLACEHOLDER};
+use crate::model::placeholder::DRIFTED;
 use crate::model::report::Scrubber;
-use crate::model::revision::Revision;
+use crate::model::revision::{HookObject, Revision};
 use crate::model::selector::path_text;
 use crate::model::snapshot::Snapshot;
 use crate::model::{digest, foreign};
@@ -31,6 +32,14 @@ use crate::plan::steps::{Fate, Loss, ObjectChange, Plan};
 #[derive(Clone, Default)]
 pub struct Summary {
     headline: String,
+    /// Why there is a new revision, if no object or hook changes.
+    cause: Option<&'static str>,
+    /// The inputs that are not known yet.
+    unknown: Vec<String>,
+    /// Whether there may be no new revision once they are.
+    is_doubtful: bool,
+    /// Whether the release is another resource's until this run.
+    pub is_taken_over: bool,
     /// Lines about data that is lost.
     losses: Vec<String>,
     created: Vec<Key>,
@@ -42,10 +51,16 @@ pub struct Summary {
     /// With what has drifted.
     repaired: Vec<(Key, String)>,
     restarted: Vec<Key>,
+    /// Those of `restarted` in whose pods nothing changes that is known.
+    perhaps_restarted: Vec<Key>,
     /// StatefulSets of which only stuck pods are replaced. That can change from one moment to the next.
     unstuck: Vec<Key>,
     /// With the event.
     hooks: Vec<(String, Key)>,
+    /// The hooks that the deployed revision lacks, with their events. In an install, those that do not run now.
+    new_hooks: Vec<(String, Key)>,
+    /// The hooks whose manifests change.
+    edited_hooks: Vec<Key>,
     /// The fields in which a live password changes with the chart or its inputs.
     renewed: Vec<String>,
     /// Those in which someone has changed it, and it is put back. That can change from one moment to the next.
@@ -66,8 +81,15 @@ struct Before<'a> {
 }
 
 impl Summary {
-    pub fn of(plan: &Plan, snapshot: &Snapshot, renewed: Vec<String>, scrubber: &Scrubber) -> Self {
-        let mut summary = Self { headline: headline(plan, snapshot), renewed, ..Self::default() };
+    /// `unknown` names the inputs that are not known yet.
+    pub fn of(
+        plan: &Plan,
+        snapshot: &Snapshot,
+        renewed: Vec<String>,
+        unknown: Vec<String>,
+        scrubber: &Scrubber,
+    ) -> Self {
+        let mut summary = Self { headline: headline(plan, snapshot), renewed, unknown, ..Self::default() };
         let mut stored: HashMap<&Key, Vec<(&Revision, &Object)>> = HashMap::new();
         for revision in snapshot.history.revisions() {
             revision.sent_objects().for_each(|object| stored.entry(&object.key).or_default().push((revision, object)));
@@ -121,7 +143,47 @@ impl Summary {
             .due_hooks()
             .map(|turn| (turn.event.to_string(), plan.hook_object(turn).public_key(&snapshot.digest_key)));
         summary.hooks = hooks.collect();
+        if plan.action != Action::Keep && !plan.revision.is_takeover {
+            summary.add_hook_edits(plan, snapshot, scrubber);
+        }
+        if let Some(deployed) = snapshot.history.deployed().filter(|_| plan.action == Action::Upgrade) {
+            let Self { ref created, ref deleted, ref kept, ref edits, ref new_hooks, .. } = summary;
+            let is_listed = [created, deleted, kept].iter().any(|keys| !keys.is_empty()) || !new_hooks.is_empty();
+            summary.is_doubtful = !summary.unknown.is_empty()
+                && deployed.source_digest == plan.revision.source_digest
+                && !is_listed
+                && edits.keys().all(|edit| edit.text.contains(edits::UNKNOWN));
+            summary.cause = (!is_listed && edits.is_empty()).then(|| cause(deployed, &plan.revision, snapshot));
+        }
         summary
+    }
+
+    fn add_hook_edits(&mut self, plan: &Plan, snapshot: &Snapshot, scrubber: &Scrubber) {
+        let deployed = snapshot.history.deployed().filter(|_| !snapshot.history.is_leftover());
+        for HookObject { object, hook } in &plan.revision.hooks {
+            let key = object.public_key(&snapshot.digest_key);
+            let earlier = || deployed.iter().flat_map(|it| &it.hooks).filter(|old| old.object.key.kind == key.kind);
+            // A hook's name often holds the revision's number.
+            let is_renamed = |old: &&HookObject| {
+                old.object.source == object.source
+                    && !plan.revision.hooks.iter().any(|it| it.object.key == old.object.key)
+            };
+            let same =
+                earlier().filter(|old| old.object.key == object.key).min_by_key(|old| old.hook.events != hook.events);
+            match deployed.zip(same.or_else(|| earlier().find(is_renamed))) {
+                Some((deployed, HookObject { object: old, .. })) if old.manifest.value != object.manifest.value => {
+                    let before = Before { real: Cow::Borrowed(&old.manifest.value), rendered: Some((deployed, old)) };
+                    self.add_edits(plan, &key, object, &before, scrubber);
+                    self.edited_hooks.push(key);
+                }
+                None if deployed.is_some()
+                    || hook.events.iter().any(|it| matches!(it, Event::PreDelete | Event::PostDelete)) =>
+                {
+                    self.new_hooks.push((hook.events.iter().map(Event::to_string).collect::<Vec<_>>().join(", "), key));
+                }
+                _ => {}
+            }
+        }
     }
 
     fn add(
@@ -162,27 +224,36 @@ impl Summary {
                 || manifest.within("/spec/template").has(Marks::UNKNOWN));
         let mut stale = planned.options.stale_pods.iter().filter(|pod| pod.permit.is_some()).peekable();
         if is_rolled || (stale.peek().is_some() && planned.change.replacement().is_some()) {
+            let is_as_before = |pointer: &str, new: &Value| before.real.pointer(pointer).unwrap_or(new).clone();
+            let known = manifest.replaced(Marks::UNKNOWN, is_as_before);
+            let is_open = manifest.within("/spec/template").has(Marks::UNKNOWN);
+            self.perhaps_restarted
+                .extend((is_open && known["spec"]["template"] == before.real["spec"]["template"]).then(|| key.clone()));
             self.restarted.push(key.clone());
         } else if stale.peek().is_some() {
             self.unstuck.push(key.clone());
         }
-        if !is_edited {
-            return;
+        if is_edited {
+            self.add_edits(plan, &key, object, &before, scrubber);
         }
-        let after = plan.revision.masked(object, manifest).replaced(Marks::UNKNOWN, |_, _| edits::UNKNOWN.into());
+    }
+
+    fn add_edits(&mut self, plan: &Plan, key: &Key, object: &Object, before: &Before, scrubber: &Scrubber) {
+        // What comes from the clock or a lookup may be otherwise on apply, so it is no more known than an unknown input.
+        let open = |marked: &Marked| marked.replaced(Marks::UNKNOWN | Marks::VOLATILE, |_, _| edits::UNKNOWN.into());
+        let (after, real) = (open(&plan.revision.masked(object, &object.manifest)), open(&object.manifest));
         let mut shown = match before.rendered {
             Some((revision, old)) => revision.masked(old, &old.manifest).value,
-            None => foreign::masked(&before.real, &Masker::new(&[], None, Vec::new()), scrubber),
+            None => foreign::masked(&before.real, scrubber),
         };
-        // What is secret now may have been just as secret before, and have stood in the clear.
-        for place in manifest.outermost(Marks::HIDDEN) {
-            shown.pointer_mut(place).into_iter().for_each(|old| *old = PLACEHOLDER.into());
+        if before.rendered.is_none_or(|(revision, _)| plan.revision.is_masked && !revision.is_masked) {
+            shown = foreign::reduced_to(&shown, &after);
         }
-        let real = manifest.replaced(Marks::UNKNOWN, |_, _| edits::UNKNOWN.into());
+        foreign::cover([&real, &after], &before.real, &mut shown);
         foreign::align([&real, &before.real], &after, &mut shown, DRIFTED);
         for edit in edits(&shown, &after) {
             let objects = self.edits.entry(edit).or_default();
-            objects.extend((objects.last() != Some(&key)).then(|| key.clone()));
+            objects.extend((objects.last() != Some(key)).then(|| key.clone()));
         }
     }
 
@@ -218,6 +289,7 @@ impl Summary {
             restarted: ids(&self.restarted),
             hooks: self.hooks.iter().map(|(event, key)| format!("{event}: {key}")).collect(),
             renewed: self.renewed.clone(),
+            edits: self.edit_texts(),
         }
     }
 }
@@ -248,6 +320,23 @@ fn before<'a>(
     let is_same = plan.revision.is_takeover && !object.key.is_crd();
     let real = if is_same { Cow::Borrowed(&manifest.value) } else { Cow::Owned(overlay(manifest, &found).value) };
     Some(Before { real, rendered: None })
+}
+
+/// Why `new` is a revision of its own, although it has the objects and hooks of `deployed`.
+fn cause(deployed: &Revision, new: &Revision, snapshot: &Snapshot) -> &'static str {
+    if snapshot.history.has_helm_moved() {
+        "Helm has changed the release"
+    } else if snapshot.history.attempt().is_some() {
+        "the last run did not finish"
+    } else if deployed.source_digest == new.source_digest {
+        "the values, or an object that the chart looks up, have changed"
+    } else if deployed.chart_digest == new.chart_digest {
+        "`trigger` or another input has changed"
+    } else if deployed.chart_digest.is_empty() {
+        "the chart's files or an input have changed"
+    } else {
+        "the chart's files have changed"
+    }
 }
 
 fn headline(plan: &Plan, snapshot: &Snapshot) -> String {

@@ -26,8 +26,13 @@ fn danger_comes_first_and_one_change_of_many_objects_is_one_line() {
     let plan = world
         .plan(&[chart("2"), vec![object("Service", "new"), hook("pre-upgrade", object("Job", "migrate"))]].concat());
 
-    let summary =
-        Summary::of(&plan, &world.snapshot, vec!["/data/key of Secret shop/tls".into()], &Scrubber::default());
+    let summary = Summary::of(
+        &plan,
+        &world.snapshot,
+        vec!["/data/key of Secret shop/tls".into()],
+        Vec::new(),
+        &Scrubber::default(),
+    );
 
     let expected = "shop/web: upgrade to revision 2 (c)
   ! delete PersistentVolumeClaim shop/old with its data
@@ -59,11 +64,8 @@ fn a_release_of_helms_is_compared_without_showing_its_secrets() {
     world.snapshot.helms.insert(key("ConfigMap", "settings"), old);
     let plan = world.plan(&[with_data(json!({"url": "db://db", "word": "plain"}))]);
 
-    let text = Summary::of(&plan, &world.snapshot, Vec::new(), &Scrubber::new(["marlin"], [])).to_string();
+    let text = Summary::of(&plan, &world.snapshot, Vec::new(), Vec::new(), &Scrubber::new(["marlin"], [])).to_string();
 
     let lines: Vec<_> = text.lines().skip(1).map(|line| line.trim_start_matches("  ~ ConfigMap settings: ")).collect();
-    assert_eq!(
-        lines,
-        ["data.region: removed", "data.url: db://app:(sensitive)@db -> db://db", "data.word: (sensitive) -> plain"]
-    );
+    assert_eq!(lines, ["data.region: removed", "data.url: (sensitive) -> db://db", "data.word: (sensitive) -> plain"]);
 }

@@ -218,7 +218,7 @@ impl World {
     }
 
     pub fn summary(&self, plan: &Plan) -> String {
-        Summary::of(plan, &self.snapshot, Vec::new(), &Scrubber::default()).to_string()
+        Summary::of(plan, &self.snapshot, Vec::new(), Vec::new(), &Scrubber::default()).to_string()
     }
 
     pub fn plan_rollback(&self) -> Plan {

@@ -54,7 +54,7 @@ pub async fn expand(cluster: Option<&Cluster>, spec: &Spec, report: &Report) -> 
     let (mut shown, mut secret) = (BTreeMap::new(), BTreeMap::new());
     for object in &revision.objects {
         let (key, manifest) = (object.public_key("").to_string(), &object.manifest);
-        if manifest.within("").has(Marks::HIDDEN | Marks::FROM_VALUES) {
+        if manifest.within("").has(Marks::HIDDEN | Marks::FROM_VALUES) || !object.key_stand_ins.is_empty() {
             secret.insert(key.clone(), manifest.value.to_string());
         }
         shown.insert(key, revision.masked(object, manifest).value.to_string());

@@ -3,15 +3,13 @@
 use std::collections::BTreeMap;
 
 use davit_cluster::Cluster;
-use davit_marks::Marked;
 use davit_plan::model::abridge::abridge;
 use davit_plan::model::error::Result;
 use davit_plan::model::foreign::{align, as_edited, masked};
 use davit_plan::model::key::{ReleaseId, text};
-use davit_plan::model::masking::Masker;
-use davit_plan::model::placeholder::dated;
+use davit_plan::model::masking::with_stand_ins;
+use davit_plan::model::placeholder::{PLACEHOLDER, dated};
 use davit_plan::model::report::Scrubber;
-use davit_plan::model::sensitive::mark_by_name;
 use davit_plan::model::show::LONGEST_TEXT;
 use serde_json::Value;
 
@@ -37,12 +35,11 @@ pub async fn read_helm_release(
     let objects: Vec<_> = objects.into_iter().filter(|(_, is_hook)| !is_hook).map(|(object, _)| object).collect();
     let live = read_all(cluster, objects.iter().collect()).await?;
 
-    let mut values = Marked::from(last["config"].clone());
-    mark_by_name(&mut values);
-    let masker = Masker::new(&[values], None, vec![release.name.clone(), release.namespace.clone()]);
     let scrubber = Scrubber::new(secrets.iter().map(String::as_str), objects.iter().map(|object| &object.manifest));
     let resources = objects.iter().filter_map(|object| {
-        let shown = masked(&as_edited(object.manifest.value.clone(), live.get(&object.key)?), &masker, &scrubber);
+        let shown = masked(&as_edited(object.manifest.value.clone(), live.get(&object.key)?), &scrubber);
+        // Nothing says where Helm's render took a text from, so only the public fields show.
+        let shown = with_stand_ins(&shown, |text| (!text.is_empty()).then(|| PLACEHOLDER.into()));
         Some((object.key.to_string(), abridge(&shown.into(), LONGEST_TEXT).value.to_string()))
     });
     let [chart, chart_version] =

@@ -71,7 +71,7 @@ impl Observer {
 
     /// Whether a stored revision was rendered without a masker.
     pub fn is_unscreened(&self) -> bool {
-        self.stored.iter().flat_map(Stored::revisions).any(|revision| revision.masked_in_notes.is_none())
+        self.stored.iter().flat_map(Stored::revisions).any(|revision| !revision.is_masked)
     }
 
     pub fn screen(&mut self, masker: &Masker) {

@@ -6,29 +6,31 @@ use davit_marks::Marks;
 use davit_plan::model::digest;
 use davit_plan::model::error::{ErrorKind, Result};
 use davit_plan::model::report::Report;
+use davit_plan::model::revision::HookObject;
 use davit_plan::model::spec::Spec;
 
 use crate::prepare::prepared::PreparedPlan;
 use crate::render::source::Source;
 
-/// A due hook as JSON, with placeholders for its secrets.
+/// A hook as JSON, with placeholders for its secrets.
 pub struct ShownHook {
     pub manifest: String,
     /// Whether the next render of the same source gives the same text.
     pub is_stable: bool,
 }
 
-/// The hooks that `plan` runs, by their lines in [`PreparedPlan::shown_hooks`].
+/// All hooks of the plan's revision, by their keys.
 pub fn hook_manifests(plan: &PreparedPlan) -> BTreeMap<String, ShownHook> {
     let mut shown = BTreeMap::new();
-    for (line, turn) in plan.shown_hooks().into_iter().zip(plan.due_hooks()) {
-        let object = plan.hook_object(turn);
+    for HookObject { object, hook } in &plan.revision.hooks {
+        let (id, events) = (object.public_key(plan.digest_key()).to_string(), &hook.events);
         let hook = ShownHook {
             manifest: plan.revision.show(object, &object.manifest),
             is_stable: !object.manifest.within("").has(Marks::UNKNOWN | Marks::VOLATILE),
         };
-        // A chart may run two hooks of one name at one event.
-        let key = if shown.contains_key(&line) { format!("{line} #{}", shown.len() + 1) } else { line };
+        // A chart may have hooks of one name for different events.
+        let key =
+            events.first().filter(|_| shown.contains_key(&id)).map_or(id.clone(), |event| format!("{id} ({event})"));
         shown.insert(key, hook);
     }
     shown

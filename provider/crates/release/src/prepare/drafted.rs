@@ -14,7 +14,6 @@ use davit_plan::model::error::Result;
 use davit_plan::model::history::ReleaseHistory;
 use davit_plan::model::hook::Slot;
 use davit_plan::model::key::Key;
-use davit_plan::model::masking::Masker;
 use davit_plan::model::normalize::normalize;
 use davit_plan::model::object::Object;
 use davit_plan::model::report::{Report, Scrubber};
@@ -111,8 +110,7 @@ impl Drafted {
         };
         let (source, mut history) = tokio::try_join!(load, recall)?;
         let masker = source.as_ref().and_then(|source| source.masker.as_ref());
-        let may_hold_secrets = |masker: &&Masker| masker.has_cause(spec.inputs.values_files.is_some());
-        if let Some((masker, stored)) = masker.filter(may_hold_secrets).zip(history.stored.as_mut()) {
+        if let Some((masker, stored)) = masker.zip(history.stored.as_mut()) {
             masker.screen_stored(stored);
         }
         let record = history.record();

@@ -68,11 +68,17 @@ impl PreparedPlan {
     }
 
     fn summarize(&mut self, report: &Report) {
-        if self.writes() && !self.is_shape_unknown {
-            let summary = Summary::of(&self.plan, &self.snapshot, self.renewed.clone(), &self.scrubber);
+        if self.is_shape_unknown {
+            return;
+        }
+        let (renewed, unknown) = (self.renewed.clone(), self.spec.unknown_names());
+        let summary = Summary::of(&self.plan, &self.snapshot, renewed, unknown, &self.scrubber);
+        if self.writes() {
             self.scrubber.report(report).summary(summary.to_string());
             self.changes = summary.changes();
+            self.changes.edits.iter_mut().for_each(|edit| *edit = self.scrubber.text(edit));
         }
+        self.summary = summary;
     }
 
     /// Only a rollback goes on although some of its changes are refused.

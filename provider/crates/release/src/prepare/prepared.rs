@@ -22,6 +22,7 @@ use davit_plan::plan::admission::admit;
 use davit_plan::plan::release::ObjectPlanner;
 use davit_plan::plan::removals::respect_state;
 use davit_plan::plan::steps::Plan;
+use davit_plan::plan::summary::{Summary, Wording};
 use davit_schema::{ChartChanges, ChartOutputs, ObjectIdentity};
 use serde_json::Value;
 
@@ -46,6 +47,7 @@ pub struct PreparedPlan {
     pub(crate) exported: BTreeMap<String, String>,
     /// Made by the dry run, which finds the replacements.
     pub changes: ChartChanges,
+    pub(crate) summary: Summary,
 }
 
 impl Deref for PreparedPlan {
@@ -58,8 +60,20 @@ impl Deref for PreparedPlan {
 
 impl PreparedPlan {
     pub(crate) fn new(plan: Plan, spec: Spec, snapshot: Snapshot, scrubber: Scrubber) -> Self {
-        let (unknowns, rendering, vacated, renewed, exported, changes) = Default::default();
-        Self { plan: plan.into(), spec, snapshot, scrubber, unknowns, rendering, vacated, renewed, exported, changes }
+        let (unknowns, rendering, vacated, renewed, exported, changes, summary) = Default::default();
+        Self {
+            plan: plan.into(),
+            spec,
+            snapshot,
+            scrubber,
+            unknowns,
+            rendering,
+            vacated,
+            renewed,
+            exported,
+            changes,
+            summary,
+        }
     }
 
     pub(crate) fn record(&self) -> Option<&Record> {
@@ -77,6 +91,20 @@ impl PreparedPlan {
     /// Refuses a release that is not `owner`'s to change. A resource that is being created has no owner token yet.
     pub fn admit(&self, owner: Option<&str>) -> Result<()> {
         admit(&self.spec, &self.snapshot, &self.revision.chart_name, owner)
+    }
+
+    /// Whether a run of `owner` takes the release from another resource.
+    pub fn takes_from_another(&self, owner: Option<&str>) -> bool {
+        let is_anothers = |record: &Record| record.has_been_live() && Some(record.owner.as_str()) != owner;
+        self.spec.adopts() && !self.snapshot.history.is_leftover() && self.record().is_some_and(is_anothers)
+    }
+
+    /// The summary of a run of `owner`, or `None` if that would have nothing to tell.
+    pub fn summary_for(&self, owner: Option<&str>, wording: Wording) -> Option<String> {
+        let mut summary = self.summary.clone();
+        summary.is_taken_over = self.takes_from_another(owner);
+        let is_news = self.action != Action::Keep || !summary.is_empty(wording);
+        (is_news && !self.is_shape_unknown).then(|| self.scrubber.text(&summary.text(wording)))
     }
 
     /// Whether the record must be written although there is no new revision. That includes tidying up after a run that
@@ -156,18 +184,20 @@ impl PreparedPlan {
         identified.map(|(object, id)| (id.clone(), is_steady(object, &id))).collect()
     }
 
-    /// Whether the run leaves the object of `export` as it is, but for the repair of drift.
+    /// Whether the run leaves the field of `export` as it is, but for the repair of drift.
     pub fn is_steady(&self, export: &Export) -> bool {
         let ChartChanges { created, updated, replaced, .. } = &self.changes;
-        match self.revision.sent_objects().find(|object| object.key == export.key) {
-            Some(object) => {
-                let id = object.public_key(self.digest_key()).to_string();
-                ![created, updated, replaced].iter().any(|ids| ids.contains(&id))
-                    && !self.unknowns.objects.contains(&object.key)
-            }
+        let is_its = |object: &&Object| object.key == export.key;
+        let Some(object) = self.revision.sent_objects().find(is_its) else {
             // A hook or an operator may make it anew in any revision.
-            None => self.action == Action::Keep,
-        }
+            return self.action == Action::Keep;
+        };
+        let id = object.public_key(self.digest_key()).to_string();
+        let stays = !created.contains(&id) && !replaced.contains(&id) && !self.unknowns.objects.contains(&object.key);
+        let deployed = self.snapshot.history.deployed().filter(|_| self.snapshot.history.attempt().is_none());
+        let old = deployed.and_then(|deployed| deployed.sent_objects().find(is_its));
+        (stays && !updated.contains(&id))
+            || old.is_some_and(|old| export.is_same_in(&old.manifest.value, &object.manifest, stays))
     }
 
     /// Whether something that is not known yet may add to `changes`, or take from it.

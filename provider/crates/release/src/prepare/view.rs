@@ -29,12 +29,10 @@ impl PreparedPlan {
         self.revision.objects.iter().chain(self.revision.kept_objects()).map(show).collect()
     }
 
-    /// The hooks that this run will start, in order. The number makes each revision's list a change of its own.
+    /// The hooks that this run will start, in order.
     pub fn shown_hooks(&self) -> Vec<String> {
         let title = |turn| self.hook_object(turn).public_key(self.digest_key()).title();
-        self.due_hooks()
-            .map(|turn| format!("{}: {} (revision {})", turn.event, title(turn), self.revision.number))
-            .collect()
+        self.due_hooks().map(|turn| format!("{}: {}", turn.event, title(turn))).collect()
     }
 
     /// The objects that this run deletes and makes anew, by key. A Job or Pod may fail or be collected at any time, which

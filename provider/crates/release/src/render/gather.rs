@@ -42,13 +42,13 @@ pub async fn gather(
     }
     let skips_crds = spec.inputs.skip_crds == Some(true);
     for manifest in manifests.into_iter().filter(|manifest| !(skips_crds && manifest.from_crds)) {
-        let Manifest { source, subchart, object: mut content, hook, .. } = manifest;
+        let Manifest { source, subchart, object: mut content, key_stand_ins, hook, .. } = manifest;
         name_from_prefix(&mut content, &source, |name| gathered.holds_name(name));
         let warnings = normalize(&mut content);
         if !scopes.place(&mut content, namespace).await? {
             gathered.undefined_kinds.push(text(&content.value, "/kind").into());
         }
-        let object = Object::new(content, &source)?;
+        let object = Object { key_stand_ins, ..Object::new(content, &source)? };
         gathered.warnings.extend(warnings.iter().map(|warning| format!("{}: {warning}", object.key.title())));
         match (hook, places.get(&object.key)) {
             (Some(hook), _) => gathered.add_hook(HookObject { object, hook })?,

@@ -203,6 +203,11 @@ impl Renderer<'_> {
         let mut entries = generated.entries().clone();
         entries.values_mut().for_each(|entry| entry.is_idle = true);
         entries.extend(locate(&rendered.generated, objects.iter().map(|object| &**object)));
+        let masker = self.source.masker.as_ref();
+        if let Some(masker) = masker {
+            rendered.secrets.extend(masker.screen(objects.iter_mut().map(|object| &mut **object)));
+        }
+        let in_notes = Some(rendered.notes.at("")).filter(|it| it.has(Marks::FROM_VALUES) && !it.has(Marks::HIDDEN));
         objects.iter_mut().for_each(|object| object.manifest.forget_origins());
         rendered.notes.forget_origins();
         let pins = apply_pins(&mut objects, &pins, self.digest_key);
@@ -211,6 +216,7 @@ impl Renderer<'_> {
             is_install,
             now,
             source_digest: self.source_digest(regenerate.as_deref()),
+            chart_digest: digest::keyed(self.digest_key, &chart.digest()),
             digest: String::new(),
             regenerate,
             spent,
@@ -225,16 +231,14 @@ impl Renderer<'_> {
             objects: gathered.objects,
             hooks: gathered.hooks,
             notes: rendered.notes,
-            masked_in_notes: None,
+            notes_stand_in: in_notes.map(|marks| marks.stand_in().to_string()),
+            is_masked: masker.is_some(),
             secrets: rendered.secrets,
             secrets_since: BTreeMap::new(),
             transformed: BTreeMap::new(),
             transformed_hooks: BTreeMap::new(),
             kept: Vec::new(),
         };
-        if let Some(masker) = &self.source.masker {
-            masker.screen(&mut revision, self.spec.has_sensitive_values());
-        }
         let manifests: Vec<_> = revision.objects_and_hooks().map(|object| &object.manifest.value).collect();
         let content = (&revision.source_digest, &rendering.values, manifests, &revision.notes.value);
         revision.digest = digest::keyed(self.digest_key, &content);

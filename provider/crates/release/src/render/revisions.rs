@@ -81,8 +81,7 @@ pub async fn choose_revision(
         && !spec.has_unknowns()
         && current.source_digest == renderer.source_digest(regenerate.as_deref())
         && let lookups = still_standing(renderer.cluster, current, history).await?
-        && let Ok(draft) = renderer.render(&RenderContext { lookups, ..RenderContext::of(current) }).await.draft
-        && draft.revision.digest == current.digest
+        && let Some(draft) = replay(renderer, current, RenderContext { lookups, ..RenderContext::of(current) }).await
     {
         return Ok((draft, action));
     }
@@ -145,6 +144,19 @@ pub async fn choose_revision(
     }
     let action = Action::of(&draft.revision);
     Ok((draft, action))
+}
+
+/// Renders `current` again, if the inputs still give it.
+async fn replay(renderer: &Renderer<'_>, current: &Revision, context: RenderContext) -> Option<Render> {
+    let mut draft = renderer.render(&context).await.draft.ok()?;
+    // The key of a generated value leaves secret text out, so it changes when a value beside it stops being secret.
+    let has_new_key = draft.drawn.entries().keys().any(|key| !current.generated.entries().contains_key(key));
+    if has_new_key && draft.revision.digest != current.digest {
+        let mut handover = Handover::new(current, &draft.revision, &draft.drawn);
+        draft = renderer.render(&RenderContext { generated: handover.store.take()?, ..context }).await.draft.ok()?;
+        draft.revision.generated = handover.with_idle(&draft.revision);
+    }
+    (draft.revision.digest == current.digest).then_some(draft)
 }
 
 /// Turns a first render into one in which each field has the generated value that it had before.

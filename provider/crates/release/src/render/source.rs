@@ -1,18 +1,15 @@
 //! Gets hold of the chart and the values that the inputs name.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use davit_chart::{Chart, ValuesLayer};
-use davit_marks::{Marked, Marks};
 use davit_source::{Auth, RegistryLogin, Request};
-use serde_json::Value;
 
 use davit_plan::model::assignments::Assignment;
 use davit_plan::model::error::{Error, ErrorKind, Result};
 use davit_plan::model::masking::Masker;
 use davit_plan::model::report::Report;
-use davit_plan::model::sensitive::{mark_by_name, secrets_of};
 use davit_plan::model::spec::{Engine, Spec, refuse_placeholder};
 
 pub struct Source {
@@ -34,41 +31,25 @@ impl Source {
         .await;
         let chart = chart
             .map_err(|error| if error.is_unavailable() { ErrorKind::Source } else { ErrorKind::Input }.error(error))?;
-        let (chart, is_masked) = (Arc::new(chart), spec.engine == Engine::Terraform);
-        let (mut values, mut plain) = (Vec::new(), Vec::new());
         let mut files = Vec::new();
         for name in spec.inputs.values_files.iter().flatten() {
             let unreadable = |error| ErrorKind::Source.error(format_args!("valuesFiles: cannot read {name}: {error}"));
             files.push((name.clone(), tokio::fs::read(name).await.map_err(unreadable)?));
         }
-        files.extend(
-            spec.texts.iter().enumerate().map(|(index, text)| (format!("values[{index}]"), text.clone().into())),
-        );
-        for (name, bytes) in files {
-            let documents = if is_masked { values_documents(&bytes) } else { Vec::new() };
-            values.push(ValuesLayer::File { bytes, name: name.clone() });
-            for document in documents {
-                refuse_placeholder(&format!("valuesFiles: {name}"), &document)?;
-                values.push(ValuesLayer::Typed(secrets_of(document.clone())));
-                let mut document = Marked::from(document);
-                mark_by_name(&mut document);
-                plain.push(document);
+        let (values, mut masker) = (layers(spec, files), None);
+        if spec.engine == Engine::Terraform {
+            // The render reports a file that does not parse.
+            for layer in &values {
+                if let ValuesLayer::File { name, .. } = layer {
+                    refuse_placeholder(name, &layer.alone().unwrap_or_default().value)?;
+                }
             }
+            masker = Some(Masker::new(&ValuesLayer::merged(&values).unwrap_or_default()));
         }
-        let mut typed = spec.values.iter().cloned().map(ValuesLayer::Typed);
-        values
-            .extend(typed.next().into_iter().chain(spec.assignments.iter().flat_map(Assignment::layers)).chain(typed));
-        plain.extend(spec.values.first().cloned());
-        plain.extend(spec.assignments.iter().filter(|it| !it.is_sensitive).map(|it| it.values.clone()));
-        let names = [&spec.inputs.name, &spec.inputs.namespace].into_iter().flatten().cloned().collect();
-        let masker = is_masked.then(|| Masker::new(&plain, Some(chart.clone()), names));
-        if let Some(texts) = masker.as_ref().map(Masker::holders).filter(|texts| !texts.is_empty()) {
-            values.push(ValuesLayer::Marks { texts: texts.clone(), marks: Marks::FROM_VALUES });
-        }
-        Ok(Arc::new(Self { chart, values, masker }))
+        Ok(Arc::new(Self { chart: Arc::new(chart), values, masker }))
     }
 
-    /// The error of a render, without the tokens that the render would have masked.
+    /// The error of a render, without the values that may be secret.
     pub fn scrub(&self, error: Error) -> Error {
         match &self.masker {
             Some(masker) => masker.scrubber().error(error),
@@ -77,10 +58,37 @@ impl Source {
     }
 }
 
-/// The documents of a values file. A file that does not parse gives none here, because the render reports its error.
-pub fn values_documents(bytes: &[u8]) -> Vec<Value> {
-    let documents = davit_yaml::decode(bytes).ok().and_then(|text| davit_yaml::to_json_documents(&text).ok());
-    documents.into_iter().flatten().filter(Value::is_object).collect()
+/// The values in the order in which they are merged. `files` are the names and contents of the values files.
+fn layers(spec: &Spec, files: Vec<(String, Vec<u8>)>) -> Vec<ValuesLayer> {
+    let stand_ins = |file: Option<&str>| {
+        // The folder may differ from one machine to the next.
+        let file = file
+            .and_then(|file| Path::new(file).file_name())
+            .map(|name| name.to_string_lossy().replace(['(', ')'], ""));
+        let public = spec.public_values.iter().map(|path| path.0.clone()).collect();
+        (spec.engine == Engine::Terraform).then_some(ValuesLayer::StandIns { file, public })
+    };
+    let mut layers = Vec::new();
+    for (name, bytes) in files {
+        let marking = stand_ins(Some(&name));
+        layers.extend([ValuesLayer::File { name, bytes }].into_iter().chain(marking));
+    }
+    let texts = spec.texts.iter().enumerate();
+    layers.extend(
+        texts.map(|(at, text)| ValuesLayer::File { name: format!("values[{at}]"), bytes: text.clone().into() }),
+    );
+    let mut typed = spec.values.iter().cloned().map(ValuesLayer::Typed);
+    layers.extend(typed.next().into_iter().chain(spec.assignments.iter().flat_map(Assignment::layers)).chain(typed));
+    layers.extend(stand_ins(None));
+    layers
+}
+
+/// The masker for inputs that are stored in a state. A refresh must work without the values files.
+pub fn masker_of(spec: &Spec) -> Masker {
+    let files =
+        spec.inputs.values_files.iter().flatten().filter_map(|name| Some((name.clone(), std::fs::read(name).ok()?)));
+    let given = ValuesLayer::merged(&layers(spec, files.collect()));
+    Masker::new(&given.or_else(|_| ValuesLayer::merged(&layers(spec, Vec::new()))).unwrap_or_default())
 }
 
 fn request(Spec { inputs, registries, .. }: &Spec) -> Request {

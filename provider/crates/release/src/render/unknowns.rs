@@ -63,7 +63,7 @@ async fn reason(renderer: &Renderer<'_>, draft: &Render) -> Option<String> {
     let is_listed = |key: &Key| renderer.record.is_some_and(|record| record.inventory.contains_key(key));
     let has_new_name = |object: &&Object| {
         let marks = object.identity_marks();
-        marks.has(Marks::VOLATILE) || (marks.has(Marks::HIDDEN | Marks::FROM_VALUES) && !is_listed(&object.key))
+        marks.has(Marks::VOLATILE) || (marks.has(Marks::HIDDEN) && !is_listed(&object.key))
     };
     if let Some(object) = revision.objects_and_hooks().find(has_new_name) {
         return Some(format!("{} makes up the name of a {}", object.source, object.key.kind));

@@ -1,12 +1,13 @@
 //! Calls functions and methods: Go's checks on the arguments, and the rule that carries marks to the result.
 
-use davit_marks::Marks;
+use davit_marks::{Marks, SHORTEST_SECRET};
+use foldhash::HashSet;
 
 use super::eval::Given;
 use super::{Frame, Running};
 use crate::error::Cause;
 use crate::syntax::{Extent, Operand, Term};
-use crate::{Call, Error, ErrorKind, Fault, Function, IntKind, Span, Type, Value};
+use crate::{Call, Error, ErrorKind, Fault, Function, IntKind, Span, Type, Value, format};
 
 /// Whether Go would pass `value` to a parameter of type `wanted`.
 fn is_assignable(value: &Value, wanted: Type) -> bool {
@@ -120,14 +121,29 @@ impl<'a> Frame<'a> {
             Cause::Refused(message) => {
                 Box::new(Error { kind: ErrorKind::Refused, message, trace: vec![self.location(at)] })
             }
-            Cause::Message(_) if inputs.iter().any(|input| input.marks().has(Marks::HIDDEN | Marks::FROM_VALUES)) => {
+            Cause::Message(_) if inputs.iter().any(|input| input.marks().has(Marks::HIDDEN)) => {
                 self.error(at, format!("error calling {name}: the reason is withheld because an argument is [secret]"))
+            }
+            Cause::Message(message) if let Some(input) = inputs.iter().find(|input| may_quote(&message, input)) => {
+                let source = input.marks().stand_in();
+                self.error(at, format!("error calling {name}: the reason may quote {source}, and shows only if `publicValues` lists that"))
             }
             Cause::Message(message) | Cause::Safe(message) => {
                 self.error(at, format!("error calling {name}: {message}"))
             }
         }
     }
+}
+
+/// Whether `message` has a stretch in common with an `input` from the values.
+fn may_quote(message: &str, input: &Value) -> bool {
+    if !input.marks().has(Marks::FROM_VALUES) {
+        return false;
+    }
+    let Ok(text) = format::to_text(input) else { return true };
+    let length = text.len().clamp(1, SHORTEST_SECRET);
+    let stretches: HashSet<_> = message.as_bytes().windows(length).collect();
+    text.windows(length).any(|stretch| stretches.contains(stretch))
 }
 
 /// Whether the truth of what a function makes of an unknown depends on no more than whether that is empty.

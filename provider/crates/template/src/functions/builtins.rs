@@ -2,8 +2,6 @@
 
 use std::fmt::Write;
 
-use davit_marks::Marks;
-
 use super::urls;
 use crate::exec::NO_VALUE;
 use crate::{Call, Fault, Function, IntKind, Outcome, Str, Text, Type, Value, format, runes};
@@ -68,8 +66,7 @@ fn position(key: &Value, length: usize) -> Result<usize, Fault> {
     let Value::Int(number, _, marks) = key else {
         return Err(Fault::safe(format!("cannot index slice/array with type {}", key.type_name())));
     };
-    let shown =
-        || if marks.has(Marks::HIDDEN | Marks::FROM_VALUES) { "[secret]".to_owned() } else { number.to_string() };
+    let shown = || crate::Str::marked(number.to_string(), *marks).redacted();
     let position = usize::try_from(*number).ok().filter(|position| *position < length);
     position.ok_or_else(|| Fault::safe(format!("index out of range: {}", shown())))
 }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::model::foreign::twin_of;
+use crate::model::placeholder::{DRIFTED, found_in, undated};
 
 pub const UNKNOWN: &str = "(known after apply)";
 
@@ -69,14 +70,19 @@ fn compare(path: &mut Vec<String>, before: &Value, after: &Value, found: &mut Ve
 }
 
 fn edit(path: &[String], before: &Value, after: &Value) -> Edit {
-    let [old, new] = [before, after].map(|value| value.as_str().map_or_else(|| value.to_string(), String::from));
+    let [old, new] =
+        [before, after].map(|value| value.as_str().map_or_else(|| value.to_string(), |it| undated(it).into()));
+    let [old, new] = [old, new].map(shortened);
+    let is_masked = |text: &str| found_in(text) == Some(text);
     let (name, mut lines) = (name_of(path), Vec::new());
     let text = match (before, after) {
         (_, Value::Null) => format!("{name}: removed"),
         (Value::Null, _) => format!("{name}: set to {}", excerpt(&new, 0)),
-        _ if new.starts_with("(sensitive") && new.ends_with(')') && !new.contains('\n') => {
-            format!("{name}: (sensitive)")
+        _ if new.starts_with("(sensitive") && is_masked(&new) => format!("{name}: (sensitive)"),
+        _ if is_masked(&new) && (old == new || (old.starts_with("(sensitive") && is_masked(&old))) => {
+            format!("{name}: new text from {new}")
         }
+        _ if found_in(&new).is_some() && (old == new || old == DRIFTED) => format!("{name}: new text from the values"),
         (Value::String(_), Value::String(_)) if old.contains('\n') || new.contains('\n') => {
             lines = changed_lines(&old, &new);
             format!("{name}:{}", if lines.is_empty() { " lines reordered or repeated" } else { "" })
@@ -89,6 +95,12 @@ fn edit(path: &[String], before: &Value, after: &Value) -> Edit {
         ),
     };
     Edit { is_of_label: name.starts_with("label "), text, lines }
+}
+
+/// The start of a checksum tells a reader as much as the whole.
+fn shortened(text: String) -> String {
+    let is_checksum = text.len() >= 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_checksum { format!("{}...", &text[..8]) } else { text }
 }
 
 /// The field's name, without the steps that every workload has before it.
@@ -170,6 +182,12 @@ mod tests {
                 json!({"a": [{"name": "y"}, {"name": "x"}]}),
                 "a: reordered".into(),
             ),
+            (
+                json!({"a": "(values.a)"}),
+                json!({"a": "(values.a) (set in revision 2)"}),
+                "a: new text from (values.a)".into(),
+            ),
+            (json!({"a": "0f".repeat(32)}), json!({"a": "1e".repeat(32)}), "a: 0f0f0f0f... -> 1e1e1e1e...".into()),
             (json!({"a": "1"}), json!({"a": 1}), r#"a: "1" -> 1"#.into()),
             (json!({"a": "x\n}\nold\n}\ny"}), json!({"a": "x\n}\nnew\n}\ny"}), "a:|- old|+ new".into()),
             (json!({"a": "(sensitive)"}), json!({"a": "(sensitive, set in revision 2)"}), "a: (sensitive)".into()),

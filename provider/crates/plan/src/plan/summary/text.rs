@@ -1,10 +1,11 @@
 //! The summary as text: what is dangerous first, and the same change of many objects on one line.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::Summary;
+use super::edits::Edit;
 use crate::model::key::Key;
 
 /// How many objects a line names before it only counts them.
@@ -28,15 +29,43 @@ fn named(keys: &[Key], most: usize) -> String {
     format!("{} objects ({})", keys.len(), counts.join(", "))
 }
 
+/// Which version of the summary is wanted.
+#[derive(Clone, Copy, Default)]
+pub struct Wording<'a> {
+    /// Lists every edit outside CRDs, for a reader who has no other diff.
+    pub is_whole: bool,
+    /// Leaves out what can change from one moment to the next, and names these objects as repaired.
+    pub drifted: Option<&'a [String]>,
+}
+
 impl Summary {
-    fn lines(&self) -> Vec<String> {
+    /// Whether the summary has nothing to say besides its headline.
+    pub fn is_empty(&self, wording: Wording) -> bool {
+        self.lines(wording).is_empty()
+    }
+
+    pub fn text(&self, wording: Wording) -> String {
+        let (lines, mut text) = (self.lines(wording), self.headline.clone());
+        if lines.is_empty()
+            || (self.cause.is_some() && wording.drifted.map_or(self.repaired.is_empty(), <[_]>::is_empty))
+        {
+            text += ", with no change to any object";
+        }
+        text.extend(self.cause.map(|cause| format!(", since {cause}")));
+        text.extend(lines.iter().map(|line| format!("\n  {line}")));
+        text
+    }
+
+    fn lines(&self, wording: Wording) -> Vec<String> {
         let line =
             |start: &str, keys: &[Key], most| (!keys.is_empty()).then(|| format!("{start} {}", named(keys, most)));
         let mut lines: Vec<_> = self.losses.iter().map(|loss| format!("! {loss}")).collect();
+        lines.extend(self.is_taken_over.then(|| "! take over the release from another resource or stack".into()));
         lines.extend((!self.renewed.is_empty()).then(|| format!("! renew {}", self.renewed.join(", "))));
         let reverted = self.reverted.join(", ");
         lines.extend(
-            (!reverted.is_empty()).then(|| format!("! overwrite what was changed in the cluster in {reverted}")),
+            (!reverted.is_empty() && wording.drifted.is_none())
+                .then(|| format!("! overwrite what was changed in the cluster in {reverted}")),
         );
         let mut reasons: BTreeMap<&str, Vec<Key>> = BTreeMap::new();
         self.replaced.iter().for_each(|(key, reason)| reasons.entry(reason).or_default().push(key.clone()));
@@ -50,8 +79,14 @@ impl Summary {
         lines.extend(
             self.grown.iter().filter_map(|(size, claims)| line(&format!("~ grow to {size}:"), claims, MOST_NAMED)),
         );
-        lines.extend(line("* restart the pods of", &self.restarted, MOST_NAMED_AT_RISK));
-        lines.extend(line("* replace stale pods of", &self.unstuck, MOST_NAMED_AT_RISK));
+        let restarted: Vec<_> =
+            self.restarted.iter().filter(|it| !self.perhaps_restarted.contains(it)).cloned().collect();
+        lines.extend(line("* restart the pods of", &restarted, MOST_NAMED_AT_RISK));
+        lines.extend(line("* perhaps restart the pods of", &self.perhaps_restarted, MOST_NAMED_AT_RISK));
+        lines.extend(
+            line("* replace stale pods of", &self.unstuck, MOST_NAMED_AT_RISK).filter(|_| wording.drifted.is_none()),
+        );
+        let perhaps = if self.is_doubtful { "perhaps " } else { "" };
         for hooks in self.hooks.chunk_by(|(one, _), (next, _)| one == next) {
             // The accounts and roles that a hook's Job comes with are only counted.
             let (jobs, rest): (Vec<_>, Vec<_>) = hooks.iter().map(|(_, key)| key.clone()).partition(Key::runs);
@@ -61,39 +96,85 @@ impl Summary {
             } else {
                 format!(", with {} more objects", rest.len())
             };
-            lines.push(format!("> run {} hooks: {shown}{more}", hooks[0].0));
+            lines.push(format!("> {perhaps}run {} hooks: {shown}{more}", hooks[0].0));
+        }
+        for hooks in self.new_hooks.chunk_by(|(one, _), (next, _)| one == next) {
+            let keys: Vec<_> = hooks.iter().map(|(_, key)| key.clone()).collect();
+            lines.extend(line(&format!("+ new hooks for {}:", hooks[0].0), &keys, MOST_NAMED));
         }
         lines.extend(line("+ create", &self.created, MOST_NAMED));
-        lines.extend(
-            self.repaired
-                .iter()
-                .take(MOST_REPAIRS)
-                .map(|(key, drift)| format!("~ repair {} {}: {drift}", key.kind, key.name)),
-        );
-        let unlisted: Vec<_> = self.repaired.iter().skip(MOST_REPAIRS).map(|(key, _)| key.clone()).collect();
-        lines.extend(line("~ repair", &unlisted, 0));
+        match wording.drifted {
+            Some(drifted) => lines.extend(drifted.iter().map(|id| format!("~ repair {id}"))),
+            None => {
+                let listed = self.repaired.iter().take(MOST_REPAIRS);
+                lines.extend(listed.map(|(key, drift)| format!("~ repair {} {}: {drift}", key.kind, key.name)));
+                let unlisted: Vec<_> = self.repaired.iter().skip(MOST_REPAIRS).map(|(key, _)| key.clone()).collect();
+                lines.extend(line("~ repair", &unlisted, 0));
+            }
+        }
+        lines.extend(self.edit_lines(wording.is_whole));
+        if !self.unknown.is_empty() {
+            let outcome = if self.is_doubtful { ", so there may be no new revision" } else { "" };
+            lines.push(format!("? known only on apply: {}{outcome}", self.unknown.join(", ")));
+        }
+        lines
+    }
 
+    /// What a hook does comes first. Labels say little, and one release can change hundreds of fields in its CRDs.
+    fn sorted_edits(&self) -> Vec<(&Edit, &Vec<Key>)> {
         let mut edits: Vec<_> = self.edits.iter().collect();
-        // One release can change hundreds of fields in its CRDs.
-        edits.sort_by_key(|(edit, keys)| (keys.iter().all(Key::is_crd), edit.is_of_label, Reverse(keys.len())));
-        let (shown, rest) = edits.split_at(if edits.len() > MOST_EDITS + 1 { MOST_EDITS } else { edits.len() });
+        edits.sort_by_cached_key(|(edit, keys)| {
+            (keys.iter().all(Key::is_crd), edit.is_of_label, !self.is_of_hook(keys), Reverse(keys.len()))
+        });
+        edits
+    }
+
+    fn is_of_hook(&self, keys: &[Key]) -> bool {
+        keys.iter().any(|key| self.edited_hooks.contains(key))
+    }
+
+    fn subject(&self, keys: &[Key]) -> String {
+        match keys.len() {
+            3.. => format!("{} objects", keys.len()),
+            _ if keys.iter().all(|key| self.edited_hooks.contains(key)) => format!("hook {}", named(keys, 2)),
+            _ => named(keys, 2),
+        }
+    }
+
+    fn edit_lines(&self, is_whole: bool) -> Vec<String> {
+        let (edits, mut lines) = (self.sorted_edits(), Vec::new());
+        let is_needed = |(edit, keys): &&(&Edit, &Vec<Key>)| {
+            (is_whole && !keys.iter().all(Key::is_crd)) || (!edit.is_of_label && self.is_of_hook(keys))
+        };
+        let most = edits.iter().take_while(is_needed).count().max(MOST_EDITS);
+        let (shown, rest) = edits.split_at(if edits.len() > most + 1 { most } else { edits.len() });
         for (edit, keys) in shown {
-            let subject = if keys.len() > 2 { format!("{} objects", keys.len()) } else { named(keys, 2) };
-            lines.push(format!("~ {subject}: {}", edit.text));
+            lines.push(format!("~ {}: {}", self.subject(keys), edit.text));
             lines.extend(edit.lines.iter().map(|changed| format!("    {changed}")));
         }
-        let mut others: Vec<_> = rest.iter().flat_map(|(_, keys)| keys.iter().cloned()).collect();
-        others.sort();
-        others.dedup();
-        lines.extend(line(&format!("~ {} more changes in", rest.len()), &others, MOST_NAMED));
+        let others = Vec::from_iter(BTreeSet::from_iter(rest.iter().flat_map(|(_, keys)| keys.iter().cloned())));
+        lines.extend(
+            (!rest.is_empty()).then(|| format!("~ {} more changes in {}", rest.len(), named(&others, MOST_NAMED))),
+        );
         lines
+    }
+
+    /// The edits of a CRD are many, and its entry in `updated` tells a policy as much.
+    pub(super) fn edit_texts(&self) -> Vec<String> {
+        let edits = self.sorted_edits().into_iter().filter(|(_, keys)| !keys.iter().all(Key::is_crd));
+        let text = |(edit, keys): (&Edit, &Vec<Key>)| {
+            [format!("{}: {}", self.subject(keys), edit.text)]
+                .into_iter()
+                .chain(edit.lines.clone())
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        edits.map(text).collect()
     }
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines = self.lines();
-        write!(f, "{}{}", self.headline, if lines.is_empty() { ", with no change to any object" } else { "" })?;
-        lines.iter().try_for_each(|line| write!(f, "\n  {line}"))
+        f.write_str(&self.text(Wording::default()))
     }
 }
