@@ -41,6 +41,7 @@ fn danger_comes_first_and_one_change_of_many_objects_is_one_line() {
   = keep, though no longer in the chart: PersistentVolumeClaim spare
   * restart the pods of Deployment web
   > run pre-upgrade hooks: Job migrate
+  + new hooks for pre-upgrade: Job migrate
   + create Service new
   ~ Deployment web: image: web:1 -> web:2
   ~ 31 objects: label version: 1 -> 2";
