@@ -55,6 +55,9 @@ fn entry(subject: &Subject) -> Entry {
         Some(summary) => {
             entry.name = Some(summary.release.into());
             (entry.action, entry.chart) = (summary.action.into(), summary.chart.into());
+            // The headline may go on to say why there is a new revision.
+            let remark = summary.lines.first().filter(|line| line.mark == '#');
+            entry.action.extend(remark.map(|line| format!(", {}", line.text)));
             let mut lines = completed(summary.lines, &objects);
             lines.extend(objects.edit_lines());
             lines.extend(subject.warnings.iter().map(|warning| wrapped('#', warning)));
@@ -80,7 +83,7 @@ fn entry(subject: &Subject) -> Entry {
             '-' if !is_destroyed => entry.dangers.push((Danger::Deletion, line.joined())),
             '=' | '?' => entry.notes.push(line.joined()),
             '*' => entry.restarts.push(without("restart the pods of ")),
-            '>' if line.text.starts_with("run ") => entry.hooks.push(hook(&line.text)),
+            '>' if line.text.trim_start_matches("perhaps ").starts_with("run ") => entry.hooks.push(hook(&line.text)),
             _ => {}
         }
     }
@@ -137,6 +140,7 @@ fn derived(subject: &Subject, objects: &Objects) -> Vec<Line> {
 fn danger(text: &str) -> Danger {
     match text.split(' ').next() {
         Some("renew" | "overwrite" | "change" | "perhaps") => Danger::Password,
+        Some("take") => Danger::Release,
         Some("replace") if !text.contains("lose its data") => Danger::Replacement,
         _ => Danger::Data,
     }
@@ -144,8 +148,7 @@ fn danger(text: &str) -> Danger {
 
 /// `run pre-upgrade hooks: Job migrate, with 5 more objects` as `pre-upgrade: Job migrate`.
 fn hook(text: &str) -> String {
-    let text = text.trim_start_matches("run ");
-    text.split_once(", with ").map_or(text, |(jobs, _)| jobs).replacen(" hooks:", ":", 1)
+    text.split_once(", with ").map_or(text, |(jobs, _)| jobs).replacen("run ", "", 1).replacen(" hooks:", ":", 1)
 }
 
 fn counts(subject: &Subject, objects: &Objects) -> String {
@@ -157,7 +160,12 @@ fn counts(subject: &Subject, objects: &Objects) -> String {
         (Fate::Delete, "deleted"),
         (Fate::Keep, "kept"),
     ];
-    let counts = fates.into_iter().map(|(fate, word)| (objects.with(fate).count(), word));
+    // A digest leaves the labels out, so it does not tell how many objects change.
+    let is_countable = |fate| fate != Fate::Update || subject.release.is_none() || objects.opaque.is_empty();
+    let counts = fates
+        .into_iter()
+        .filter(|(fate, _)| is_countable(*fate))
+        .map(|(fate, word)| (objects.with(fate).count(), word));
     let counts = counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}"));
     let warnings = (!subject.warnings.is_empty()).then(|| counted(subject.warnings.len(), "warning"));
     counts.chain(warnings).collect::<Vec<_>>().join(", ")

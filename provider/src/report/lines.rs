@@ -102,10 +102,12 @@ impl<'a> Objects<'a> {
         edits.sort_by_cached_key(|(edit, keys)| {
             (keys.iter().all(|key| key.is_crd()), edit.is_of_label, Reverse(keys.len()))
         });
+        let hooks: BTreeSet<_> = self.all.iter().filter(|object| object.is_hook).map(|object| &object.key).collect();
         let lines = edits.into_iter().map(|(edit, keys)| {
             let (count, names) =
                 (counted(keys.len(), "object"), self.names(&Vec::from_iter(keys.iter().copied())).join("; "));
             let text = match keys.len() {
+                ..=2 if keys.iter().all(|key| hooks.contains(key)) => format!("hook {names}: {}", edit.text),
                 ..=2 => format!("{names}: {}", edit.text),
                 _ if edit.is_of_label => format!("{count}: {}", edit.text),
                 _ => format!("{count}: {} ({names})", edit.text),

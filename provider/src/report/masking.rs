@@ -1,7 +1,7 @@
 //! Hides the secrets in manifests that an engine prints as they were given.
 
-use davit_plan::model::foreign::align;
-use davit_plan::model::placeholder::PLACEHOLDER;
+use davit_plan::model::foreign::{self, align};
+use davit_plan::model::placeholder::{PLACEHOLDER, found_in};
 use serde_json::Value;
 
 /// The old side of a secret that changes. It must differ from the new side for the edit to be found.
@@ -23,8 +23,25 @@ pub fn masked(real: [&Value; 2], marks: [&Value; 2], may_be_secret: bool) -> [Va
     [before, after]
 }
 
+/// Two manifests that the provider has masked, each at its time, without what only the new one hides.
+pub fn masked_alike([mut before, after]: [Value; 2]) -> [Value; 2] {
+    let [old_real, new_real] = [&before, &after].map(unmasked);
+    foreign::cover([&new_real, &after], &old_real, &mut before);
+    [before, after]
+}
+
+/// A stand-in for the real manifest, which differs from the masked one just where that has a placeholder.
+fn unmasked(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), unmasked(field))).collect(),
+        Value::Array(items) => items.iter().map(unmasked).collect(),
+        Value::String(text) if found_in(text).is_some() => format!("{text}, unmasked").into(),
+        _ => value.clone(),
+    }
+}
+
 /// `marks` has the shape of `value`, with `true` for each secret part.
-pub fn cover(value: &mut Value, marks: &Value) {
+fn cover(value: &mut Value, marks: &Value) {
     match (value, marks) {
         (Value::Null, _) => {}
         (Value::Object(fields), Value::Object(marks)) => {

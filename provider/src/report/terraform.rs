@@ -12,7 +12,7 @@ use davit_readiness::fields::{items, text};
 use serde_json::Value;
 
 use super::destroy::{self, Consent};
-use super::masking::{marks_any, masked};
+use super::masking::{marks_any, masked, masked_alike};
 use super::model::{Action, Failure, Fate, Line, Object, Preview, Subject, transition};
 
 pub fn read(plan: &Value, preview: &mut Preview) {
@@ -106,7 +106,10 @@ fn applied(mut subject: Subject, before: &Value, change: &Value) -> Subject {
     let hooks = names(&after["hook_manifests"]).filter_map(|id| {
         let sides = [before, after].map(|side| &side["hook_manifests"][id]);
         let is_edited = sides.iter().all(|side| side.is_string()) && sides[0] != sides[1];
-        is_edited.then(|| Object { is_hook: true, ..Object::new(key_of(id), Fate::Update, sides.map(manifest_of)) })
+        is_edited.then(|| Object {
+            is_hook: true,
+            ..Object::new(key_of(id), Fate::Update, masked_alike(sides.map(manifest_of)))
+        })
     });
     subject.objects.extend(hooks);
 
@@ -157,7 +160,7 @@ fn objects(before: &Value, after: &Value, unknown: &Value) -> Vec<Object> {
             (old, new) if old == new => return None,
             _ => Fate::Update,
         };
-        Some(Object::new(key, fate, [&old[id], &new[id]].map(manifest_of)))
+        Some(Object::new(key, fate, masked_alike([&old[id], &new[id]].map(manifest_of))))
     });
     objects.collect()
 }

@@ -102,6 +102,15 @@ fn without_a_summary_the_objects_speak_and_the_rest_is_said_to_be_open() {
 }
 
 #[test]
+fn what_is_masked_now_is_not_shown_as_it_was() {
+    let before = chart(&[("Pod/ns/p", json!({"a": "hunter2", "args": ["x", "hunter2"], "b": "(values.b)", "c": 1}))]);
+    let after = json!({"a": "(values.a)", "args": ["x", "y", "(values.a)"], "b": "(values.b)", "c": 2});
+    let document = plan("davit_chart", &["update"], json!({"before": before, "after": chart(&[("Pod/ns/p", after)])}));
+    says(&document, &["a: new text from (values.a)", "args: ", "c: 1 -> 2"]);
+    assert!(!report(&document).contains("values.b"));
+}
+
+#[test]
 fn a_destroy_names_the_data_that_goes_and_stays() {
     let set = json!({"spec": {"volumeClaimTemplates": [{"metadata": {"name": "data"}}]}});
     let before = chart(&[("PersistentVolumeClaim/ns/cache", json!({})), ("StatefulSet.apps/ns/db", set)]);
