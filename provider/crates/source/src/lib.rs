@@ -7,6 +7,7 @@
 mod address;
 mod archive;
 mod cache;
+mod complaint;
 mod confinement;
 mod error;
 mod fetch;

@@ -7,13 +7,11 @@ use std::process::{Command, Stdio};
 use davit_chart::{Chart, Layout};
 
 use crate::Error;
+use crate::complaint::retell;
 use crate::confinement::confine;
 
 /// In the order of preference.
 const BUILDERS: [(&str, &str); 2] = [("kustomize", "build"), ("kubectl", "kustomize")];
-/// How Kustomize spells the parts that an object's id lacks.
-const NO_PARTS: [&str; 5] = ["[noGrp]", "[noVer]", "[noKind]", "[noName]", "[noNs]"];
-const MAX_QUOTED_CHARS: usize = 1000;
 
 /// `None` if the path is a chart's.
 pub(crate) fn read(path: &Path) -> Option<Result<Chart, Error>> {
@@ -52,8 +50,12 @@ fn build(folder: &Path, builders: &[(&str, &str)]) -> Result<Chart, Error> {
             Ok(output) => output,
         };
         if !output.status.success() {
-            let complaint = without_content(&String::from_utf8_lossy(&output.stderr));
-            return Err(Error::Invalid(format!("{name} failed ({}): {complaint}", output.status)));
+            let complaint = retell(&String::from_utf8_lossy(&output.stderr), folder);
+            return Err(Error::Invalid(format!(
+                "{name} failed ({}): {complaint}\nWhat may be quoted from a file is left out. To see it, \
+                 run `{program} {verb} .` there",
+                output.status
+            )));
         }
         return Ok(Chart::from_manifests(&format!("the output of {name}"), "kustomized.yaml", &output.stdout)?);
     }
@@ -61,40 +63,9 @@ fn build(folder: &Path, builders: &[(&str, &str)]) -> Result<Chart, Error> {
     Err(Error::Unavailable(format!("{folder} is a kustomization, which needs `kustomize` or `kubectl` on the PATH")))
 }
 
-/// Kustomize quotes patches, objects and a generator's literals, any of which may be secret.
-fn without_content(complaint: &str) -> String {
-    let lines: Vec<_> = complaint.lines().filter(|line| !line.starts_with("# Warning")).collect();
-    let mut text = NO_PARTS.iter().fold(lines.join(" "), |text, part| text.replace(part, &part[1..part.len() - 1]));
-    // From the first opening to the last closing, as what is quoted may hold either.
-    for (openings, closings) in
-        [(&["[", "{"][..], &["]", "}"][..]), (&["`"], &["`"]), (&["invalid literal source"], &[", expected"])]
-    {
-        let Some(start) = openings.iter().filter_map(|it| Some(text.find(it)? + it.len())).min() else { continue };
-        let end = closings.iter().filter_map(|closing| text[start..].rfind(closing)).max();
-        text.replace_range(start..end.map_or(text.len(), |end| start + end), "...");
-    }
-    text.trim().chars().take(MAX_QUOTED_CHARS).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_complaint_keeps_its_cause_and_loses_what_it_quotes() {
-        for (complaint, expected) in [
-            (
-                "error: loading KV pairs: literal sources [a=b] c hunter2]: invalid literal source hunter2, expected key=value\n",
-                "error: loading KV pairs: literal sources [...]: invalid literal source..., expected key=value",
-            ),
-            ("cannot unmarshal !!str `hunter2` into a map", "cannot unmarshal !!str `...` into a map"),
-            ("missing kind in object {{v1 }\nhunter2}", "missing kind in object {...}"),
-            ("a patch [that is cut short", "a patch [..."),
-            ("# Warning: old\nno matches for Id Pod.v1.[noGrp]/a.[noNs]", "no matches for Id Pod.v1.noGrp/a.noNs"),
-        ] {
-            assert_eq!(without_content(complaint), expected);
-        }
-    }
 
     #[test]
     fn without_a_builder_the_source_is_unavailable() {
