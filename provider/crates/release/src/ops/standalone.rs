@@ -4,12 +4,13 @@ mod authored;
 mod import;
 mod live;
 mod secret_copies;
+mod variables;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use davit_cluster::Cluster;
-use davit_marks::Marked;
+use davit_marks::{Marked, Marks};
 use davit_plan::model::drift::Baseline;
 use davit_plan::model::error::{Error, Result};
 use davit_plan::model::history::Head;
@@ -99,6 +100,16 @@ pub struct Unfinished {
     pub receipt: Option<Receipt>,
 }
 
+/// The keys of those secret maps whose keys are the user's own words, which the server quotes when it refuses one.
+///
+/// Those of a Secret's data are left out, since SDKs always wrap that map and logs are full of keys such as `password`.
+fn secret_keys(manifest: &Marked) -> impl Iterator<Item = &str> {
+    let is_secret = Key::of(&manifest.value).is("", "Secret");
+    let maps = ["/data", "/binaryData", "/metadata/labels", "/metadata/annotations"].into_iter();
+    let maps = maps.filter(move |place| manifest.at(place).has(Marks::HIDDEN) && !(is_secret && *place == "/data"));
+    maps.filter_map(|place| manifest.value.pointer(place)?.as_object()).flat_map(|map| map.keys()).map(String::as_str)
+}
+
 pub struct StandaloneObject {
     pub object: Object,
     pub timeout: Duration,
@@ -116,7 +127,7 @@ pub struct StandaloneObject {
 impl StandaloneObject {
     pub async fn new(cluster: &Cluster, mut manifest: Marked, receipt: Receipt, timeout: Duration) -> Result<Self> {
         normalize(&mut manifest);
-        let scrubber = Scrubber::new([], [&manifest]);
+        let scrubber = Scrubber::new(secret_keys(&manifest), [&manifest]);
         // Checked before a request is built from it.
         Object::new(manifest.clone(), "the manifest")?;
         let namespace = if receipt.namespace.is_empty() { cluster.default_namespace() } else { &receipt.namespace };

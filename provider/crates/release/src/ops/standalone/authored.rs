@@ -7,13 +7,14 @@ use davit_cluster::FIELD_MANAGER;
 use davit_marks::{child, remove, segments};
 use serde_json::{Map, Value, json};
 
+use super::variables::Variables;
 use super::{LAST_APPLIED, secret_copies};
 use davit_plan::model::key::{Key, annotation, items, text};
 use davit_plan::model::kinds::is_built_in;
 use davit_plan::model::managers::Manager;
 use davit_plan::model::ownership::{CREATED, DIGEST, OWNER};
 
-/// The manager of the keys of an imported Secret that the program does not declare.
+/// The manager of what an import has left out, and the program does not declare.
 const DATA_KEEPER: &str = "before-import";
 const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 /// Annotations that tools and controllers keep their books in.
@@ -110,7 +111,7 @@ pub fn handed_over(live: &Value, declared: &Value) -> Option<Vec<Value>> {
         let mut entry = entry.clone();
         if is_author(&entry, live) && !Manager::of(&entry).is_installer() {
             entry["fieldsV1"] = split(&fields_of(&entry), &written, declared, &mut ours).into();
-        } else if Manager::of(&entry).is_installer() && Key::of(live).is("", "Secret") {
+        } else if Manager::of(&entry).is_installer() {
             entry["fieldsV1"] = fields_of(&entry);
             keep_undeclared(&mut entry["fieldsV1"], live, declared, &mut undeclared);
         }
@@ -131,19 +132,21 @@ pub fn handed_over(live: &Value, declared: &Value) -> Option<Vec<Value>> {
     (!added.is_empty()).then(|| [kept, added].concat())
 }
 
-/// Moves what the import of a Secret leaves out, and `declared` lacks, from an installer's `set` to `kept`.
+/// Moves what an import leaves out, and `declared` lacks, from an installer's `set` to `kept`.
 ///
 /// davit's apply inherits an installer's fields, and would otherwise delete the data.
 fn keep_undeclared(set: &mut Value, live: &Value, declared: &Value, kept: &mut Value) {
     let keys = live["data"].as_object().into_iter().flat_map(Map::keys).map(|key| child("/data", key));
-    for place in keys.chain(secret_copies::places(live)).filter(|place| declared.pointer(place).is_none()) {
-        let member = place.replace('/', "/f:");
+    let keys = keys.filter(|_| Key::of(live).is("", "Secret"));
+    let places = keys.chain(secret_copies::places(live)).filter(|place| declared.pointer(place).is_none());
+    let variables = Variables::all_in(live).into_iter().filter(|variables| !variables.are_declared_in(declared));
+    for member in places.map(|place| place.replace('/', "/f:")).chain(variables.map(|variables| variables.member())) {
         if let Some(below) = remove(set, &member) {
             *segments(&member).fold(&mut *kept, |set, name| &mut set[name]) = below;
         }
     }
     // A set that names no key would stand for all of the data.
-    if set["f:data"].as_object().is_some_and(|members| members.keys().all(|member| member == ".")) {
+    if set.get("f:data").and_then(Value::as_object).is_some_and(|members| members.keys().all(|member| member == ".")) {
         remove(set, "/f:data");
     }
 }

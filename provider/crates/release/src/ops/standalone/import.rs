@@ -7,6 +7,7 @@ use davit_cluster::Cluster;
 use davit_marks::{Marked, child};
 use serde_json::{Value, json};
 
+use super::variables::Variables;
 use super::{ADOPT, Receipt, StandaloneObject, authored, secret_copies};
 use crate::live::address::Addressed;
 use crate::live::during::During;
@@ -38,7 +39,8 @@ impl StandaloneObject {
 
     /// Reads the object that `identity` names. Returns it with the manifest that its authors wrote, and as it is.
     ///
-    /// The manifest of a Secret lacks its data, since an engine prints imported inputs as code, secret or not.
+    /// The manifest lacks a Secret's data and containers' variables, since an engine prints imported inputs as code,
+    /// secret or not.
     pub async fn find(cluster: &Cluster, identity: Value, owner: &str) -> Result<Option<(Self, Value)>> {
         let asked = Key::of(&identity);
         let named = Self::new(cluster, identity.into(), Receipt::new(owner), DEFAULT_TIMEOUT).await?;
@@ -51,12 +53,28 @@ impl StandaloneObject {
         let mut manifest = Marked::from(authored::manifest(&live));
         if named.key().is("", "Secret") {
             manifest.remove("data");
-            secret_copies::places(&live).iter().for_each(|place| manifest.remove_at(place));
-            if manifest.value["metadata"]["annotations"] == json!({}) {
-                manifest.remove_at("/metadata/annotations");
-            }
+        }
+        Variables::all_in(&manifest.value).iter().for_each(|variables| manifest.remove_at(&variables.place()));
+        secret_copies::places(&live).iter().for_each(|place| manifest.remove_at(place));
+        if manifest.value["metadata"]["annotations"] == json!({}) {
+            manifest.remove_at("/metadata/annotations");
         }
         Ok(Some((Self::new(cluster, manifest, receipt, DEFAULT_TIMEOUT).await?, live)))
+    }
+
+    /// The warning for an import whose `manifest` lacks variables that the authors of `live` wrote.
+    pub fn undeclared_variables(live: &Value, manifest: &Value) -> Option<String> {
+        let lacking =
+            Variables::all_in(&authored::manifest(live)).into_iter().filter(|it| !it.are_declared_in(manifest));
+        let containers: Vec<_> = lacking.map(|variables| variables.container).collect();
+        (!containers.is_empty()).then(|| {
+            format!(
+                "the `env` of container {} is not among the imported inputs, as it may hold a password and would be \
+                 printed. It stays in the cluster as it is. To have it repaired, or restored when the object is made \
+                 anew, declare it",
+                containers.join(", ")
+            )
+        })
     }
 
     /// Why `live` cannot be had without adopting it, if a release or another resource holds it.

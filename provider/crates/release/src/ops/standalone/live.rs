@@ -3,6 +3,7 @@
 use davit_marks::{Marked, Marks, child};
 use serde_json::Value;
 
+use super::variables::Variables;
 use super::{LAST_APPLIED, StandaloneObject, secret_copies};
 use davit_plan::model::normalize::hide_secret_data;
 use davit_plan::model::ownership::{CREATED, DIGEST, OWNER};
@@ -18,6 +19,10 @@ impl StandaloneObject {
         self.hide(&mut marked, "", live);
         hide_secret_data(&mut marked);
         secret_copies::places(live).into_iter().for_each(|place| marked.mark(place, Marks::SECRET));
+        // Nobody has said whether the variables that an import has left out are secret.
+        for variables in Variables::all_in(live).iter().filter(|it| !it.are_declared_in(&self.object.manifest.value)) {
+            marked.mark(variables.place(), Marks::SECRET);
+        }
         // A controller may echo any of the manifest in the status, in any encoding.
         if self.object.manifest.within("").has(Marks::HIDDEN) {
             marked.mark("/status", Marks::SECRET);

@@ -1,16 +1,17 @@
-//! Finds the annotations in which tools keep a copy of a Secret.
+//! Finds the annotations in which tools keep a copy of a Secret, or of an object with containers' variables.
 
 use davit_marks::{Secrets, child};
 use serde_json::Value;
 
+use super::variables::Variables;
 use davit_plan::model::key::Key;
 
 /// Parts of the names of such annotations. Their copy may be compressed, or older than the data.
 const NAMES: [&str; 3] = ["last-applied", "/applied", "/original"];
 
-/// The places of the annotations of `live` that may hold its data. None unless it is a Secret.
+/// The places of the annotations of `live` that may hold its data or its variables.
 pub fn places(live: &Value) -> Vec<String> {
-    if !Key::of(live).is("", "Secret") {
+    if !Key::of(live).is("", "Secret") && Variables::all_in(live).is_empty() {
         return Vec::new();
     }
     let values = live["data"].as_object().into_iter().flat_map(|data| data.values());
