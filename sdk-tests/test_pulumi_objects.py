@@ -215,6 +215,26 @@ def test_an_import_neither_shows_nor_loses_a_secrets_data(pulumi, kube, token, m
     assert copies.items() <= kube.get("secret/login")["metadata"]["annotations"].items()
 
 
+@pytest.mark.parametrize(
+    "maker", [["apply"], ["create", "--field-manager=helm"], ["apply", "--server-side", "--field-manager=davit"]]
+)
+def test_an_import_neither_shows_nor_loses_a_containers_variables(pulumi, kube, maker):
+    web, env = deployment("web", replicas=0), [{"name": "DB_PASSWORD", "value": "planted-word"}]
+    web["spec"]["template"]["spec"]["containers"][0]["env"] = env
+    kube(*maker, "--filename=-", stdin=json.dumps(web))
+
+    command = pulumi.command("import", f"davit:{DEPLOYMENT}", "web", f"{kube.namespace}/web", "--yes", "--diff")
+    run = pulumi.run(*command, "--protect=false").succeeded().says("not among the imported")
+    assert "planted" not in run.output + pulumi.state()
+
+    inputs = {name: value for name, value in pulumi.resources()["web"]["inputs"].items() if name != "__cluster"}
+    for tag in ("2", "1"):
+        inputs["spec"]["template"]["spec"]["containers"][0]["image"] = f"local/busybox:{tag}"
+        write(pulumi, f"declare({DEPLOYMENT!r}, 'web', {inputs})")
+        assert "planted" not in pulumi.up().output + pulumi.state()
+        assert kube.get("deployment/web")["spec"]["template"]["spec"]["containers"][0]["env"] == env
+
+
 def test_the_import_option_compares_a_secrets_data_without_showing_it(pulumi, kube):
     kube.create(secret("login", password="planted-live"))
     pulumi.flags.append("--diff")

@@ -1,7 +1,7 @@
 //! The calls for a chart's objects and hooks.
 
 use davit_marks::{Marked, Marks};
-use davit_release::{Awaited, Change, ErrorKind, Key, Object, Op, delete_child, normalize, path_text};
+use davit_release::{Awaited, Change, ErrorKind, Key, Object, Op, delete_child, normalize, shown_paths};
 use serde_json::json;
 use tonic::Status;
 
@@ -14,7 +14,7 @@ use crate::resource::{CONTROL, Failure, Refreshed, Resource};
 use crate::{destroys, targets};
 
 /// A hook that is not due keeps the inputs with which it last ran, and a kept object those with which it was applied.
-pub fn check(child: Resource<'_>, mut old_inputs: Marked) -> Result<Marked, Status> {
+pub fn check(child: Resource<'_>, old_inputs: &Marked) -> Result<Marked, Status> {
     let Some(planned) = child.step() else { return Ok(child.inputs) };
     let plan = &planned.install.deploy.plan;
     let (written, sent) = match planned.op() {
@@ -24,6 +24,7 @@ pub fn check(child: Resource<'_>, mut old_inputs: Marked) -> Result<Marked, Stat
         }
         _ if old_inputs.value.get(CONTROL).is_none() => return Ok(child.inputs),
         _ => {
+            let mut old_inputs = old_inputs.clone();
             // What has become secret since must not stay readable in the state.
             for pointer in child.inputs.outermost(Marks::HIDDEN) {
                 if old_inputs.value.pointer(pointer).is_some() {
@@ -65,11 +66,11 @@ pub fn diff(child: &Resource<'_>, old_inputs: &Marked) -> DiffResponse {
         let response = fields.replace(|path| matches!(path, "metadata.name" | "metadata.namespace" | "kind"));
         return DiffResponse { delete_before_replace: false, ..response };
     }
-    let (change, manifest) = (&deploy.plan.objects[index].change, &deploy.plan.object(index).manifest.value);
+    let (change, manifest) = (&deploy.plan.objects[index].change, &deploy.plan.object(index).manifest);
     match change {
         Change::Create if is_same => child.report.info("it is missing from the cluster"),
         Change::Update { drift } if !drift.is_empty() && child.outputs.value.get("drift").is_none() => {
-            let paths: Vec<_> = drift.iter().map(|difference| path_text(manifest, &difference.pointer)).collect();
+            let paths = shown_paths(manifest, drift.iter().map(|difference| &*difference.pointer));
             child.report.info(format!("changed in the cluster: {}", paths.join(", ")));
         }
         _ => {}

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use crate::layout::{Layout, stage, transform};
-use crate::{moves, options, previewed, replacements, stages, state};
-use davit_marks::{Marked, Marks, child};
-use davit_release::{BEGIN, Deploy, Drafted, Purpose, ReleaseId, Report, Spec, text};
-use davit_release::{Engine, PreparedPlan};
-use davit_schema::ChartOutputs;
+use crate::{caveats, moves, options, previewed, replacements, state};
+use davit_marks::{Marked, Marks};
+use davit_release::{BEGIN, Deploy, Drafted, Engine, Purpose, ReleaseId, Spec, text};
 use davit_schema::pulumi::CHART_TOKEN;
-use serde_json::{Value, json};
+use serde_json::json;
 use tonic::Status;
 
-use crate::context::{Context, Install};
+use crate::context::{Context, Install, LastCall};
 use crate::failure::failed;
+use crate::offline::Offline;
+use crate::outputs::{final_outputs, preview_outputs, untouched_outputs};
 use crate::property::{decode, encode, field_paths};
 use crate::proto::{ConstructRequest, ConstructResponse, PropertyDependencies};
 use crate::register::Registrar;
@@ -39,9 +39,7 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
     let registrar = Registrar::new(request, configuration).await?;
     let report = context.report(&registrar.urn);
     replacements::admit_chart(&registrar.urn)?;
-    if request.custom_timeouts.as_ref().is_some_and(|timeouts| *timeouts != Default::default()) {
-        report.warning("`customTimeouts` has no effect on a Chart. Set its input `timeout`, in seconds");
-    }
+    caveats::of_options(request, &report);
     for input in ignored_inputs {
         report.warning(format!(
             "`ignoreChanges` names fields of the chart's objects, and cannot hold the input `{input}`"
@@ -51,7 +49,11 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
         if spec.is_release_known() { None } else { Some(begin_unnamed(&registrar, &request.name, &mut spec).await?) };
 
     let purpose = if request.dry_run { Purpose::Preview } else { Purpose::Apply };
-    let cluster = configuration.connector.cluster_for(&spec, purpose, &report).await.map_err(failed)?;
+    let (cluster, offline) = match request.dry_run && !configuration.connector.is_known() {
+        true => (None, Some(Offline::new(request, &registrar.urn, &mut spec, &report).await)),
+        false => (configuration.connector.cluster_for(&spec, purpose, &report).await.map_err(failed)?, None),
+    };
+    let report = offline.as_ref().map_or_else(|| report.clone(), |offline| offline.report(&report));
     if let Some(release) =
         cluster.filter(|_| spec.is_release_known()).map(|cluster| spec.release(cluster.default_namespace()))
         && context.registry().releases.insert(release.clone(), None).is_some()
@@ -76,12 +78,21 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
         Err(error) => return Err(error),
     };
 
-    let (registrar, prefix) = (&registrar, request.name.as_str());
+    if request.dry_run {
+        caveats::of_preview(&plan, &report);
+    }
+
+    let (registrar, prefix, is_revision_known) = (&registrar, request.name.as_str(), offline.is_none());
     let (outputs, done) = match cluster.filter(|_| plan.spec.is_release_known()) {
-        None => (
-            preview_outputs(&plan),
-            Layout { context, registrar, prefix, plan: &plan, install: None }.register(begun).await?,
-        ),
+        None => {
+            let layout = Layout { context, registrar, prefix, plan: &plan, install: None, is_revision_known };
+            let (mut outputs, done) = (preview_outputs(&plan), layout.register(begun).await?);
+            if let Some(offline) = &offline {
+                offline.hold_the_rest(context, registrar).await?;
+                ["/revision", "/notes"].into_iter().for_each(|output| outputs.mark(output, Marks::UNKNOWN));
+            }
+            (outputs, done)
+        }
         Some(cluster) => {
             let install =
                 Arc::new(Install { deploy: Deploy::new(plan, cluster, &context.stop), outputs: Default::default() });
@@ -90,7 +101,8 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
             if has_default_name {
                 moves::note_default_name(context, plan);
             }
-            let registered = Layout { context, registrar, prefix, plan, install: Some(&install) }.register(begun).await;
+            let layout = Layout { context, registrar, prefix, plan, install: Some(&install), is_revision_known };
+            let registered = layout.register(begun).await;
             let outputs = match &registered {
                 Ok(_) if let Some(outputs) = untouched_outputs(context, plan) => Ok(outputs),
                 Ok(_) if request.dry_run => Ok(preview_outputs(plan)),
@@ -100,6 +112,10 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
             install.deploy.close().await;
             if has_default_name && request.dry_run {
                 moves::warn_of_rename(context, cluster, plan, &report).await;
+            }
+            let begin = registrar.urn_of(&stage(prefix, BEGIN, json!({})));
+            if request.dry_run && context.registry().last_calls.get(&begin) == Some(&LastCall::Created) {
+                moves::explain_adoption(request, &registrar.urn, plan, &report).await;
             }
             (outputs?, registered?)
         }
@@ -128,62 +144,4 @@ async fn begin_unnamed(registrar: &Registrar<'_>, prefix: &str, spec: &mut Spec)
         spec.assume_release(release);
     }
     Ok((urn, outputs))
-}
-
-/// A repair has no Stage to hand its waits to, so they end here, where no slot of the engine is held.
-async fn final_outputs(install: &Install, report: &Report) -> Result<Marked, Status> {
-    let plan = &install.deploy.plan;
-    let outputs = match install.outputs.get() {
-        Some(outputs) => outputs.clone(),
-        None if !stages::has_work_at_end(plan) => install.deploy.finish(report).await.map_err(failed)?,
-        // `--target` has skipped `done`.
-        None => plan.outputs(),
-    };
-    Ok(marked_outputs(plan, &outputs, plan.revision.notes.within("")))
-}
-
-/// An engine that has checked no child, as in `refresh --run-program`, leaves the release as it is deployed.
-fn untouched_outputs(context: &Context, plan: &PreparedPlan) -> Option<Marked> {
-    let (outputs, notes) = plan.deployed_outputs().filter(|_| !context.registry().is_updating(&plan.release))?;
-    Some(marked_outputs(plan, &outputs, notes))
-}
-
-fn preview_outputs(plan: &PreparedPlan) -> Marked {
-    let mut outputs = marked_outputs(plan, &plan.outputs(), plan.revision.notes.within(""));
-    if plan.writes() {
-        for (id, is_steady) in plan.steady_addresses() {
-            // Indexing for a write adds the key of a Service that does not exist yet.
-            let addresses = &mut outputs.value["addresses"][&id];
-            if !is_steady || addresses.get(0).is_none() {
-                outputs.mark(child("/addresses", &id), Marks::UNKNOWN);
-            }
-        }
-    }
-    for export in &plan.exports {
-        let is_repaired = !plan.changes.repaired.is_empty();
-        if outputs.value["exported"].get(&export.name).is_none() || !plan.is_steady(export) || is_repaired {
-            outputs.value["exported"][&export.name] = Value::Null;
-            outputs.mark(child("/exported", &export.name), Marks::UNKNOWN);
-        }
-    }
-    if plan.are_changes_open() {
-        outputs.mark("/changes", Marks::UNKNOWN);
-    }
-    if plan.is_shape_unknown {
-        ["/resources", "/addresses", "/exported", "/notes", "/chartVersion", "/appVersion"]
-            .into_iter()
-            .for_each(|output| outputs.mark(output, Marks::UNKNOWN));
-    }
-    outputs
-}
-
-fn marked_outputs(plan: &PreparedPlan, outputs: &ChartOutputs, notes: Marks) -> Marked {
-    let mut outputs = Marked::from(json!(outputs));
-    outputs.mark("/notes", notes);
-    for export in &plan.exports {
-        if export.is_secret || plan.scrubber.finds_in(&outputs.value["exported"][&export.name]) {
-            outputs.mark(child("/exported", &export.name), Marks::SECRET);
-        }
-    }
-    outputs
 }

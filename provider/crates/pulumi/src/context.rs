@@ -15,6 +15,7 @@ use tonic::Status;
 use crate::charts::Charts;
 use crate::engine::Engine;
 use crate::failure::failed;
+use crate::fresh::Fresh;
 
 /// A chart that Construct has planned in this process.
 pub struct Install {
@@ -52,6 +53,13 @@ pub enum LastCall {
 
 /// A child's release, type token and name.
 pub type ChildId = (ReleaseId, String, String);
+
+/// What the Read of an import has found, for the Check that follows.
+pub struct Arrival {
+    /// Why the object needs adopting, if it does.
+    pub refusal: Option<String>,
+    pub live: serde_json::Value,
+}
 
 pub struct Configuration {
     pub connector: Connector,
@@ -95,8 +103,12 @@ pub struct Registry {
     pub refusals: HashMap<String, Status>,
     /// `None` once a release has been found gone, or another's.
     pub destroys: HashMap<ReleaseId, Arc<OnceCell<Option<Arc<Destroy>>>>>,
-    /// The URNs that this run has read without a state, each with the reason why it needs adopting, if it does.
-    pub arrivals: HashMap<String, Option<String>>,
+    /// The objects that this run has read without a state, by URN.
+    pub arrivals: HashMap<String, Arrival>,
+    /// In a preview, the fields of each child that its update will fill differently, by URN.
+    pub fresh: HashMap<String, Fresh>,
+    /// The URNs of the children that a preview without a cluster shows as they are stored.
+    pub held: HashSet<String>,
     observers: HashMap<ReleaseId, Arc<OnceCell<Arc<Observer>>>>,
 }
 

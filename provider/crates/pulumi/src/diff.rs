@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use davit_marks::{Marked, Marks, child};
-use davit_release::{Change, path_text};
+use davit_release::{Change, path_text, shown_paths};
 use serde_json::Value;
 
 use crate::proto::diff_response::DiffChanges;
@@ -81,12 +81,13 @@ impl Fields {
     }
 
     /// The answer for an object to which `change` will happen. `manifest` is what its drift refers to.
-    pub fn answer(mut self, change: &Change, manifest: &Value) -> DiffResponse {
+    pub fn answer(mut self, change: &Change, manifest: &Marked) -> DiffResponse {
         match change {
             Change::Replace(_) => return self.replace(|path| top_level(path) != "metadata"),
             // The engine takes an update's old value from the state, which lacks the live one: it would print `a => a`.
             Change::Update { drift } if self.0.is_empty() => {
-                self.0.extend(drift.iter().map(|difference| (path_text(manifest, &difference.pointer), Kind::Add)));
+                let paths = shown_paths(manifest, drift.iter().map(|difference| &*difference.pointer));
+                self.0.extend(paths.into_iter().map(|path| (path, Kind::Add)));
             }
             _ => {}
         }

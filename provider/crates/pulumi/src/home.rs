@@ -46,6 +46,9 @@ pub async fn current(resource: &Resource<'_>, stored: Option<Home>) -> Option<Ho
 /// Fails before a Diff if the resource lives in another cluster. Returns whether the Diff may use the cluster.
 pub async fn admit_diff(resource: &Resource<'_>, old_inputs: &Marked, stored: Option<&Home>) -> Result<bool, Status> {
     let context = resource.context;
+    if !context.configuration()?.connector.is_known() {
+        return Ok(false);
+    }
     if context.configuration()?.connector.is_cluster_gone() {
         // A refresh diffs too, with no Check, and must not connect.
         return Ok(context.registry().checked_urns.contains(resource.urn));

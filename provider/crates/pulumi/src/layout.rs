@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use davit_marks::{Marked, Marks};
 use davit_release::{
-    BEGIN, DONE, Drafted, Event, Input, Object, Op, Plan, PreparedPlan, Slot, Snapshot, Spec, Stage, StepId,
+    Action, BEGIN, DONE, Drafted, Event, Input, Key, Object, Op, Plan, PreparedPlan, Slot, Snapshot, Spec, Stage,
+    StepId,
 };
 use davit_schema::PostHooks;
 use futures::future::try_join_all;
@@ -15,10 +16,11 @@ use tonic::Status;
 use crate::abridge::{abridge, restore};
 use crate::context::{Context, Install, Planned};
 use crate::failure::failed;
+use crate::fresh::Fresh;
 use crate::options::Inherits;
 use crate::register::{Child, Registrar};
-use crate::replacements;
 use crate::resource::{CONTROL, STAGE_TOKEN};
+use crate::{delete_hooks, replacements};
 
 pub fn stage(prefix: &str, name: &str, mut inputs: Value) -> Child {
     inputs["stage"] = name.into();
@@ -56,9 +58,14 @@ impl Naming<'_> {
         }
         let earlier =
             self.snapshot.entry(&object.key).map(|entry| &entry.api_version).filter(|it| *it != object.api_version());
+        let name = |object: &Object| format!("{}:{role}{}", self.prefix, object.public_key(digest_key).path());
+        let revisions = self.snapshot.history.revisions();
+        let stored =
+            revisions.iter().flat_map(|it| it.objects_and_hooks().chain(it.kept.iter().map(|kept| &kept.object)));
         Child {
             token: token(object.api_version(), &object.key.kind),
-            name: format!("{}:{role}{}", self.prefix, object.public_key(digest_key).path()),
+            name: name(object),
+            earlier_name: stored.filter(|it| it.key == object.key).map(name).find(|it| *it != name(object)),
             earlier_token: earlier.map(|earlier| token(earlier, &object.key.kind)),
             inputs,
             inherits,
@@ -90,6 +97,8 @@ pub struct Layout<'a> {
     pub plan: &'a PreparedPlan,
     /// `None` in a preview without a cluster.
     pub install: Option<&'a Arc<Install>>,
+    /// False if the release may have a record that this preview cannot read.
+    pub is_revision_known: bool,
 }
 
 impl Layout<'_> {
@@ -100,18 +109,16 @@ impl Layout<'_> {
         let (plan, revision) = (self.plan, &self.plan.revision);
         let (release, chart) =
             (plan.release.to_string(), format!("{} {}", revision.chart_name, revision.chart_version));
-        let outer = |name, list: &str, event| {
-            let mut inputs = json!({"release": release, "revision": revision.number, "chart": chart});
-            let hooks = plan.delete_hooks(event);
-            if !hooks.is_empty() {
-                inputs[list] = json!(hooks);
-            }
-            stage(self.prefix, name, inputs)
+        let outer = |name| {
+            let inputs = json!({"release": release, "revision": revision.number, "chart": chart});
+            let mut child = stage(self.prefix, name, inputs);
+            delete_hooks::add(name, plan, &mut child.inputs);
+            child
         };
         let open = plan.steps().find(|step| step.op == Op::Open).map(|step| step.id);
         let (begin, outputs) = match begun {
             Some(begun) => begun,
-            None => self.child(outer(BEGIN, "postDeleteHooks", Event::PostDelete), open, false, Vec::new()).await?,
+            None => self.child(outer(BEGIN), open, false, Vec::new()).await?,
         };
         if let Some((install, owner)) = self.install.zip(outputs.value["owner"].as_str()) {
             install.deploy.set_owner(owner);
@@ -133,7 +140,7 @@ impl Layout<'_> {
             }
         }
         let end = plan.steps().last().map(|step| step.id);
-        Ok(self.child(outer(DONE, "preDeleteHooks", Event::PreDelete), end, false, before).await?.0)
+        Ok(self.child(outer(DONE), end, false, before).await?.0)
     }
 
     /// Registers the stage's objects or hooks, and returns the URNs on which what follows them depends.
@@ -191,7 +198,7 @@ impl Layout<'_> {
 
     async fn child(
         &self,
-        child: Child,
+        mut child: Child,
         step: Option<StepId>,
         can_wait: bool,
         dependencies: Vec<String>,
@@ -199,6 +206,17 @@ impl Layout<'_> {
         if let Some(install) = self.install {
             let id = (self.plan.release.clone(), child.token.clone(), child.name.clone());
             self.context.registry().children.insert(id, Planned { install: Arc::clone(install), step, can_wait });
+        }
+        let counted = ["/revision", "/davit/revision"].into_iter().filter(|_| !self.is_revision_known);
+        for place in
+            counted.filter(|place| child.inputs.value.pointer(place).is_some_and(Value::is_number)).collect::<Vec<_>>()
+        {
+            child.inputs.mark(place, Marks::UNKNOWN);
+        }
+        if self.registrar.is_preview() && self.plan.action != Action::Keep {
+            let live = self.plan.snapshot.live(&Key::of(&child.inputs.value));
+            let fresh = Fresh::of(&child.inputs, &self.plan.revision, live);
+            self.context.registry().fresh.insert(self.registrar.urn_of(&child), fresh);
         }
         self.registrar.child(child, dependencies).await
     }

@@ -4,20 +4,25 @@
 //! then calls back for each child, in this same process, and the child carries out its step of the plan.
 
 mod abridge;
+mod caveats;
 mod charts;
 mod children;
 mod command_line;
 mod construct;
 mod context;
+mod delete_hooks;
 mod destroys;
 mod diff;
 mod endpoint;
 mod engine;
 mod failure;
+mod fresh;
 mod home;
 mod layout;
 mod moves;
+mod offline;
 mod options;
+mod outputs;
 mod previewed;
 mod property;
 mod proto;
@@ -26,6 +31,7 @@ mod register;
 mod replacements;
 mod resource;
 mod server;
+mod settings;
 mod single;
 mod stages;
 mod state;

@@ -1,12 +1,18 @@
 //! Guards a Chart that has changed its provider or its name, which the engine takes for a new one.
 
+use std::collections::BTreeSet;
+
 use davit_marks::Marked;
-use davit_release::{Cluster, DestroyPlan, Home, ListedRelease, Op, PreparedPlan, Report};
+use davit_release::{BEGIN, Cluster, DestroyPlan, Home, ListedRelease, Op, PreparedPlan, Report, text};
+use serde_json::Value;
 use tonic::Status;
 
 use crate::context::Context;
 use crate::failure::failed;
-use crate::resource::Resource;
+use crate::proto::ConstructRequest;
+use crate::resource::{Resource, STAGE_TOKEN};
+use crate::state;
+use crate::urn::Urn;
 
 /// Notes a `begin` that the state holds for this cluster. If a Create follows, the Chart has a new provider.
 pub fn note_check(stage: &Resource<'_>, old_inputs: &Marked, stored: Option<&Home>, current: Option<&Home>) {
@@ -50,14 +56,45 @@ pub fn admit_uninstall(context: &Context, destroy: &DestroyPlan) -> Result<(), S
     let has_data = destroy.plan.keeps_data || destroy.plan.removals.iter().any(|removal| removal.deletes_data());
     let registry = context.registry();
     let twin = registry.named_by_default.iter().find(|(new, name)| new.namespace == old.namespace && name == chart);
-    match twin.filter(|_| has_data || destroy.finalized().next().is_some()) {
-        Some((new, _)) => Err(failed(format_args!(
-            "release {old} holds data, and is kept: this run has installed {new} from the same chart, as it does when \
-             a Chart without `name` is renamed. If you have only renamed it, go back to the old name and run `up`. Then \
-             rename it with `name` set to {}, and `adopt` for one run. To uninstall {old}, run `up` again",
-            old.name
-        ))),
-        None => Ok(()),
+    let Some((new, _)) = twin else { return Ok(()) };
+    let reason = match destroy.finalized().next() {
+        _ if has_data => "holds data",
+        Some(_) => "has a custom resource with a finalizer",
+        None => return Ok(()),
+    };
+    let lost = destroy.plan.removals.iter().filter(|removal| removal.deletes_data()).chain(destroy.finalized());
+    let lost: BTreeSet<_> = lost.map(|removal| removal.public_key.title()).collect();
+    let outcome = match lost.is_empty() {
+        true => "That keeps the data".into(),
+        false => format!("That deletes {}, with any data", Vec::from_iter(lost).join(", ")),
+    };
+    Err(failed(format_args!(
+        "release {old} {reason}, and is kept: this run has installed {new} from the same chart, as it does when a \
+         Chart without `name` is renamed. If you have only renamed it, go back to the old name and run `up`. Then \
+         rename it with `name` set to {}, and `adopt` for one run. To uninstall {old}, run `up` again. {outcome}",
+        old.name
+    )))
+}
+
+/// Explains the deletions that a preview shows if a Chart adopts its release from another Chart of the same stack.
+pub async fn explain_adoption(request: &ConstructRequest, chart_urn: &str, plan: &PreparedPlan, report: &Report) {
+    if !plan.spec.adopts() || plan.snapshot.record().is_none() {
+        return;
+    }
+    // This is only an explanation, so a failure to read the state must not fail the preview.
+    let (resources, release) = (state::resources(request).await.unwrap_or_default(), plan.release.to_string());
+    let is_former_begin = |it: &&Value| {
+        it["type"] == STAGE_TOKEN
+            && it["inputs"]["stage"] == BEGIN
+            && it["inputs"]["release"] == release
+            && it["parent"] != chart_urn
+    };
+    if let Some(former) = resources.iter().find(is_former_begin).and_then(|it| Urn::parse(text(it, "/parent")).ok()) {
+        report.warning(format!(
+            "release {release} passes from the Chart {} to this one, so Pulumi shows its children as deleted there \
+             and as created here. The move itself deletes no object, runs no hook and restarts no pod",
+            former.name
+        ));
     }
 }
 

@@ -76,6 +76,28 @@ pub fn encode(marked: &Marked) -> Struct {
     Struct { fields: fields.keys().filter_map(property).collect() }
 }
 
+/// The places at which `whole` holds `part`.
+pub fn places_of(whole: &Value, part: &Value) -> Vec<String> {
+    places_where(whole, &|value| value == part)
+}
+
+/// The places of the secrets in properties that a stack's state holds.
+pub fn stored_secrets(properties: &Value) -> Vec<String> {
+    places_where(properties, &|value| value[SIGNATURE_KEY] == SECRET)
+}
+
+fn places_where(value: &Value, is_wanted: &dyn Fn(&Value) -> bool) -> Vec<String> {
+    let below = |step: &dyn ToString, inner: &Value| -> Vec<String> {
+        places_where(inner, is_wanted).into_iter().map(|rest| child("", &step.to_string()) + &rest).collect()
+    };
+    match value {
+        _ if is_wanted(value) => vec![String::new()],
+        Value::Array(items) => items.iter().enumerate().flat_map(|(index, item)| below(&index, item)).collect(),
+        Value::Object(fields) => fields.iter().flat_map(|(name, field)| below(name, field)).collect(),
+        _ => Vec::new(),
+    }
+}
+
 fn with_special_values(marked: &Marked) -> Value {
     let mut value = marked.replaced(Marks::UNKNOWN, |_, _| UNKNOWN_STRING.into());
     for pointer in marked.outermost(Marks::HIDDEN) {

@@ -3,31 +3,26 @@
 use std::sync::Arc;
 
 use davit_marks::Marked;
-use davit_release::{Connector, Location, text};
+use davit_release::Location;
 use davit_schema::pulumi::CHART_TOKEN;
 use prost_types::Struct;
 use tonic::{Request, Response, Status};
 
 use crate::construct::construct;
-use crate::context::{Configuration, Context};
+use crate::context::Context;
 use crate::diff::Fields;
 use crate::failure::{failed, init_failed};
 use crate::property::{decode, encode};
 use crate::proto::resource_provider_server::ResourceProvider;
 use crate::proto::*;
 use crate::resource::{Failure, Resource, Role, take_home};
-use crate::{children, destroys, home, moves, options, replacements, single, stages, targets};
+use crate::settings::configuration;
+use crate::{caveats, children, destroys, home, moves, options, replacements, settings, single, stages, targets};
 
 type Answer<T> = Result<Response<T>, Status>;
 
 /// Only GetSchema reads it, so other runs do not even load it from the binary.
 const SCHEMA: &str = include_str!("../../../../schema/schema.json");
-
-/// CheckConfig is the only call that a provider with such a configuration gets.
-const UNKNOWN_CONFIGURATION: &str = "this provider's configuration is not known yet, so Pulumi does not ask davit to expand \
-    its Charts. The preview fails, or lists none of their objects and shows the existing ones as deleted. An update \
-    knows the configuration, and deletes nothing for this reason. For a true preview, first update what the \
-    configuration comes from, with `--target`";
 
 pub struct Provider(pub Arc<Context>);
 
@@ -73,28 +68,6 @@ impl Provider {
 /// The ID of a provider that a preview has not created.
 const UNKNOWN_ID: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
-/// The configuration without the engine's own keys. SDKs send anything but a string as JSON text.
-fn configuration(properties: Option<&Struct>) -> Result<Configuration, Status> {
-    let mut config = decode(properties).map_err(failed)?;
-    let version = text(&config.value, "/version").to_owned();
-    let urls = ["/pluginDownloadURL", "/__internal/pluginDownloadURL"].map(|place| text(&config.value, place));
-    let download_url = urls.into_iter().find(|url| !url.is_empty()).unwrap_or_default().to_owned();
-    for key in ["version", "pluginDownloadURL", "__internal"] {
-        config.remove(key);
-    }
-    for key in ["insecure", "exec", "registries", "clusterGone", "configPaths", "qps", "burstLimit"] {
-        if let Some(parsed) = config.value[key].as_str().and_then(|json| serde_json::from_str(json).ok()) {
-            config.value[key] = parsed;
-        }
-    }
-    Ok(Configuration {
-        connector: Connector::new(config).map_err(failed)?,
-        version,
-        download_url,
-        reference: String::new(),
-    })
-}
-
 #[tonic::async_trait]
 impl ResourceProvider for Provider {
     async fn handshake(&self, _: Request<ProviderHandshakeRequest>) -> Answer<ProviderHandshakeResponse> {
@@ -110,18 +83,16 @@ impl ResourceProvider for Provider {
     }
 
     async fn check_config(&self, request: Request<CheckRequest>) -> Answer<CheckResponse> {
-        let CheckRequest { urn, news, .. } = request.into_inner();
-        configuration(news.as_ref())?;
-        let mut config = decode(news.as_ref()).map_err(failed)?;
-        if config.within("").has(davit_marks::Marks::UNKNOWN) {
-            self.0.report(&urn).warning(UNKNOWN_CONFIGURATION);
+        let news = request.get_ref().news.as_ref();
+        configuration(news)?;
+        let config = decode(news).map_err(failed)?;
+        if config.within("").has(davit_marks::Marks::UNKNOWN) && caveats::saves_plan() {
+            self.0.report(&request.get_ref().urn).warning(
+                "`up --plan` will refuse this plan, since it holds a stand-in for this provider's unknown settings. \
+                 First update what they come from, with `--target`",
+            );
         }
-        // A program without a generated SDK does not mark these itself.
-        for key in ["token", "clientKey", "exec", "registries", "kubeconfig"] {
-            if config.value[key].as_str().is_some_and(|text| key != "kubeconfig" || text.contains(['\n', '{'])) {
-                config.mark(format!("/{key}"), davit_marks::Marks::SECRET);
-            }
-        }
+        let config = settings::checked(config);
         self.answer(Ok(CheckResponse { inputs: Some(encode(&config)), failures: Vec::new() })).await
     }
 
@@ -161,16 +132,22 @@ impl ResourceProvider for Provider {
         if let (Role::Stage, Some(refusal)) = (resource.role(), self.0.registry().refusals.get(resource.name)) {
             return Err(refusal.clone());
         }
+        if self.0.registry().held.contains(&request.urn) && request.olds.is_some() {
+            return Ok(Response::new(CheckResponse { inputs: request.olds.clone(), failures: Vec::new() }));
+        }
         destroys::note_check(&resource);
         let mut old_inputs = decode(request.olds.as_ref()).map_err(failed)?;
         let stored = take_home(&mut old_inputs);
         let home = home::current(&resource, stored.clone()).await;
         moves::note_check(&resource, &old_inputs, stored.as_ref(), home.as_ref());
-        let inputs = match resource.role() {
+        let mut inputs = match resource.role() {
             Role::Stage => resource.inputs,
-            Role::Child => children::check(resource, old_inputs)?,
+            Role::Child => children::check(resource, &old_inputs)?,
             Role::Standalone => single::check(resource)?,
         };
+        if let Some(fresh) = self.0.registry().fresh.get(&request.urn) {
+            fresh.hide(&mut inputs, &old_inputs.value);
+        }
         Ok(Response::new(CheckResponse {
             inputs: Some(encode(&home::with(inputs, home.as_ref()))),
             failures: Vec::new(),
@@ -185,7 +162,7 @@ impl ResourceProvider for Provider {
         let may_connect = home::admit_diff(&resource, &old_inputs, stored.as_ref()).await?;
         let diff = match resource.role() {
             _ if !may_connect => Ok(Fields::between(&old_inputs, &resource.inputs).update(false)),
-            Role::Stage => stages::diff(&resource, &old_inputs),
+            Role::Stage => stages::diff(&resource, old_inputs),
             Role::Child => Ok(children::diff(&resource, &old_inputs)),
             Role::Standalone => single::diff(&resource, &old_inputs, &request.ignore_changes).await,
         };
@@ -204,6 +181,7 @@ impl ResourceProvider for Provider {
         let request = request.get_ref();
         let resource = Resource::new(&self.0, &request.urn, request.inputs.as_ref(), request.properties.as_ref())?;
         let location = match resource.role() {
+            _ if !self.0.configuration()?.connector.is_known() => None,
             Role::Standalone if !single::is_managed(&resource) => Some(Location::Missing),
             _ => home::locate_for_refresh(&resource).await?,
         };

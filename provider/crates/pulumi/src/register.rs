@@ -1,8 +1,11 @@
 //! Registers a chart and its children with the engine, passing on the options that the program gave the chart.
 
+use std::collections::HashSet;
+use std::sync::Mutex;
+
 use crate::options::{self, Inherits};
 use davit_marks::Marked;
-use davit_release::ChildOptions;
+use davit_release::{ChildOptions, lock};
 use tonic::Status;
 use tonic::transport::Channel;
 
@@ -22,6 +25,8 @@ pub struct Registrar<'a> {
     configuration: &'a Configuration,
     /// The chart's own URN.
     pub urn: String,
+    /// The URNs of the children so far.
+    registered: Mutex<HashSet<String>>,
 }
 
 #[derive(Default)]
@@ -31,6 +36,8 @@ pub struct Child {
     pub inputs: Marked,
     /// The token that the child had under another API version.
     pub earlier_token: Option<String>,
+    /// The name that the child had while that of its object was secret.
+    pub earlier_name: Option<String>,
     pub inherits: Inherits,
 }
 
@@ -38,7 +45,7 @@ impl<'a> Registrar<'a> {
     /// Registers the chart itself.
     pub async fn new(request: &'a ConstructRequest, configuration: &'a Configuration) -> Result<Self, Status> {
         let monitor = crate::server::monitor(&request.monitor_endpoint).await.map_err(failed)?;
-        let mut registrar = Self { monitor, request, configuration, urn: String::new() };
+        let mut registrar = Self { monitor, request, configuration, urn: String::new(), registered: Mutex::default() };
         // What the inputs refer to must outlive the children too.
         let inputs = request.input_dependencies.values().flat_map(|dependencies| &dependencies.urns);
         let mut dependencies: Vec<_> = request.dependencies.iter().chain(inputs).cloned().collect();
@@ -61,7 +68,16 @@ impl<'a> Registrar<'a> {
 
     /// Returns the child's URN and outputs once the engine has carried out its step.
     pub async fn child(&self, child: Child, dependencies: Vec<String>) -> Result<(String, Marked), Status> {
+        lock(&self.registered).insert(self.urn_of(&child));
         self.send(self.request_for(child, dependencies)).await
+    }
+
+    pub fn has_registered(&self, urn: &str) -> bool {
+        lock(&self.registered).contains(urn)
+    }
+
+    pub fn is_preview(&self) -> bool {
+        self.request.dry_run
     }
 
     /// The inputs and the options that the child would have after the program's transforms.
@@ -86,8 +102,14 @@ impl<'a> Registrar<'a> {
             Inherits::Neither => (dropped(request.protect), dropped(request.retain_on_delete)),
         };
         let object_option = |paths: &Vec<String>| if child.token == STAGE_TOKEN { Vec::new() } else { paths.clone() };
-        let alias =
-            |r#type| Alias { alias: Some(alias::Alias::Spec(alias::Spec { r#type, ..alias::Spec::default() })) };
+        // An empty type or name in an alias stands for the present one.
+        let types = || child.earlier_token.iter().cloned().chain([String::new()]);
+        let names = child.earlier_name.iter().cloned().chain([String::new()]);
+        let earlier = names.flat_map(|name| {
+            types().map(move |r#type| alias::Spec { r#type, name: name.clone(), ..Default::default() })
+        });
+        let earlier = earlier.filter(|spec| *spec != alias::Spec::default());
+        let aliases = earlier.map(|spec| Alias { alias: Some(alias::Alias::Spec(spec)) }).collect();
         RegisterResourceRequest {
             protect,
             retain_on_delete,
@@ -103,7 +125,7 @@ impl<'a> Registrar<'a> {
             plugin_download_url: self.configuration.download_url.clone(),
             ignore_changes: object_option(&request.ignore_changes),
             replace_on_changes: object_option(&request.replace_on_changes),
-            aliases: child.earlier_token.map(alias).into_iter().collect(),
+            aliases,
             r#type: child.token,
             name: child.name,
             ..self.common()

@@ -22,6 +22,7 @@ pub fn check(object: Resource<'_>) -> Result<Marked, Status> {
     let inputs = inputs::completed(&object)?;
     import::admit(&object, &inputs)?;
     import::note_undeclared_data(&object, &inputs);
+    import::note_undeclared_variables(&object, &inputs);
     Ok(inputs)
 }
 
@@ -43,7 +44,7 @@ pub async fn diff(object: &Resource<'_>, old_inputs: &Marked, ignored: &[String]
     Ok(match change {
         Change::None if !is_arriving && outputs::are_stale(&single, &object.outputs) => fields.update(true),
         Change::None if single.receipt().is_imported() => Fields::between(old_inputs, old_inputs).update(false),
-        _ => fields.answer(&change, &single.object.manifest.value),
+        _ => fields.answer(&change, &single.object.manifest),
     })
 }
 

@@ -1,15 +1,16 @@
 //! The calls for Stages: `begin`, the end of each of the plan's stages, and `done`.
 
-use davit_marks::Marked;
-use davit_release::{Action, BEGIN, DONE, Group, Op, Plan, digest, text};
+use davit_marks::{Marked, Marks};
+use davit_release::{Action, BEGIN, DONE, Group, Op, Plan, Stage, digest, text};
 use serde_json::json;
 use tonic::Status;
 
-use crate::destroys;
+use crate::abridge::are_alike;
 use crate::diff::Fields;
 use crate::failure::failed;
 use crate::proto::DiffResponse;
 use crate::resource::{Failure, Resource};
+use crate::{delete_hooks, destroys};
 
 fn name<'a>(stage: &'a Resource<'_>) -> &'a str {
     text(&stage.inputs.value, "/stage")
@@ -20,10 +21,14 @@ pub fn has_work_at_end(plan: &Plan) -> bool {
     plan.action != Action::Keep || plan.awaits_unchanged() || plan.removals.iter().any(|removal| removal.deletes())
 }
 
-pub fn diff(stage: &Resource<'_>, old_inputs: &Marked) -> Result<DiffResponse, Status> {
-    let fields = Fields::between(old_inputs, &stage.inputs);
-    let Some(planned) = stage.checked_step() else { return Ok(fields.update(false)) };
+pub fn diff(stage: &Resource<'_>, mut old_inputs: Marked) -> Result<DiffResponse, Status> {
+    let Some(planned) = stage.checked_step() else {
+        return Ok(Fields::between(&old_inputs, &stage.inputs).update(false));
+    };
     let plan = &planned.install.deploy.plan;
+    delete_hooks::complete(name(stage), plan, &mut old_inputs, &stage.inputs);
+    let fields =
+        Fields::between(&old_inputs, if are_alike(&old_inputs, &stage.inputs) { &old_inputs } else { &stage.inputs });
     let is_revision = plan.action != Action::Keep;
     Ok(fields.update(match name(stage) {
         BEGIN => {
@@ -38,14 +43,20 @@ pub fn diff(stage: &Resource<'_>, old_inputs: &Marked) -> Result<DiffResponse, S
             is_revision || plan.changes_record(Some(stage.owner()))
         }
         DONE => has_work_at_end(plan),
-        _ => {
-            // A CRD's own child waits for it.
-            let takes_time =
-                |op| matches!(op, Op::EndHooks(_)) || matches!(op, Op::Await { up_to, .. } if up_to.1 != Group::Crds);
-            is_revision
-                && planned.step.is_some_and(|end| plan.stages[end.stage].steps().any(|step| takes_time(step.op)))
-        }
+        _ => is_revision && planned.step.is_some_and(|end| has_long_wait(plan, &plan.stages[end.stage])),
     }))
+}
+
+/// Whether the stage waits for changed workloads or custom resources, or for a wave that others follow.
+///
+/// Any other Stage needs no row, since the next child runs its steps. After a wave that would be many children, each of
+/// which would hold one of the engine's slots.
+fn has_long_wait(plan: &Plan, stage: &Stage) -> bool {
+    let waits = stage.steps().filter_map(|step| if let Op::Await { up_to, .. } = step.op { Some(up_to) } else { None });
+    // A CRD's own child waits for it.
+    let Some((wave, _)) = waits.filter(|(_, group)| *group != Group::Crds).max() else { return false };
+    let mut objects = plan.revision.objects.iter().zip(&plan.objects);
+    objects.any(|(object, planned)| object.wave > wave || (object.group >= Group::Workloads && planned.change.writes()))
 }
 
 /// Create and Update alike. Returns the outputs.
@@ -69,10 +80,15 @@ pub async fn write(stage: &Resource<'_>, is_preview: bool) -> Result<Marked, Fai
         None => {}
     }
     report.status("");
-    Ok(match name(stage) {
-        BEGIN | DONE => json!({"release": deploy.plan.release.to_string(), "owner": deploy.owner()}).into(),
-        _ => json!({"owner": deploy.owner()}).into(),
-    })
+    let mut outputs = Marked::from(match name(stage) {
+        BEGIN | DONE => json!({"release": deploy.plan.release.to_string(), "owner": deploy.owner()}),
+        _ => json!({"owner": deploy.owner()}),
+    });
+    // The update draws a token of its own.
+    if is_preview && stage.owner().is_empty() {
+        outputs.mark("/owner", Marks::UNKNOWN);
+    }
+    Ok(outputs)
 }
 
 /// The engine deletes in reverse, so `done` starts a destroy and `begin` ends it.

@@ -1,4 +1,4 @@
-//! Reads which children the stack's state protects or retains.
+//! Reads the stack's state, for what the engine tells no provider, such as which children it protects or retains.
 //!
 //! `pulumi state protect` changes only the state, and the engine tells a provider nothing of it. The engine itself would
 //! refuse to delete such a child, but only at the very end, and a run has to delete old workloads before that.
@@ -29,6 +29,13 @@ pub async fn guards(request: &ConstructRequest, release: &ReleaseId, report: &Re
             vec![(Selector::every(), Guard::Protect)]
         }
     }
+}
+
+/// Every resource of the stack, with its secrets encrypted.
+///
+/// An error completes the sentence "`pulumi stack export` …".
+pub async fn resources(request: &ConstructRequest) -> Result<Vec<Value>, String> {
+    Ok(export(request).await?["deployment"]["resources"].as_array().cloned().unwrap_or_default())
 }
 
 async fn export(ConstructRequest { organization, project, stack, .. }: &ConstructRequest) -> Result<Value, String> {

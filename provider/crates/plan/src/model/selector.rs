@@ -1,6 +1,6 @@
 //! How inputs name objects and fields.
 
-use davit_marks::{child, segments};
+use davit_marks::{Marked, Marks, child, contains, segments};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -89,6 +89,19 @@ pub fn fields_for(rules: &[(Selector, FieldPath)], key: &Key) -> Vec<FieldPath> 
     rules.iter().filter(|(selector, _)| selector.matches(key)).map(|(_, path)| path.clone()).collect()
 }
 
+/// `pointer` up to the first hidden part of `manifest`, since the keys of a hidden map are as secret as its values.
+pub fn shown_pointer<'a>(manifest: &'a Marked, pointer: &'a str) -> &'a str {
+    manifest.outermost(Marks::HIDDEN).find(|hidden| contains(hidden, pointer)).unwrap_or(pointer)
+}
+
+/// The paths to fields of `manifest` as a message or a state may hold them.
+pub fn shown_paths<'a>(manifest: &'a Marked, pointers: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    let paths = pointers.into_iter().map(|pointer| path_text(&manifest.value, shown_pointer(manifest, pointer)));
+    let mut paths: Vec<_> = paths.collect();
+    paths.dedup();
+    paths
+}
+
 /// Writes a JSON pointer into `value` the way people write paths.
 pub fn path_text(value: &Value, pointer: &str) -> String {
     let (mut path, mut walked) = (String::new(), String::new());
@@ -110,6 +123,21 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_shown_path_ends_where_a_secret_starts() {
+        for (place, marks, expected) in [
+            ("/data", Marks::SECRET, &["data"][..]),
+            ("/data", Marks::GENERATED, &["data"]),
+            ("/data", Marks::VOLATILE, &["data.a", "data.b"]),
+            ("/data/a", Marks::SECRET, &["data.a", "data.b"]),
+            ("/dat", Marks::SECRET, &["data.a", "data.b"]),
+        ] {
+            let mut manifest = Marked::from(json!({"data": {"a": 1, "b": 2}}));
+            manifest.mark(place, marks);
+            assert_eq!(shown_paths(&manifest, ["/data/a", "/data/b"]), expected, "{place}");
+        }
+    }
 
     #[test]
     fn selectors_match_by_kind_group_namespace_and_name() {

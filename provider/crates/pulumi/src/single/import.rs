@@ -9,6 +9,7 @@ use serde_json::Value;
 use tonic::Status;
 
 use super::{explained, inputs, outputs, receipt};
+use crate::context::Arrival;
 use crate::failure::failed;
 use crate::resource::{Refreshed, Resource};
 
@@ -21,7 +22,8 @@ pub async fn read(object: &Resource<'_>, id: &str) -> Result<Refreshed, Status> 
     if object.outputs.value.get("receipt").is_some() {
         return Ok(Some((object.inputs.clone(), outputs)));
     }
-    object.context.registry().arrivals.insert(object.urn.into(), single.refusal(&live).map(explained));
+    let arrival = Arrival { refusal: single.refusal(&live).map(explained), live };
+    object.context.registry().arrivals.insert(object.urn.into(), arrival);
     Ok(Some((inputs::properties(object.token, single.object.manifest), outputs)))
 }
 
@@ -33,7 +35,9 @@ pub fn is_arriving(object: &Resource<'_>) -> bool {
 /// Refuses the import of another owner's object, unless `inputs` ask to adopt it.
 pub fn admit(object: &Resource<'_>, inputs: &Marked) -> Result<(), Status> {
     match object.context.registry().arrivals.get(object.urn) {
-        Some(Some(refusal)) if !StandaloneObject::asks_to_adopt(&inputs.value) => Err(failed(refusal)),
+        Some(Arrival { refusal: Some(refusal), .. }) if !StandaloneObject::asks_to_adopt(&inputs.value) => {
+            Err(failed(refusal))
+        }
         _ => Ok(()),
     }
 }
@@ -47,6 +51,15 @@ pub fn note_undeclared_data(object: &Resource<'_>, inputs: &Marked) {
             "the Secret's data is not among the imported inputs, as Pulumi would print it. It stays in the cluster as \
              it is. To have it repaired, or restored when the Secret is made anew, declare `data` or `stringData`",
         );
+    }
+}
+
+/// Says why the code that `pulumi import` generates for a workload has no `env`.
+pub fn note_undeclared_variables(object: &Resource<'_>, inputs: &Marked) {
+    let (manifest, registry) = (inputs::manifest(object.token, inputs).value, object.context.registry());
+    let arrival = registry.arrivals.get(object.urn);
+    if let Some(warning) = arrival.and_then(|it| StandaloneObject::undeclared_variables(&it.live, &manifest)) {
+        object.report.warning(warning);
     }
 }
 

@@ -9,7 +9,7 @@ use davit_plan::model::hook::Slot;
 use davit_plan::model::key::{is_terminating, items, text, uid};
 use davit_plan::model::kinds::Group;
 use davit_plan::model::report::Report;
-use davit_plan::model::selector::path_text;
+use davit_plan::model::selector::{path_text, shown_paths, shown_pointer};
 use davit_plan::plan::journal::Note;
 use serde_json::Value;
 
@@ -56,9 +56,8 @@ impl Executor {
             let differences = self.settle_differences(session, index, live, has_post_hooks);
             let is_ours = |it: &&Difference| !it.managers.is_empty() && it.managers.iter().all(|it| it.is_installer());
             let (ours, others): (Vec<_>, Vec<_>) = differences.iter().partition(is_ours);
-            let paths = |found: &[&Difference]| {
-                found.iter().map(|it| path_text(&object.manifest.value, &it.pointer)).collect::<Vec<_>>().join(", ")
-            };
+            let paths =
+                |found: &[&Difference]| shown_paths(&object.manifest, found.iter().map(|it| &*it.pointer)).join(", ");
             if !ours.is_empty() {
                 faults.push(format!(
                     "{title} is not as planned in {}, which another write of davit has changed",
@@ -119,6 +118,6 @@ impl Executor {
             .as_new(self.plan.object(index))
             .await?;
         let field = lingering.into_iter().find(|field| !field.lingers_in(&new))?;
-        Some(path_text(live, &field.path.pointer_in(live)?))
+        Some(path_text(live, shown_pointer(&self.plan.object(index).manifest, &field.path.pointer_in(live)?)))
     }
 }

@@ -196,6 +196,12 @@ impl Executor {
         let mut watched =
             Watched::start(&self.cluster, &plan.object(index).reference(), rule, options, self.timeout(), report)
                 .await?;
+        // The run that made the claim has said why it is not bound.
+        if plan.object(index).key.is_claim()
+            && planned.before.as_ref().is_some_and(|it| it["status"]["phase"] == "Pending")
+        {
+            watched.skip_note();
+        }
         watched.post_hooks = planned.wait.post_hooks;
         watched.selector.take_if(|_| plan.rules.claimant.release.is_none());
         Ok(Some(watched))

@@ -157,6 +157,11 @@ impl Watched {
         }
     }
 
+    /// Has the wait say nothing of an object that turns out ready.
+    pub fn skip_note(&self) {
+        self.has_noted.store(true, Ordering::Relaxed);
+    }
+
     /// Says once what is unusual about an object that is ready.
     fn note(&self, report: &Report) {
         if let Verdict::Ready { note: Some(note) } = self.verdict()

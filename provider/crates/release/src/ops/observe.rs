@@ -24,7 +24,7 @@ use davit_plan::model::object::Object;
 use davit_plan::model::ownership::holds_object_of;
 use davit_plan::model::record::{Entry, Record, Status};
 use davit_plan::model::revision::{Revision, scrubber};
-use davit_plan::model::selector::{FieldPath, path_text};
+use davit_plan::model::selector::{FieldPath, shown_paths};
 use davit_plan::plan::change::{LastApply, run_digest};
 
 /// One object as a refresh finds it.
@@ -189,7 +189,7 @@ pub(crate) async fn drift_status(
     if drift.is_empty() {
         return DriftStatus::Unchanged;
     }
-    let paths = drift.iter().map(|difference| path_text(&object.manifest.value, &difference.pointer)).collect();
+    let paths = shown_paths(&object.manifest, drift.iter().map(|difference| &*difference.pointer));
     // A hand edit may have moved a secret to a field that the chart leaves readable.
     let (mut marked, scrubber) = (object.manifest.clone(), scrubber(revisions, std::slice::from_ref(&object.manifest)));
     for difference in

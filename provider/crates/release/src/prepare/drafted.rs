@@ -71,6 +71,13 @@ enum Role {
     Former(Key),
 }
 
+/// Stops hiding a name that is no longer secret. The child follows by an alias, which here gives nothing away.
+fn reveal_name(object: &mut Object) {
+    let is_secret = ["/metadata/name", "/metadata/namespace"].map(|place| object.manifest.at(place).has(Marks::SECRET));
+    let hidden = object.first_hidden.map(|[name, namespace]| [name && is_secret[0], namespace && is_secret[1]]);
+    object.first_hidden = hidden.filter(|hidden| *hidden != [false; 2] || is_secret != [false; 2]);
+}
+
 impl Drafted {
     /// Renders the revision that a run is about. Without a cluster that is an install from the chart alone.
     pub async fn new(cluster: Option<&Cluster>, spec: Spec, purpose: Purpose, report: &Report) -> Result<Self> {
@@ -146,6 +153,8 @@ impl Drafted {
         if spec.engine == Engine::Pulumi {
             // A child's name is its identity in the state.
             draft.revision.keep_public_keys(&history.revisions());
+            let Revision { objects, hooks, .. } = &mut draft.revision;
+            objects.iter_mut().chain(hooks.iter_mut().map(|hook| &mut hook.object)).for_each(reveal_name);
         }
         Ok(Self {
             snapshot: Snapshot::new(release, digest_key, history),
