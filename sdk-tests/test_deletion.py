@@ -174,7 +174,11 @@ def test_a_destroy_deletes_only_a_namespace_that_is_wholly_the_releases(tool, ch
         return ledger | {"metadata": ledger["metadata"] | {"namespace": namespace}}
 
     kube("create", "namespace", found)
-    tool.up(chart(*(manifest("v1", "Namespace", name) for name in (made, found, shared)), claim_in(made)), adopt=True, deleteData=["PersistentVolumeClaim"])
+    tool.up(
+        chart(*(manifest("v1", "Namespace", name) for name in (made, found, shared)), claim_in(made)),
+        adopt=True,
+        deleteData=["PersistentVolumeClaim"],
+    )
     neighbour = kube.in_namespace(shared)
     neighbour.create(claim_in(shared))
 

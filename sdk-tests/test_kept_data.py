@@ -21,7 +21,8 @@ def test_a_destroy_keeps_claims_and_passwords_until_they_are_given_up(tool, cli,
 
     tool.destroy().says("data-db-0 is kept", "--delete-data")
 
-    assert not kube.names("statefulsets") and not kube.find("secret/login")
+    assert not kube.names("statefulsets")
+    assert not kube.find("secret/login")
     [listed] = json.loads(cli.davit("list", "--namespace", kube.namespace, "--output", "json").stdout)
     assert (listed["status"], len(listed["kept"])) == ("uninstalled", 2)
 
@@ -47,7 +48,9 @@ def test_another_release_gets_kept_claims_only_with_adopt_and_then_with_their_pa
     assert (kube.uids("pvc/data-db-0"), kube.secret("login")) == before
 
 
-def test_consent_for_everything_takes_a_made_namespace_unless_someone_else_uses_it(terraform, chart, kube, cluster_wide):
+def test_consent_for_everything_takes_a_made_namespace_unless_someone_else_uses_it(
+    terraform, chart, kube, cluster_wide
+):
     for name, is_shared in [("own", False), ("shared", True)]:
         namespace = cluster_wide("namespace", name)
         terraform.up(chart(claim("uploads"), LOGIN), namespace=namespace, createNamespace=True, deleteData=["*"])

@@ -106,6 +106,8 @@ def test_only_an_immutable_field_leads_to_a_replacement(engine, request, chart, 
         )
 
     disk = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": str(tmp_path)}}
+    # Without this, a waiting claim of another test may take the volume.
+    disk["claimRef"] = {"namespace": kube.namespace, "name": "data-db-0"}
     kube.create(manifest("v1", "PersistentVolume", volume, spec=disk))
     # The scheduler may miss a binding that comes just after the pod, and then tries again only after minutes.
     kube.create(manifest("v1", "PersistentVolumeClaim", "data-db-0", spec=claim_spec("1Gi") | {"volumeName": volume}))

@@ -92,8 +92,7 @@ def test_an_import_shows_the_diff_against_the_live_release_and_no_secret(terrafo
         f'import {{\n  to = davit_chart.rel\n  id = "{kube.namespace}/rel"\n}}\n'
     )
 
-    refused = terraform.try_preview(app, sensitiveValues={"config": {"word": "marlin"}}).failed("adopt")
-    assert "marlin" not in refused.output
+    assert "marlin" not in terraform.preview(app, sensitiveValues={"config": {"word": "marlin"}}).output
 
     plan = terraform.plan(app, {"config": {"word": "marlin"}})
     assert plan.changed_fields() == {f"ConfigMap/{kube.namespace}/settings": ["data.region"]}

@@ -1,4 +1,4 @@
-"""Terraform does not say which of `values` are sensitive, so davit masks each token that is not plainly harmless."""
+"""Terraform does not say which of `values` are sensitive, so their text shows only in public fields."""
 
 import base64
 import gzip
@@ -18,7 +18,7 @@ data:
   encoded: {{ .Values.app.url | b64enc }}
 """
 NOTES = {"templates/NOTES.txt": "Connect to {{ .Values.app.url }}"}
-FILE = "level: debug\nstripe: (sensitive)\nurl: postgres://app:(sensitive)@db/app"
+FILE = "level: (values.app.level)\nstripe: (values.app.stripe)\nurl: (values.app.url)"
 
 
 def url(password):
@@ -43,15 +43,29 @@ def test_a_secret_in_values_is_masked_and_the_text_around_it_shows(terraform, ch
 
     install = terraform.up(app, values(FIRST))
 
-    assert terraform.outputs()["resources"][key]["data"] == {"file": FILE, "encoded": "(sensitive)"}
-    assert terraform.outputs()["notes"] == f"Connect to {url('(sensitive)')}"
+    assert terraform.outputs()["resources"][key]["data"] == {"file": FILE, "encoded": "(values.app.url)"}
+    assert terraform.outputs()["notes"] == "Connect to (values.app.url)"
     assert url(FIRST) in kube.get("configmap/settings")["data"]["file"]
     assert not leaks(terraform, install)
     assert terraform.settled()
 
-    upgrade = terraform.up(app, values(SECOND)).says("(sensitive, set in revision 2)")
+    upgrade = terraform.up(app, values(SECOND)).says(
+        "(set in revision 2)", "data.encoded: new text from (values.app.url)"
+    )
     kube.patch("configmap/settings", {"data": {"file": f"url: {url(FIRST)}"}})
     assert not leaks(terraform, upgrade, terraform.refresh().says("(sensitive, changed in the cluster)"))
+
+
+def test_public_values_show_without_a_new_revision(terraform, chart, kube):
+    app = chart(SETTINGS)
+    terraform.up(app, values(FIRST))
+
+    terraform.up(app, values(FIRST), publicValues=["app.level"])
+
+    assert terraform.settled()
+    outputs = terraform.outputs()
+    assert outputs["resources"][f"ConfigMap/{kube.namespace}/settings"]["data"]["file"].startswith("level: debug\n")
+    assert outputs["revision"] == 1
 
 
 def test_a_secret_that_is_not_known_in_the_plan_is_masked_on_apply(terraform, chart):
@@ -68,7 +82,7 @@ def forget_masking(terraform, kube):
     (part,) = (f"secret/{name}" for name in kube.names("secrets") if "davit.revision." in name)
     revision = json.loads(gzip.decompress(base64.b64decode(kube.get(part)["data"]["part"])))
     (settings,) = revision["objects"]
-    del revision["masked_in_notes"], settings["masked"]
+    del revision["is_masked"], revision["notes_stand_in"], settings["stand_ins"]
     settings["manifest"]["marks"], revision["notes"]["marks"], revision["secrets"] = {}, {}, []
     stored = kube.get(part)
     stored["data"]["part"] = base64.b64encode(gzip.compress(json.dumps(revision).encode())).decode()
@@ -78,7 +92,7 @@ def forget_masking(terraform, kube):
     attributes = state["resources"][0]["instances"][0]["attributes"]
     shown = json.dumps(settings["manifest"]["value"], separators=(",", ":"))
     attributes |= {"resources": dict.fromkeys(attributes["resources"], shown), "notes": revision["notes"]["value"]}
-    del attributes["source_digests"]
+    state["resources"][0]["instances"][0]["schema_version"] = 1
     (terraform.folder / "terraform.tfstate").write_text(json.dumps(state))
 
 
@@ -115,7 +129,7 @@ def test_a_placeholder_in_values_is_refused(terraform, chart, kube):
 
 def test_the_summary_does_not_make_the_cli_quote_the_configuration(terraform, chart, kube):
     release = {"name": "rel", "namespace": kube.namespace, "chart": str(chart(config_map("settings")))}
-    release["sensitive_values"] = {"token": TOKEN}
+    release |= {"sensitive_values": {"token": TOKEN}, "trigger": "${timestamp()}"}
     (terraform.folder / "main.tf.json").write_text(json.dumps({"resource": {"davit_chart": {"rel": release}}}))
 
     assert TOKEN not in terraform.preview().says("Summary from davit", f"with {CHART}").output

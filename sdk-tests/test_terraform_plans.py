@@ -47,7 +47,7 @@ def test_a_new_image_tag_shows_as_that_field_and_names_the_hooks(terraform, char
 
     plan = terraform.plan(app, {"tag": "2"})
 
-    migration = f"pre-upgrade: Job {kube.namespace}/migrate (revision 2)"
+    migration = f"pre-upgrade: Job {kube.namespace}/migrate"
     assert plan.changed_fields() == {f"Deployment.apps/{kube.namespace}/web": [IMAGE_FIELD]}
     assert plan.change()["after"]["hooks"] == [migration]
     plan.run.says('"local/busybox:1" -> "local/busybox:2"', migration)
@@ -169,7 +169,7 @@ def test_an_unknown_value_hides_only_the_objects_that_use_it(terraform, chart, k
     app = chart(config_map("early", mode="{{ .Values.mode }}"), config_map("late", host="{{ .Values.host }}"))
 
     planned = terraform.plan(app, {"mode": "fast", "host": Unknown("db.example.com")}).objects()
-    assert planned[f"ConfigMap/{kube.namespace}/early"]["data"] == {"mode": "fast"}
+    assert planned[f"ConfigMap/{kube.namespace}/early"]["data"] == {"mode": "(values.mode)"}
     assert planned[f"ConfigMap/{kube.namespace}/late"] is None
     terraform.apply_saved()
 
@@ -235,3 +235,30 @@ def test_a_write_only_value_reaches_the_cluster_but_not_the_state(terraform, cha
     assert kube.get("configmap/settings")["data"] == {"password": "hunter2"}
     assert "hunter2" not in run.output + terraform.state()
     assert terraform.settled()
+
+
+def test_a_short_plan_holds_digests_and_the_summary(terraform, chart, kube):
+    terraform.configure(plan_detail="summary")
+    app = chart(deployment("web", image="local/busybox:{{ .Values.tag }}", replicas=0), config_map("same", text="long"))
+    terraform.up(app, {"tag": "1"})
+
+    change = terraform.plan(app, {"tag": "2"}).change()
+
+    assert "image: local/busybox:1 -> local/busybox:2" in change["after"]["summary"]
+    assert change["before"]["summary"] is None
+    assert not any(shown.startswith("{") for shown in change["after"]["resources"].values())
+    terraform.apply_saved()
+    kube("delete", "configmap/same")
+    terraform.up().says(f"repair ConfigMap/{kube.namespace}/same")
+    terraform.preview().says("No changes")
+
+
+def test_a_plan_that_cannot_tell_what_it_deletes_deletes_nothing(terraform, chart, kube):
+    app = chart(config_map("main"), f"{{{{ if .Values.extra }}}}\n{json.dumps(config_map('extra'))}\n{{{{ end }}}}")
+    terraform.up(app, {"extra": True})
+
+    terraform.try_up(app, {"extra": Unknown(False)}).failed("Plan again then", "deletions")
+
+    assert kube.find("configmap/extra")
+    terraform.up().says("delete ConfigMap extra")
+    assert not kube.find("configmap/extra")

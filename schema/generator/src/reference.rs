@@ -27,6 +27,10 @@ pub fn reference(package: &Value) -> String {
         "## Provider configuration".into(),
         text(&provider["description"]).into(),
         in_both_engines(&provider["inputProperties"], &provider["requiredInputs"]),
+        "Terraform adds:".into(),
+        in_terraform(
+            terraform::provider().attributes.iter().filter(|it| provider["inputProperties"].get(&it.field).is_none()),
+        ),
         "## Nested types".into(),
     ]);
     sections.extend(fields(&package["types"]).filter_map(nested_type).flatten());

@@ -138,11 +138,13 @@ pub async fn plan(
             outputs::plan_addresses(&mut state, prior, &plan, drifted)?;
         }
         let (mut promised, whole) = (None, outputs::summary(call, &plan, owner.as_deref(), None));
-        if forecast.replacements.is_some() && !plan.are_changes_open() {
+        if forecast.resources.is_some() && !is_replacing && !plan.are_changes_open() {
             promised = outputs::summary(call, &plan, owner.as_deref(), Some(drifted));
-            state.set("changes", &outputs::changes(call, &plan, drifted).into())?;
             state.set("deletions", &outputs::deletions(Some(&plan)).into())?;
             state.set("summary", &json!(promised).into())?;
+        }
+        if forecast.replacements.is_some() && !plan.are_changes_open() {
+            state.set("changes", &outputs::changes(call, &plan, drifted).into())?;
         }
         // Warnings come last, where a reader of a long plan finds them. The plan that an apply makes has no refresh.
         let is_repeated = follows_refresh && call.detail() == Detail::Objects;

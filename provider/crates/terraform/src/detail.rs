@@ -2,6 +2,7 @@
 
 use davit_marks::Marked;
 use davit_release::{Key, digest, text};
+use davit_schema::ChartChanges;
 use serde_json::{Value, json};
 
 use crate::block::Block;
@@ -37,9 +38,16 @@ impl Detail {
         objects
     }
 
+    /// Shortens a state as it is loaded. The lists that tell of the last change would print again as they go.
     pub fn apply_to(self, state: &mut Block) -> Result<(), Failure> {
-        let mut names = ["resources", "hook_manifests"].into_iter().filter(|_| self == Self::Summary);
-        names.try_for_each(|name| Ok(state.set(name, &self.of(state.get(name)?.value).into())?))
+        if self == Self::Summary {
+            for name in ["resources", "hook_manifests"] {
+                state.set(name, &self.of(state.get(name)?.value).into())?;
+            }
+            state.set("changes", &self.of_changes(json!(ChartChanges::default())).into())?;
+            state.set("hooks", &json!([]).into())?;
+        }
+        Ok(())
     }
 
     /// The CLI prints a line for each entry of a list, so a short plan keeps only the lists that are mostly empty.

@@ -114,6 +114,7 @@ pub async fn import(call: &Call<'_>, given: &str) -> Result<Block, Failure> {
     })?;
     let found = StandaloneObject::find(call.cluster().await?, identity, &digest::token()?).await?;
     let (single, live) = found.ok_or_else(|| Failure(format!("the object {given} does not exist")))?;
+    StandaloneObject::undeclared_variables(&live, &single.object.manifest.value).inspect(|it| call.report.warning(it));
     let is_secret = single.key().is("", "Secret");
     let mut state = Block::empty(davit_schema::terraform::object());
     for (name, value) in [

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::block::Block;
 use crate::call::{Call, Failure};
+use crate::detail::Detail;
 use crate::{arrival, chart};
 
 const DIGESTS: &str = "source_digests";
@@ -55,7 +56,8 @@ pub fn plan_hooks(
         if !(is_list_known && hook.is_stable) {
             promised.mark(child("", &key), Marks::UNKNOWN);
             let is_same = call.detail().of(json!({"it": hook.manifest}))["it"] == stored[&key];
-            unpromised.extend((!is_same).then(|| format!("\n  {key}: {}", hook.manifest)));
+            let shown = if call.detail() == Detail::Objects { hook.manifest.as_str() } else { "see the summary" };
+            unpromised.extend((!is_same).then(|| format!("\n  {key}: {shown}")));
         }
     }
     if !unpromised.is_empty() {

@@ -20,7 +20,8 @@ fn pattern(source: &str) -> Regex {
 static ANY: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{OF_SECRETS}|{OF_VALUES}")));
 static STAND_IN: LazyLock<Regex> = LazyLock::new(|| pattern(OF_VALUES));
 /// A script or a comment in the values may well hold `max(values.a)`, so there a stand-in counts only as a whole text.
-static IN_VALUES: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{OF_SECRETS}|^{OF_VALUES}$")));
+static IN_VALUES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r"{OF_SECRETS}|^{OF_VALUES}$|\(set in revision [0-9]+\)$")));
 static DATE: LazyLock<Regex> = LazyLock::new(|| pattern(r" ?\(set in revision [0-9]+\)$"));
 
 /// The placeholder of a secret that last changed in the revision `since`, if it ever has.
@@ -73,7 +74,8 @@ fn search<'a>(value: &'a Value, forms: &Regex) -> Option<(String, &'a str)> {
     // Prose mentions Helm's files, and code calls a function on a variable of this name.
     let is_own = |text: &str, at: usize, found: &str| {
         matches!(found, "(values.yaml)" | "(values.yml)" | "(values.schema.json)")
-            || (found == "(values)" && text[..at].ends_with(char::is_alphanumeric))
+            || ((found == "(values)" || (found.starts_with("(values") && text.contains('\n')))
+                && text[..at].ends_with(char::is_alphanumeric))
     };
     let find =
         |text: &'a str| forms.find_iter(text).find(|it| !is_own(text, it.start(), it.as_str())).map(|it| it.as_str());

@@ -17,7 +17,9 @@ impl LargeNumbers {
 
     fn collect(&mut self, value: &Value, path: &mut Vec<Str>) {
         match value {
-            Value::Float(number, marks) if number.abs() >= 1e6 && marks.is_empty() => {
+            Value::Float(number, marks)
+                if number.abs() >= 1e6 && marks.without(davit_marks::Marks::FROM_VALUES).is_empty() =>
+            {
                 let printed = format::display(&number.abs().into()).unwrap_or_default().lossy().into_owned();
                 let spelled = || path.iter().map(Str::redacted).collect::<Vec<_>>().join(".");
                 self.0

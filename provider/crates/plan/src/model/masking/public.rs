@@ -10,19 +10,21 @@ use crate::model::kinds::is_built_in;
 const FREE_TEXT: &str = "annotations args binaryData command data httpHeaders options parameters stringData \
     volumeAttributes";
 /// All that is below these is public, in a custom resource too.
-const PUBLIC_PARTS: &str = "affinity labels limits matchExpressions matchLabels nodeSelector \
-    podSecurityContext podSelector requests rollingUpdate securityContext tolerations topologySpreadConstraints";
+const PUBLIC_PARTS: &str = "affinity matchExpressions podSecurityContext rollingUpdate securityContext tolerations \
+    topologySpreadConstraints";
+/// The entries of these maps are public, whatever their keys.
+const PUBLIC_MAPS: &str = "labels limits matchLabels nodeSelector requests";
 /// All that is below these is public in Kubernetes' own kinds.
-const BUILT_IN_PARTS: &str = "behavior capacity default defaultRequest dnsConfig egress hard hostAliases ingress items \
+const BUILT_IN_PARTS: &str = "behavior capacity default defaultRequest dnsConfig egress hard hostAliases ingress items limits \
     max metrics min overhead paths resources roleRef selector sysctls volumeMounts";
 /// The last words of the names of public fields, in the singular.
 const LAST_WORDS: &str = "action affinity available class cidr count cpu day digest domain driver effect family \
-    finalizer group host hostname image instance interval ip kind label limit medium memory mode name namespace node \
-    operation operator period policy port priority protocol provisioner range registry replica repository revision \
+    finalizer format group host hostname image instance interval ip kind label level limit medium memory mode name namespace node \
+    operation operator period policy port priority protocol provider provisioner range region registry replica repository revision \
     scheduler schedule scheme scope second shard size storage strategy surge tag threshold timeout type unavailable \
     utilization verb version weight zone";
 /// These are public in Kubernetes' own kinds, and may hold a credential in another.
-const BUILT_IN_LAST_WORDS: &str = "account key path resource dir";
+const BUILT_IN_LAST_WORDS: &str = "account key path resource dir server controller";
 
 fn is_in(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
@@ -59,7 +61,11 @@ impl PublicFields {
     /// Whether `value` may show at `path`, which holds the keys that lead to it and no indices.
     pub fn contains(self, path: &[&str], value: &Value) -> bool {
         let Some((field, parents)) = path.split_last() else { return false };
-        let is_part = |step: &&str| is_in(PUBLIC_PARTS, step) || (self.is_built_in && is_in(BUILT_IN_PARTS, step));
+        let is_part = |step: &&str| {
+            is_in(PUBLIC_PARTS, step)
+                || (is_in(PUBLIC_MAPS, step) && parents.last() == Some(step))
+                || (self.is_built_in && is_in(BUILT_IN_PARTS, step))
+        };
         // The first of these decides, so that a label may be called `command`, and a ConfigMap's key `labels`.
         let outer = path.iter().find(|step| is_part(step) || is_in(FREE_TEXT, step));
         match value {
@@ -67,12 +73,15 @@ impl PublicFields {
             _ if outer.is_some_and(|step| !is_part(step)) => return false,
             _ if matches!(path, ["metadata", "name" | "namespace"]) => return true,
             // An address in a field for a name or a host may have a user's password in it.
-            Value::String(text) if text.contains("://") || (text.contains('@') && !text.contains("@sha")) => {
+            Value::String(text)
+                if text.contains("://")
+                    || (text.contains('@') && !text.contains("@sha256:") && !text.contains("@sha512:")) =>
+            {
                 return false;
             }
             _ => {}
         }
-        let is_reference = parents.last().is_some_and(|parent| ends_in("ref", parent));
+        let is_reference = *field == "key" && parents.last().is_some_and(|parent| ends_in("ref", parent));
         outer.is_some()
             || is_reference
             || ends_in(LAST_WORDS, field)
@@ -101,7 +110,7 @@ mod tests {
             ("spec.containers.env.value", json!("a"), [false, false]),
             ("spec.containers.env.valueFrom.secretKeyRef.key", json!("a"), [true, true]),
             ("spec.containers.args", json!("a"), [false, false]),
-            ("spec.containers.resources.limits.example.com/gpu", json!("1"), [true, true]),
+            ("spec.containers.resources.limits.hugepages-2Mi", json!("1"), [true, true]),
             ("spec.containers.livenessProbe.httpGet.path", json!("/up"), [true, false]),
             ("spec.containers.livenessProbe.httpGet.path", json!("/up?token=a"), [false, false]),
             ("spec.externalIPs", json!("10.0.0.1"), [true, true]),
@@ -112,7 +121,8 @@ mod tests {
             ("spec.apiKey", json!("a"), [true, false]),
             ("spec.password", json!("a"), [false, false]),
             ("spec.env.DB_HOST", json!("a"), [false, false]),
-            ("spec.host", json!("app:marlin@db"), [false, false]),
+            ("spec.host", json!("app:marlin@shard0"), [false, false]),
+            ("spec.requests.headers.Authorization", json!("a"), [false, false]),
         ] {
             let steps: Vec<_> = path.split('.').collect();
             let found = ["v1", "example.com/v1"]
