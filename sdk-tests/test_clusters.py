@@ -92,13 +92,16 @@ def test_a_failed_install_stays_in_the_state_too(pulumi, chart, gateway):
     assert held(pulumi) == before
 
 
-def test_a_rebuilt_cluster_gets_the_release_anew(tool, chart, kube, cli, gateway):
+def test_a_rebuilt_cluster_gets_the_release_anew_only_when_asked(tool, chart, kube, cli, gateway):
     tool.env["KUBECONFIG"] = str(gateway.kubeconfig)
     tool.up(chart(config_map("settings")))
     cli.davit("uninstall", "rel", "-n", kube.namespace).succeeded()
 
     as_another_cluster(gateway, is_empty=False)
-    tool.up().says("was rebuilt")
+    tool.try_up().failed("rebuilt", "DAVIT_CLUSTER_GONE")
+    tool.env["DAVIT_CLUSTER_GONE"] = "1"
+    tool.up()
+    del tool.env["DAVIT_CLUSTER_GONE"]
 
     assert kube.find("configmap/settings")
     assert OTHER_UID in tool.state()

@@ -184,3 +184,25 @@ def test_hand_edits_that_a_merge_cannot_undo_are_repaired_unless_ignored(terrafo
     terraform.up(app, {"mode": "slow"}, ignoreFields=ignored)
     assert kube.get("configmap/settings")["data"] == {"tuned": "2", "mode": "slow"}
     assert terraform.settled()
+
+
+def test_what_a_person_adds_to_a_pod_or_a_service_is_drift_and_a_controllers_addition_stays(tool, chart, kube):
+    def add(manager, variable):
+        containers = [{"name": "main", "env": [{"name": variable, "value": "swordfish"}]}]
+        patch = json.dumps({"spec": {"template": {"spec": {"containers": containers}}}})
+        kube("patch", "deployment/web", f"--field-manager={manager}", "--patch", patch)
+
+    tool.up(chart(deployment("web", replicas=0), service("web")))
+    add("Reloader", "RELOADED")
+    assert tool.settled()
+    add("some-dashboard", "ADDED")
+    kube.patch("deployment/web", {"spec": {"template": {"spec": {"hostNetwork": True}}}})
+    kube.patch("service/web", {"spec": {"type": "NodePort"}})
+
+    assert "swordfish" not in tool.refresh().output + tool.up().says("repair").output
+
+    pod = kube.get("deployment/web")["spec"]["template"]["spec"]
+    assert [variable["name"] for variable in pod["containers"][0]["env"]] == ["RELOADED"]
+    assert "hostNetwork" not in pod
+    assert kube.get("service/web")["spec"]["type"] == "ClusterIP"
+    assert tool.settled()

@@ -55,6 +55,14 @@ impl Clients {
         Clients { config, proxy, oidc, current: Mutex::new(None) }
     }
 
+    /// Whether asking again could give other credentials. The order is that of [`Self::sign_in`].
+    pub(crate) fn can_renew(&self) -> bool {
+        let user = &self.config.auth_info;
+        let has_plugin =
+            self.oidc.is_some() || user.auth_provider.is_some() || (user.exec.is_some() && user.password.is_none());
+        user.token_file.is_some() || (user.token.is_none() && has_plugin)
+    }
+
     /// A client and its serial number. Many requests that report the same `rejected` serial cause one renewal.
     pub(crate) async fn get(&self, rejected: Option<u64>) -> Result<(Client, u64), Error> {
         let mut current = self.current.lock().await;

@@ -56,6 +56,14 @@ fn root_of(api_version: &str) -> String {
     format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
 }
 
+/// The APIs of a cluster. One whose server is down is still there, although Helm leaves it out.
+pub struct Apis {
+    /// Each `group/version` and `group/version/Kind`.
+    pub names: Vec<String>,
+    /// Those `group/version` whose kinds are not known, since their server is down.
+    pub unlisted: Vec<String>,
+}
+
 #[derive(Clone, Default)]
 struct GroupVersion {
     name: String,
@@ -63,8 +71,6 @@ struct GroupVersion {
     /// The kinds of its subresources, such as `Scale`, which Helm lists too.
     other_kinds: Vec<String>,
     is_unavailable: bool,
-    /// Whether aggregated discovery says that it is unavailable.
-    is_stale: bool,
 }
 
 struct Catalog {
@@ -128,23 +134,23 @@ impl Cache {
 }
 
 impl Cluster {
-    /// What Helm offers as `.Capabilities.APIVersions`: each `group/version` and `group/version/Kind`, read afresh.
-    /// As in Helm, an API whose server is down is left out. Without aggregated discovery, only its kinds are.
-    pub async fn api_versions(&self) -> Result<Vec<String>, Error> {
-        let catalog = self.catalog_since(Instant::now()).await?;
-        let mut names = BTreeSet::new();
-        for version in catalog.groups.values().flatten().filter(|version| !version.is_stale) {
+    /// What Helm offers as `.Capabilities.APIVersions`, read afresh.
+    pub async fn api_versions(&self) -> Result<Apis, Error> {
+        let (catalog, mut names) = (self.catalog_since(Instant::now()).await?, BTreeSet::new());
+        for version in catalog.groups.values().flatten() {
             let kinds = version.resources.iter().map(|resource| &resource.kind).chain(&version.other_kinds);
-            names.extend(kinds.filter(|_| !version.is_unavailable).map(|kind| format!("{}/{kind}", version.name)));
+            names.extend(kinds.map(|kind| format!("{}/{kind}", version.name)));
             names.insert(version.name.clone());
         }
-        Ok(names.into_iter().collect())
+        let unlisted = catalog.groups.values().flatten().filter(|it| it.is_unavailable && it.resources.is_empty());
+        Ok(Apis { names: names.into_iter().collect(), unlisted: unlisted.map(|it| it.name.clone()).collect() })
     }
 
     /// The API version and the name of each kind whose objects live in namespaces, at the version that the server prefers.
     pub async fn namespaced_kinds(&self) -> Result<Vec<(String, String)>, Error> {
         let (catalog, mut seen) = (self.catalog_since(Instant::now()).await?, BTreeSet::new());
-        let available = catalog.groups.values().flatten().filter(|version| !version.is_unavailable);
+        let available =
+            catalog.groups.values().flatten().filter(|it| !(it.is_unavailable && it.name.contains("metrics.k8s.io/")));
         let kinds = available.flat_map(|version| &version.resources).filter(|it| it.is_namespaced);
         let kinds = kinds.filter(|it| seen.insert((group_of(&it.api_version), &it.kind)));
         Ok(kinds.map(|it| (it.api_version.clone(), it.kind.clone())).collect())
@@ -228,7 +234,7 @@ impl Cluster {
                 && let Some(earlier) = &earlier
                 && let Some(known) = earlier.versions(&version.name).iter().find(|it| it.name == version.name)
             {
-                version = GroupVersion { is_unavailable: true, is_stale: version.is_stale, ..known.clone() };
+                version = GroupVersion { is_unavailable: true, ..known.clone() };
             }
             groups.entry(group_of(&version.name).to_owned()).or_default().push(version);
         }
@@ -261,7 +267,9 @@ impl Cluster {
         match timeout(GROUP_TIMEOUT, hasty.json(&request)).await {
             Ok(Ok(list)) => Ok(read_legacy(name, &list)),
             // The fault may be the API server's and not the group's, so the request is repeated with the usual retries.
-            Ok(Err(Error::Transport { .. } | Error::Auth(_))) => Ok(read_legacy(name, &self.json(&request).await?)),
+            Ok(Err(Error::Transport { .. } | Error::Auth(_) | Error::Rejected(_))) => {
+                Ok(read_legacy(name, &self.json(&request).await?))
+            }
             _ => Ok(GroupVersion { name: name.into(), is_unavailable: true, ..Default::default() }),
         }
     }
@@ -289,7 +297,6 @@ fn read_aggregated(group: &Value) -> Vec<GroupVersion> {
             resources: entries.iter().filter_map(read_resource).collect(),
             other_kinds: entries.iter().flat_map(|entry| items(&entry["subresources"])).filter_map(kind_of).collect(),
             is_unavailable: version["freshness"] == "Stale",
-            is_stale: version["freshness"] == "Stale",
             name,
         }
     };
@@ -311,6 +318,5 @@ fn read_legacy(name: &str, list: &Value) -> GroupVersion {
         resources: resources.into_iter().map(read_resource).collect(),
         other_kinds: subresources.iter().map(|entry| text(&entry["kind"]).into()).collect(),
         is_unavailable: false,
-        is_stale: false,
     }
 }

@@ -25,6 +25,12 @@ pub enum Error {
     /// The server behind an APIService is down, so nothing is known of its objects.
     #[error("the API {0} is registered, but its server is unavailable")]
     Unavailable(String),
+    /// The server at this address rejects credentials that nothing can renew.
+    #[error(
+        "{0} rejected the credentials (401 Unauthorized), and they cannot be renewed. If they have expired, as a token \
+         from a data source does within minutes, use the provider's `exec` or a kubeconfig with a credential plugin"
+    )]
+    Rejected(String),
     /// The connection's settings are unusable.
     #[error("cannot configure the cluster connection: {0}")]
     Config(String),

@@ -1,12 +1,16 @@
 //! What tells one cluster from another.
 
+use std::collections::BTreeMap;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use futures::future::try_join;
 use serde::{Deserialize, Serialize};
 
+use crate::reference::segment;
 use crate::transport::Request;
-use crate::{Cluster, Error, uid_of};
+use crate::{Cluster, Error, lock, uid_of};
 
 /// 96 bits tell certificates apart, and keep the state small.
 const FINGERPRINT_BYTES: usize = 12;
@@ -23,17 +27,10 @@ pub struct Identity {
     /// A digest of the certificates that the connection trusts, unless it trusts the system's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ca: Option<String>,
-}
-
-/// How a cluster relates to one that was seen earlier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Likeness {
-    /// It is that cluster, at whichever address.
-    Same,
-    /// It is another cluster at the same address.
-    Rebuilt,
-    /// It is at another address, and nothing shows that it is the same cluster.
-    Other,
+    /// For a user who may not read `kube-system`: the UIDs of the resource's namespace and of the ConfigMap that
+    /// Kubernetes keeps in it, by their kinds.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub landmarks: BTreeMap<String, String>,
 }
 
 impl Identity {
@@ -46,19 +43,18 @@ impl Identity {
             certificates.sort();
             URL_SAFE_NO_PAD.encode(&digest(&SHA256, &certificates.concat()).as_ref()[..FINGERPRINT_BYTES])
         });
-        Self { address: format!("{scheme}://{host}{port}{}", url.path().trim_end_matches('/')), uid: None, ca }
+        Self { address: format!("{scheme}://{host}{port}{}", url.path().trim_end_matches('/')), ca, ..Self::default() }
     }
 
-    /// Compares only what both identities hold, so that gaining or losing the right to read `kube-system` does not look
-    /// like another cluster.
-    pub fn likeness(&self, earlier: &Self) -> Likeness {
+    /// Whether this is shown to be the cluster that was seen `earlier`.
+    ///
+    /// A gateway serves many clusters under one CA, and a tunnel under one address, so neither proves much.
+    pub fn is_same_as(&self, earlier: &Self) -> bool {
         let agree = |ours: &Option<String>, theirs: &Option<String>| Some(ours.as_ref()? == theirs.as_ref()?);
-        let is_same_address = self.address == earlier.address;
-        match agree(&self.uid, &earlier.uid).or(agree(&self.ca, &earlier.ca)).unwrap_or(is_same_address) {
-            true => Likeness::Same,
-            false if is_same_address => Likeness::Rebuilt,
-            false => Likeness::Other,
-        }
+        agree(&self.uid, &earlier.uid).unwrap_or_else(|| match earlier.landmarks.is_empty() {
+            true => self.address == earlier.address && agree(&self.ca, &earlier.ca) != Some(false),
+            false => earlier.landmarks.iter().any(|(kind, uid)| self.landmarks.get(kind) == Some(uid)),
+        })
     }
 }
 
@@ -73,17 +69,50 @@ impl std::fmt::Display for Identity {
 }
 
 impl Cluster {
-    /// Which cluster this is.
-    pub async fn identity(&self) -> Result<Identity, Error> {
+    /// Which cluster this is, for a resource in `namespace`. The landmarks are read if `kube-system` may not be, or if
+    /// the `earlier` identity has nothing else to compare.
+    pub async fn identity(&self, namespace: &str, earlier: Option<&Identity>) -> Result<Identity, Error> {
+        let mut identity = self.own_identity().await?;
+        let needs_landmarks =
+            identity.uid.is_none() || earlier.is_some_and(|it| it.uid.is_none() && !it.landmarks.is_empty());
+        if needs_landmarks && !namespace.is_empty() {
+            let known = lock(&self.shared.landmarks).get(namespace).cloned();
+            identity.landmarks = match known {
+                Some(known) => known,
+                None => self.landmarks(namespace).await?,
+            };
+        }
+        Ok(identity)
+    }
+
+    async fn landmarks(&self, namespace: &str) -> Result<BTreeMap<String, String>, Error> {
+        let path = format!("/api/v1/namespaces/{}", segment(namespace)?);
+        let (own, map) =
+            try_join(self.uid_at(path.clone()), self.uid_at(format!("{path}/configmaps/kube-root-ca.crt"))).await?;
+        let found =
+            [("Namespace", own), ("ConfigMap", map)].into_iter().filter_map(|(kind, uid)| Some((kind.into(), uid?)));
+        let found: BTreeMap<_, _> = found.collect();
+        // The run may yet make the namespace.
+        if !found.is_empty() {
+            lock(&self.shared.landmarks).insert(namespace.into(), found.clone());
+        }
+        Ok(found)
+    }
+
+    async fn uid_at(&self, path: String) -> Result<Option<String>, Error> {
+        match self.json(&Request::get(path)).await {
+            Ok(object) => Ok(Some(uid_of(&object).to_owned()).filter(|uid| !uid.is_empty())),
+            Err(Error::Api(refusal)) if matches!(refusal.code, 403 | 404) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn own_identity(&self) -> Result<Identity, Error> {
         // Callers do not queue behind one request, as each would then wait out an unreachable server in turn.
         if let Some(identity) = self.shared.identity.get() {
             return Ok(identity.clone());
         }
-        let uid = match self.json(&Request::get("/api/v1/namespaces/kube-system")).await {
-            Ok(namespace) => Some(uid_of(&namespace).to_owned()).filter(|uid| !uid.is_empty()),
-            Err(Error::Api(refusal)) if matches!(refusal.code, 403 | 404) => None,
-            Err(error) => return Err(error),
-        };
+        let uid = self.uid_at("/api/v1/namespaces/kube-system".into()).await?;
         let identity = Identity { uid, ..self.shared.configured_identity.clone() };
         Ok(self.shared.identity.get_or_init(async || identity).await.clone())
     }
@@ -93,26 +122,28 @@ impl Cluster {
 mod tests {
     use super::*;
 
-    /// The three letters are the address, the UID and the CA. A dash stands for one that is not known.
+    /// The letters are the address, the UID, the CA and the namespace's UID. A dash stands for one that is not known.
     fn identity(letters: &str) -> Identity {
         let part = |index: usize| Some(letters[index..=index].to_owned()).filter(|letter| letter != "-");
-        Identity { address: letters[..1].into(), uid: part(1), ca: part(2) }
+        let landmarks = part(3).map(|uid| ("Namespace".into(), uid)).into_iter().collect();
+        Identity { address: letters[..1].into(), uid: part(1), ca: part(2), landmarks }
     }
 
     #[test]
-    fn like_is_compared_with_like() {
+    fn the_strongest_evidence_decides() {
         for (earlier, now, expected) in [
-            ("aaa", "bab", Likeness::Same),
-            ("aaa", "b-a", Likeness::Same),
-            ("a-a", "bba", Likeness::Same),
-            ("aa-", "a-b", Likeness::Same),
-            ("aaa", "aba", Likeness::Rebuilt),
-            ("aaa", "a-b", Likeness::Rebuilt),
-            ("aaa", "bba", Likeness::Other),
-            ("a-a", "bbb", Likeness::Other),
-            ("aa-", "b--", Likeness::Other),
+            ("aaa-", "bab-", true),
+            ("aaa-", "aba-", false),
+            ("aaa-", "a-aa", true),
+            ("aaa-", "a-b-", false),
+            ("aa--", "a-b-", true),
+            ("a-a-", "b-a-", false),
+            ("a-aa", "b-ba", true),
+            ("a-aa", "a-ab", false),
+            ("a-aa", "a-a-", false),
+            ("a-aa", "abaa", true),
         ] {
-            assert_eq!(identity(now).likeness(&identity(earlier)), expected, "{earlier} {now}");
+            assert_eq!(identity(now).is_same_as(&identity(earlier)), expected, "{earlier} {now}");
         }
     }
 

@@ -31,6 +31,7 @@ mod tracker;
 mod transport;
 mod variables;
 
+use std::collections::{BTreeMap, HashMap};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -39,8 +40,9 @@ use davit_readiness::fields::{group_of, items, name_of, text, uid_of};
 use tokio::sync::OnceCell;
 
 pub use connection::{Connection, Environment, Exec};
+pub use discovery::Apis;
 pub use error::{ApiError, Cause, Error};
-pub use identity::{Identity, Likeness};
+pub use identity::Identity;
 pub use objects::{FIELD_MANAGER, Propagation};
 pub use reference::ObjectRef;
 pub use refusal::{Overdraft, Refusal};
@@ -80,6 +82,8 @@ struct Shared {
     /// As far as the configuration tells it.
     configured_identity: Identity,
     identity: OnceCell<Identity>,
+    /// By namespace.
+    landmarks: Mutex<HashMap<String, BTreeMap<String, String>>>,
     discovery: discovery::Cache,
     custom_kinds: custom_kinds::CustomKinds,
     feeds: feed::Feeds,
@@ -94,6 +98,7 @@ impl Cluster {
             default_namespace: target.config.default_namespace.clone(),
             configured_identity: Identity::configured(&target.config),
             identity: OnceCell::new(),
+            landmarks: Mutex::default(),
             transport: transport::Transport::new(
                 target,
                 throttle::Throttle::new(connection.qps, connection.burst_limit),

@@ -299,7 +299,12 @@ impl Tracked {
             return;
         }
         self.collect_pods(state);
-        let progress = self.assess(state);
+        let mut progress = self.assess(state);
+        let transport = &self.cluster.shared.transport;
+        if progress.verdict.is_waiting() && transport.is_locked_out() {
+            progress.verdict = Verdict::failed(Error::Rejected(transport.server.clone()).to_string());
+            progress.basis = None;
+        }
         if state.pod_feed.is_none() && (!progress.verdict.is_ready() || state.wants_pods) {
             self.start_pod_feeds(state);
             if state.pod_feed.is_some() {

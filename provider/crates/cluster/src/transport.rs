@@ -33,6 +33,9 @@ const INTERNAL_ERROR_PATIENCE: Duration = Duration::from_secs(30);
 /// For this long after an outage, the server may not have loaded its roles and CRDs yet.
 const WARM_UP: Duration = Duration::from_secs(5);
 
+/// A gateway may reject sound credentials for a moment. All requests share this time, so that the run then ends at once.
+const REJECTION_PATIENCE: Duration = Duration::from_secs(5);
+
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 /// The user hears of a fault once the pause has grown to this, which takes four failures in a row.
 const NOTICED_PAUSE: Duration = FIRST_PAUSE.saturating_mul(8);
@@ -63,6 +66,8 @@ pub(crate) struct Transport {
     slots: Semaphore,
     has_answered: AtomicBool,
     last_outage: Mutex<Option<Instant>>,
+    /// Since when every answer has been 401.
+    rejected_since: Mutex<Option<Instant>>,
 }
 
 pub(crate) struct Request {
@@ -174,6 +179,7 @@ impl Transport {
             slots: Semaphore::new(CONCURRENT_REQUESTS),
             has_answered: AtomicBool::new(false),
             last_outage: Mutex::new(None),
+            rejected_since: Mutex::new(None),
         }
     }
 
@@ -204,11 +210,18 @@ impl Transport {
         Fault { may_have_landed: !never_connected, ..self.broken(root_cause).into() }
     }
 
+    /// Whether credentials that cannot be renewed have been rejected for so long that no wait can end well.
+    pub(crate) fn is_locked_out(&self) -> bool {
+        let is_lasting = lock(&self.rejected_since).is_some_and(|since| since.elapsed() >= REJECTION_PATIENCE);
+        is_lasting && !self.clients.can_renew() && !self.is_warming_up()
+    }
+
     /// For how long a request that keeps meeting this error is worth repeating.
     fn patience_for(&self, error: &Error) -> Duration {
         let has_answered = self.has_answered.load(Ordering::Relaxed);
         match error {
             Error::Transport { .. } | Error::Auth(_) if has_answered => Duration::MAX,
+            Error::Rejected(_) if has_answered && !self.is_locked_out() => Duration::MAX,
             Error::Transport { problem, .. } if !problem.contains("certificate") => FIRST_CONTACT_PATIENCE,
             Error::Api(refusal) if refusal.is_denial() || refusal.is_webhook_failure() => Duration::ZERO,
             Error::Api(refusal) => match refusal.code {
@@ -303,10 +316,15 @@ impl Cluster {
         let response = response.map_err(|error| transport.fault(error))?;
         let code = response.status().as_u16();
         if code == 401 {
-            let error = Error::Auth(format!("{} rejected the credentials (401 Unauthorized)", transport.server));
+            lock(&transport.rejected_since).get_or_insert_with(Instant::now);
+            let error = match transport.clients.can_renew() {
+                true => Error::Auth(format!("{} rejected the credentials (401 Unauthorized)", transport.server)),
+                false => Error::Rejected(transport.server.clone()),
+            };
             return Err(Fault { rejected: Some(serial), ..error.into() });
         }
         transport.has_answered.store(true, Ordering::Relaxed);
+        *lock(&transport.rejected_since) = None;
         self.report_warnings(&response);
         if response.status().is_success() {
             let answer = timeout(REQUEST_TIMEOUT, read(response.into_body())).await.map_err(timed_out)?;

@@ -2,6 +2,7 @@
 
 pub mod abridge;
 pub mod action;
+pub mod additions;
 pub mod appended;
 pub mod assignments;
 pub mod claims;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use davit_marks::{Marked, Marks};
-use davit_release::{ErrorKind, Home, Location, holds_object, holds_release};
+use davit_release::{ErrorKind, Home, Location, holds_object, holds_release, text};
 use serde_json::json;
 use tonic::Status;
 
@@ -38,9 +38,16 @@ pub async fn current(resource: &Resource<'_>, stored: Option<Home>) -> Option<Ho
                 connector.cluster().await.ok()?.clone()
             }
         };
-        Home::of(&cluster, stored.as_ref(), connector.is_cluster_gone()).await.ok()
+        Home::of(&cluster, &namespace(resource, &resource.inputs), stored.as_ref(), connector.is_cluster_gone())
+            .await
+            .ok()
     };
     context.stop.run_until_cancelled(found).await.flatten().or(stored)
+}
+
+/// Empty if the resource has none, or takes the connection's.
+fn namespace(resource: &Resource<'_>, inputs: &Marked) -> String {
+    resource.release().map_or_else(|| text(&inputs.value, "/metadata/namespace").into(), |release| release.namespace)
 }
 
 /// Fails before a Diff if the resource lives in another cluster. Returns whether the Diff may use the cluster.
@@ -94,7 +101,8 @@ pub async fn locate(resource: &Resource<'_>, inputs: &Marked, stored: Option<&Ho
     let question = [subject.clone(), asker.to_owned(), stored.map(Home::to_json).unwrap_or_default()];
     let answer = Arc::clone(context.registry().locations.entry(question).or_default());
     let ask = || async {
-        let location = davit_release::locate(connector, stored, &subject, is_held, &resource.report).await?;
+        let location =
+            davit_release::locate(connector, stored, (&subject, &namespace(resource, inputs)), is_held).await?;
         if location == Location::Gone {
             resource.report.warning(format!("`clusterGone` is set, so {subject} is not looked for in any cluster"));
         }

@@ -18,7 +18,8 @@ pub async fn locate(call: &Call<'_>, kind: Type, state: &Block) -> Result<Locati
         let held = is_held(call, kind, state).await;
         held.map_err(|Failure(message)| davit_release::ErrorKind::Cluster.error(message))
     };
-    Ok(davit_release::locate(call.known_connector()?, stored.as_ref(), &subject, is_held, &call.report).await?)
+    Ok(davit_release::locate(call.known_connector()?, stored.as_ref(), (&subject, &namespace(kind, state)?), is_held)
+        .await?)
 }
 
 /// Whether the provider's cluster holds the resource under the owner token of `state`.
@@ -57,11 +58,20 @@ pub async fn enter(call: &Call<'_>, kind: Type, prior: Option<&Block>, state: &m
     }
     if state.is_unknown(ATTRIBUTE) {
         let stored = prior.map(stored).transpose()?.flatten();
-        store(state, &Home::of(call.cluster().await?, stored.as_ref(), is_cluster_gone).await?)?;
+        store(
+            state,
+            &Home::of(call.cluster().await?, &namespace(kind, state)?, stored.as_ref(), is_cluster_gone).await?,
+        )?;
     }
     Ok(())
 }
 
 fn stored(state: &Block) -> Result<Option<Home>, Failure> {
     Ok(Home::parse(&string(state, ATTRIBUTE)?))
+}
+
+/// Empty if the resource has none, or if its `id` is not known yet.
+fn namespace(kind: Type, state: &Block) -> Result<String, Failure> {
+    let id = string(state, "id")?;
+    Ok(id.split('/').nth(usize::from(kind == Type::Object)).unwrap_or_default().into())
 }

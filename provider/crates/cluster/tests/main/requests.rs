@@ -97,16 +97,17 @@ async fn many_misses_share_refreshes_and_a_write_sees_a_new_kind() {
 }
 
 #[tokio::test]
-async fn an_unavailable_api_is_no_capability_and_is_never_read_as_deleted() {
+async fn an_unavailable_api_is_never_read_as_absent() {
     let server = Server::start().await;
     let stale =
         json!({ "metadata": { "name": "example.com" }, "versions": [{ "version": "v2", "freshness": "Stale" }] });
     let cluster = server.cluster().await;
     cluster.api_versions().await.unwrap();
     server.on("GET /apis$", [groups(&[stale])]);
-    assert!(!cluster.api_versions().await.unwrap().iter().any(|api| api.starts_with("example.com/")));
+    assert!(cluster.api_versions().await.unwrap().names.contains(&"example.com/v2/Widget".into()));
     assert_eq!(cluster.is_namespaced("example.com/v2", "Widget").await.unwrap(), Some(true));
     let newcomer = server.cluster().await;
+    assert_eq!(newcomer.api_versions().await.unwrap().unlisted, ["example.com/v2"]);
     assert!(matches!(newcomer.get(&reference("example.com/v2", "Widget", "web")).await, Err(Error::Unavailable(_))));
 }
 
@@ -128,7 +129,7 @@ async fn legacy_discovery_survives_a_broken_api_service() {
     server.on("GET /apis/metrics.k8s.io/v1$", [Reply::Raw(503, "", "service unavailable")]);
     let cluster = server.cluster().await;
     let expected = ["apps/v1", "apps/v1/Deployment", "apps/v1/Scale", "metrics.k8s.io/v1", "v1", "v1/Node"];
-    assert_eq!(cluster.api_versions().await.unwrap(), expected);
+    assert_eq!(cluster.api_versions().await.unwrap().names, expected);
     assert_eq!(cluster.is_namespaced("v1", "Node").await.unwrap(), Some(false));
 }
 

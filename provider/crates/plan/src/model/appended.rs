@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use crate::model::drift::{Baseline, Difference, differences, extra_entries, is_by_controller};
+use crate::model::drift::{Baseline, Difference, differences, extra_entries, insert, is_by_controller};
 use crate::model::named_path::{NamedPath, is_within};
 
 #[derive(Clone)]
@@ -17,15 +17,21 @@ pub struct Appended {
 /// knows the entries that it carried along.
 pub fn appended(sent: &Value, live: &Value, baseline: &Baseline, digest_key: &str) -> Vec<Appended> {
     let found =
-        differences(sent, live).into_iter().filter(|it| is_by_controller(it) || baseline.accepts(it, digest_key));
+        differences(sent, live).into_iter().filter(|it| is_by_controller(sent, it) || baseline.accepts(it, digest_key));
     let appended = |Difference { pointer, live, .. }| {
-        let entries = extra_entries(sent.pointer(&pointer)?, live.as_ref())?;
-        Some(Appended { list: NamedPath::of(sent, &pointer)?, entries })
+        let mut entries = extra_entries(sent.pointer(&pointer)?, live.as_ref())?;
+        // Admission adds its own again for as long as it has cause to.
+        entries.retain(|entry| !baseline.is_admitted(entry, digest_key));
+        Some(Appended { list: NamedPath::of(sent, &pointer)?, entries }).filter(|it| !it.entries.is_empty())
     };
     found.filter_map(appended).collect()
 }
 
 impl Appended {
+    pub fn holds(&self, entry: &Value) -> bool {
+        self.entries.contains(entry)
+    }
+
     /// Adds the entries to the list in `body`, also if the chart no longer has the list.
     pub fn add_to(&self, body: &mut Value) {
         let Some(pointer) = self.list.pointer_in(body) else { return };
@@ -35,10 +41,7 @@ impl Appended {
         };
         let new: Vec<_> = self.entries.iter().filter(is_new).cloned().collect();
         list.extend(new);
-        let parent = pointer.rsplit_once('/').and_then(|(parent, _)| body.pointer_mut(parent));
-        if let Some((parent, name)) = parent.zip(davit_marks::segments(&pointer).last()) {
-            parent[&*name] = list.into();
-        }
+        insert(body, &pointer, list.into());
     }
 }
 
@@ -63,6 +66,7 @@ mod tests {
             ("a", "ax", "openshift", false, "", "x"),
             ("a", "ax", "openshift", false, "xa", "xa"),
             ("a", "ax", "davit", true, "b", "bx"),
+            ("a", "ax", "admission", true, "b", "b"),
             ("a", "ax", "helm", false, "a", "a"),
             ("a", "ax", "kubectl-edit", false, "a", "a"),
             ("ab", "axy", "openshift", false, "ab", "ab"),
@@ -70,7 +74,8 @@ mod tests {
         for (sent, now, manager, was_carried, new, expected) in table {
             let (mut live, mut body) = (with(now), with(new));
             live["metadata"]["managedFields"] = json!([{"manager": manager, "fieldsV1": {"f:list": {}}}]);
-            let baseline = if was_carried { Baseline::of(&with(sent), &live, "key") } else { Baseline::default() };
+            let mut baseline = if was_carried { Baseline::of(&with(sent), &live, "key") } else { Baseline::default() };
+            baseline.note_admitted(&with(sent), &live, "key", |_| manager != "admission");
             appended(&with(sent), &live, &baseline, "key").iter().for_each(|it| it.add_to(&mut body));
             assert_eq!(body, with(expected), "{sent} is {now} by {manager}, and becomes {new}");
         }

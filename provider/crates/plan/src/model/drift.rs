@@ -5,15 +5,16 @@
 
 use std::collections::BTreeMap;
 
-use davit_marks::{Marked, Marks, child};
+use davit_marks::{Marked, Marks, child, segments};
 use davit_readiness::fields::is_blank;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::model::additions::{Addition, additions, is_guarded};
 use crate::model::claims;
 use crate::model::digest;
 use crate::model::key::Key;
-use crate::model::managers::{self, Manager};
+use crate::model::managers::{self, Manager, Owned, descend, key_part};
 use crate::model::named_path::is_within;
 use crate::model::replicas::{self, Count, Scaling};
 use crate::model::selector::FieldPath;
@@ -36,6 +37,8 @@ impl std::fmt::Debug for Difference {
 }
 
 /// Digests of the server's own values, for the fields where they differed from the manifest.
+///
+/// A key that is no JSON pointer stands for an addition that was there from the start, or an entry from admission.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Baseline(BTreeMap<String, String>);
 
@@ -54,8 +57,47 @@ impl Baseline {
         digest_key: &str,
         is_accepted: impl Fn(&Difference) -> bool,
     ) {
-        let accepted = differences(manifest, live).into_iter().filter(is_accepted);
+        let accepted = differences(manifest, live).into_iter().filter(&is_accepted);
         self.0.extend(accepted.map(|found| (found.pointer, fingerprint(digest_key, found.live.as_ref()))));
+        let added = additions(manifest, live).into_iter().filter(|it| it.is_by_hand() && is_accepted(&it.into()));
+        self.0.extend(added.map(|addition| (addition_key(&addition, digest_key), String::new())));
+    }
+
+    /// Notes the entries that admission has added to the manifest's lists. `is_sent` tells those that the apply carried.
+    pub fn note_admitted(
+        &mut self,
+        manifest: &Value,
+        applied: &Value,
+        digest_key: &str,
+        is_sent: impl Fn(&Value) -> bool,
+    ) {
+        let found = differences(manifest, applied);
+        let entries = found.iter().filter_map(|it| extra_entries(manifest.pointer(&it.pointer)?, it.live.as_ref()));
+        self.0.extend(
+            entries
+                .flatten()
+                .filter(|entry| !is_sent(entry))
+                .map(|entry| (entry_key(&entry, digest_key), String::new())),
+        );
+    }
+
+    pub fn is_admitted(&self, entry: &Value, digest_key: &str) -> bool {
+        self.0.contains_key(&entry_key(entry, digest_key))
+    }
+
+    /// What people have added to `live` since, and an apply is to remove.
+    pub fn additions_to<'a>(
+        &self,
+        manifest: &Value,
+        live: &'a Value,
+        digest_key: &str,
+        tolerance: &Tolerance,
+    ) -> Vec<Addition<'a>> {
+        let mut found = additions(manifest, live);
+        found.retain(|it| {
+            it.is_by_hand() && !self.0.contains_key(&addition_key(it, digest_key)) && !tolerance.ignores_addition(it)
+        });
+        found
     }
 
     /// Whether the field was already so right after the apply.
@@ -86,6 +128,20 @@ impl Baseline {
     }
 }
 
+impl From<&Addition<'_>> for Difference {
+    fn from(addition: &Addition) -> Self {
+        Self { pointer: addition.pointer.clone(), live: Some(addition.shown()), managers: addition.managers.clone() }
+    }
+}
+
+fn addition_key(addition: &Addition, digest_key: &str) -> String {
+    format!("added {}", &digest::keyed(digest_key, &addition.identity())[..12])
+}
+
+fn entry_key(entry: &Value, digest_key: &str) -> String {
+    format!("admitted {}", fingerprint(digest_key, Some(entry)))
+}
+
 fn fingerprint(digest_key: &str, live: Option<&Value>) -> String {
     digest::keyed(digest_key, &live)[..12].to_owned()
 }
@@ -100,6 +156,14 @@ pub struct Tolerance {
 impl Tolerance {
     pub fn ignores(&self, difference: &Difference) -> bool {
         self.ignored.iter().any(|path| path.covers(&difference.pointer))
+    }
+
+    /// An ignored field may lie within the addition, as one variable does in a new `env`.
+    pub fn ignores_addition(&self, addition: &Addition) -> bool {
+        let overlaps = |path: &FieldPath, pointer| {
+            path.0.iter().zip(segments(pointer)).all(|(own, step)| own == "*" || *own == step)
+        };
+        self.ignored.iter().any(|path| overlaps(path, &addition.pointer) || overlaps(path, &addition.pointer_in_live))
     }
 
     /// Whether the field of `object` is a controller's to set, although the manifest names it.
@@ -119,7 +183,7 @@ impl Tolerance {
         } else {
             // Emptying a credential that someone filled in would do more harm than keeping it.
             let is_secret = Key::of(manifest).is("", "Secret");
-            is_blank(wanted) && others.any(|manager| is_secret || !manager.is_person())
+            is_blank(wanted) && others.any(|manager| is_secret || !is_by_hand(manager, manifest, pointer))
         }
     }
 }
@@ -140,6 +204,7 @@ pub fn drift(
             && !tolerance.yields(manifest, live, difference)
             && !only_appends(manifest, difference)
     });
+    found.extend(baseline.additions_to(manifest, live, digest_key, tolerance).iter().map(Difference::from));
     found
 }
 
@@ -151,15 +216,18 @@ pub fn extra_entries(written: &Value, live: Option<&Value>) -> Option<Vec<Value>
     (written.peek().is_none() && !extra.is_empty()).then_some(extra)
 }
 
-pub fn is_by_controller(difference: &Difference) -> bool {
-    let managers = &difference.managers;
-    !managers.iter().any(|it| it.is_person()) && managers.iter().any(|it| !it.is_installer())
+fn is_by_hand(manager: &Manager, manifest: &Value, pointer: &str) -> bool {
+    if is_guarded(manifest, pointer) { manager.may_be_person() } else { manager.is_person() }
+}
+
+pub fn is_by_controller(manifest: &Value, Difference { pointer, managers, .. }: &Difference) -> bool {
+    !managers.iter().any(|it| is_by_hand(it, manifest, pointer)) && managers.iter().any(|it| !it.is_installer())
 }
 
 /// Whether a controller has added entries to a list, and left the manifest's as they are.
 fn only_appends(manifest: &Value, difference: &Difference) -> bool {
     let has_extra = |written| extra_entries(written, difference.live.as_ref()).is_some();
-    is_by_controller(difference) && manifest.pointer(&difference.pointer).is_some_and(has_extra)
+    is_by_controller(manifest, difference) && manifest.pointer(&difference.pointer).is_some_and(has_extra)
 }
 
 /// The manifest with the live values of `differences` in place of its own.
@@ -174,10 +242,21 @@ pub fn overlay(manifest: &Marked, differences: &[Difference]) -> Marked {
                 *place = live.clone();
                 seen.mark(pointer, marks.without(Marks::UNKNOWN));
             }
-            _ => seen.remove_at(pointer),
+            (Some(added), None) => insert(&mut seen.value, pointer, added.clone()),
+            (None, _) => seen.remove_at(pointer),
         }
     }
     seen
+}
+
+/// Adds a field to its map, or an entry to the end of its list.
+pub(crate) fn insert(object: &mut Value, pointer: &str, value: Value) {
+    let parent = pointer.rsplit_once('/').and_then(|(parent, _)| object.pointer_mut(parent));
+    match parent.zip(segments(pointer).last()) {
+        Some((Value::Array(items), _)) => items.push(value),
+        Some((Value::Object(fields), name)) => drop(fields.insert(name, value)),
+        _ => {}
+    }
 }
 
 /// Every field of `manifest` that `live` lacks or has otherwise, in the manifest's order.
@@ -192,9 +271,6 @@ pub fn differences(manifest: &Value, live: &Value) -> Vec<Difference> {
     }
     walk.found
 }
-
-/// A manager, and its set of fields at the place being compared. An empty set owns the whole place.
-type Owned<'a> = (&'a Manager, &'a Value);
 
 #[derive(Default)]
 struct Walk {
@@ -298,15 +374,6 @@ impl Walk {
         let managers = sets.iter().map(|(manager, _)| (*manager).clone()).collect();
         self.found.push(Difference { pointer: self.pointer.clone(), live: live.cloned(), managers });
     }
-}
-
-fn descend<'a>(sets: &[Owned<'a>], member: &str) -> Vec<Owned<'a>> {
-    sets.iter().filter_map(|(manager, set)| Some((*manager, set.get(member)?))).collect()
-}
-
-/// One part of a list item's key. Ports are the one case where a part has a default.
-fn key_part(item: &Value, name: &str) -> Option<Value> {
-    item.get(name).cloned().or_else(|| (name == "protocol").then(|| "TCP".into()))
 }
 
 #[cfg(test)]

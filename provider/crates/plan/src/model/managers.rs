@@ -18,8 +18,17 @@ pub struct Manager {
 impl Manager {
     /// Whether this is a tool that people edit objects with by hand.
     pub fn is_person(&self) -> bool {
-        let tools = ["kubectl", "k9s", "lens", "dashboard", "Mozilla", "node-fetch", "curl"];
-        self.name == "oc" || tools.iter().any(|tool| self.name.starts_with(tool))
+        let tools = ["kubectl", "k9s", "lens", "dashboard", "headlamp", "portainer", "Mozilla", "node-fetch", "curl"];
+        // Rancher's pages write as `agent` in a cluster that it manages, and as `rancher` in its own.
+        ["oc", "agent", "rancher"].contains(&self.name.as_str()) || tools.iter().any(|tool| self.name.starts_with(tool))
+    }
+
+    /// Whether this may be a person. Dashboards and scripts write under any name, and controllers mostly say what they are.
+    pub fn may_be_person(&self) -> bool {
+        const CONTROLLERS: &str = "before-first-apply controller operator manager inject webhook reloader scaler keda \
+            openshift kyverno kube- k3s istio pilot-discovery linkerd";
+        let name = self.name.to_ascii_lowercase();
+        self.is_person() || !(self.is_author() || CONTROLLERS.split(' ').any(|word| name.contains(word)))
     }
 
     /// Whether this is davit, or a tool that installs charts and whose fields davit takes over.
@@ -45,6 +54,18 @@ impl Manager {
 
 pub fn field_sets(live: &Value) -> Vec<(Manager, &Value)> {
     items(live, "/metadata/managedFields").iter().map(|entry| (Manager::of(entry), &entry["fieldsV1"])).collect()
+}
+
+/// A manager, and its set of fields at one place. An empty set owns the whole place.
+pub(crate) type Owned<'a> = (&'a Manager, &'a Value);
+
+pub(crate) fn descend<'a>(sets: &[Owned<'a>], member: &str) -> Vec<Owned<'a>> {
+    sets.iter().filter_map(|(manager, set)| Some((*manager, set.get(member)?))).collect()
+}
+
+/// One part of a list item's key. Ports are the one case where a part has a default.
+pub(crate) fn key_part(item: &Value, name: &str) -> Option<Value> {
+    item.get(name).cloned().or_else(|| (name == "protocol").then(|| "TCP".into()))
 }
 
 /// Whether pulumi-kubernetes made the object.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use crate::model::additions::Addition;
 use crate::model::appended::{Appended, appended};
 use crate::model::claims::TEMPLATES;
 use crate::model::defaults::stays_headless;
@@ -150,6 +151,12 @@ pub struct ApplyOptions {
     pub tolerance: Tolerance,
     pub appended: Vec<Appended>,
     pub dropped: Vec<Dropped>,
+    /// The baseline of the last apply, with its digest key. Without one the object is adopted, additions and all.
+    pub baseline: Option<(Baseline, String)>,
+    /// What the server made of fields that the chart has left as they were. If they cannot change, they stay so.
+    pub server_edits: Vec<Difference>,
+    /// Whether the manifest is another than was last sent.
+    pub is_edited: bool,
     pub stale_pods: Vec<StalePod>,
     /// The count that a workload gets if the apply finds it missing or at zero.
     pub replicas: Option<i64>,
@@ -165,6 +172,13 @@ impl std::fmt::Debug for ApplyOptions {
 }
 
 impl ApplyOptions {
+    /// What people have added to `live`, and the apply removes.
+    pub fn additions_to<'a>(&self, manifest: &Value, live: &'a Value) -> Vec<Addition<'a>> {
+        let found =
+            self.baseline.as_ref().map(|(baseline, key)| baseline.additions_to(manifest, live, key, &self.tolerance));
+        found.unwrap_or_default()
+    }
+
     /// Whether a hook has undone the last apply of `object`, which `entry` tells of and which the plan found in place.
     pub fn is_disturbed(&self, object: &Object, live: Option<&Value>, entry: &Entry, digest_key: &str) -> bool {
         let manifest = &object.manifest.value;
@@ -258,8 +272,12 @@ impl ChangeRules {
     pub fn options(&self, subject: &Subject, change: &Change) -> ApplyOptions {
         let (manifest, tolerance, replicas) =
             (&subject.object.manifest.value, subject.tolerance.clone(), subject.replicas());
+        let baseline =
+            (!subject.last.digest.is_empty()).then(|| (subject.last.baseline.clone(), self.digest_key.clone()));
         let drift = match change {
-            Change::None | Change::LeftAlone => return ApplyOptions { tolerance, replicas, ..ApplyOptions::default() },
+            Change::None | Change::LeftAlone => {
+                return ApplyOptions { tolerance, replicas, baseline, ..ApplyOptions::default() };
+            }
             Change::Update { drift } => &drift[..],
             Change::Create | Change::Replace(_) => &[],
         };
@@ -271,9 +289,17 @@ impl ChangeRules {
                 subject.live.filter(|live| field.lingers_in(live)).and_then(|live| field.path.pointer_in(live));
             pointer.is_some_and(|pointer| !tolerance.ignored.iter().any(|path| path.covers(&pointer)))
         });
+        let mut server_edits = subject.live.map(|live| drift::differences(sent, live)).unwrap_or_default();
+        server_edits.retain(|edit| {
+            subject.last.baseline.accepts(edit, &self.digest_key)
+                && sent.pointer(&edit.pointer) == manifest.pointer(&edit.pointer)
+        });
         ApplyOptions {
             tolerance,
             replicas,
+            baseline,
+            server_edits,
+            is_edited: sent != manifest,
             appended: appended.unwrap_or_default(),
             dropped,
             stale_pods: self.stale_pods(subject, drift),

@@ -50,6 +50,8 @@ pub struct Summary {
     kept: Vec<Key>,
     /// With what has drifted.
     repaired: Vec<(Key, String)>,
+    /// The objects that change, with what people have added to them and the apply removes.
+    cleaned: Vec<(Key, String)>,
     restarted: Vec<Key>,
     /// Those of `restarted` in whose pods nothing changes that is known.
     perhaps_restarted: Vec<Key>,
@@ -71,6 +73,10 @@ pub struct Summary {
     taken_back: Vec<Key>,
     /// The objects to which each edit is made.
     edits: BTreeMap<Edit, Vec<Key>>,
+    /// The same for what comes from the clock or a lookup. That can change from one moment to the next.
+    passing_edits: BTreeMap<Edit, Vec<Key>>,
+    /// The workloads whose pods have something of that sort, and no other change.
+    passing_restarts: Vec<Key>,
 }
 
 /// An object as it was last applied, by davit or by another.
@@ -102,6 +108,11 @@ impl Summary {
                 summary.add_passwords(plan, (object, &planned.options.tolerance), old, sent, scrubber);
             }
             summary.add(plan, object.public_key(&snapshot.digest_key), (object, planned), before, scrubber);
+        }
+        for object in plan.revision.sent_objects().filter(|it| plan.action == Action::Upgrade && is_rolling(it)) {
+            let Some((_, old)) = stored.get(&object.key).and_then(|all| all.last()) else { continue };
+            let is_passing = has_only(Marks::VOLATILE, &object.manifest, &old.manifest.value);
+            summary.passing_restarts.extend(is_passing.then(|| object.public_key(&snapshot.digest_key)));
         }
         for planned in &plan.objects {
             summary.losses.extend(planned.losses.iter().map(Loss::describe));
@@ -209,26 +220,26 @@ impl Summary {
                 let shown = plan.revision.masked(object, manifest).value;
                 let paths = drift
                     .iter()
-                    .filter(|it| shown.pointer(&it.pointer).is_some())
-                    .map(|it| path_text(&shown, &it.pointer));
-                self.repaired.push((key.clone(), paths.collect::<Vec<_>>().join(", ")));
+                    .filter(|it| shown.pointer(&it.pointer).is_some() || manifest.value.pointer(&it.pointer).is_none());
+                let mut paths = paths.map(|it| path_text(&shown, &it.pointer)).collect::<Vec<_>>().join(", ");
+                let restarts = key.group == "apps" && drift.iter().any(|it| it.pointer.starts_with("/spec/template"));
+                paths.extend(restarts.then_some(", which replaces its pods"));
+                self.repaired.push((key.clone(), paths));
             }
             _ => {}
         }
-        let is_rolled = key.group == "apps"
-            && key.kind != "ReplicaSet"
-            && manifest.value["spec"]["updateStrategy"]["type"] != "OnDelete"
-            && manifest.value["spec"]["replicas"] != 0
+        if let Some(live) = planned.before.as_deref().filter(|_| is_edited) {
+            let added = planned.options.additions_to(&manifest.value, live);
+            let paths = added.iter().map(|it| path_text(live, &it.pointer_in_live)).collect::<Vec<_>>();
+            self.cleaned.extend((!paths.is_empty()).then(|| (key.clone(), paths.join(", "))));
+        }
+        let is_rolled = is_rolling(object)
             && (before.real["spec"]["template"] != manifest.value["spec"]["template"]
                 || before.real["spec"]["selector"] != manifest.value["spec"]["selector"]
                 || manifest.within("/spec/template").has(Marks::UNKNOWN));
         let mut stale = planned.options.stale_pods.iter().filter(|pod| pod.permit.is_some()).peekable();
         if is_rolled || (stale.peek().is_some() && planned.change.replacement().is_some()) {
-            let is_as_before = |pointer: &str, new: &Value| before.real.pointer(pointer).unwrap_or(new).clone();
-            let known = manifest.replaced(Marks::UNKNOWN, is_as_before);
-            let is_open = manifest.within("/spec/template").has(Marks::UNKNOWN);
-            self.perhaps_restarted
-                .extend((is_open && known["spec"]["template"] == before.real["spec"]["template"]).then(|| key.clone()));
+            self.perhaps_restarted.extend(has_only(Marks::UNKNOWN, manifest, &before.real).then(|| key.clone()));
             self.restarted.push(key.clone());
         } else if stale.peek().is_some() {
             self.unstuck.push(key.clone());
@@ -239,8 +250,7 @@ impl Summary {
     }
 
     fn add_edits(&mut self, plan: &Plan, key: &Key, object: &Object, before: &Before, scrubber: &Scrubber) {
-        // What comes from the clock or a lookup may be otherwise on apply, so it is no more known than an unknown input.
-        let open = |marked: &Marked| marked.replaced(Marks::UNKNOWN | Marks::VOLATILE, |_, _| edits::UNKNOWN.into());
+        let open = |marked: &Marked| marked.replaced(Marks::UNKNOWN, |_, _| edits::UNKNOWN.into());
         let (after, real) = (open(&plan.revision.masked(object, &object.manifest)), open(&object.manifest));
         let mut shown = match before.rendered {
             Some((revision, old)) => revision.masked(old, &old.manifest).value,
@@ -251,9 +261,17 @@ impl Summary {
         }
         foreign::cover([&real, &after], &before.real, &mut shown);
         foreign::align([&real, &before.real], &after, &mut shown, DRIFTED);
-        for edit in edits(&shown, &after) {
-            let objects = self.edits.entry(edit).or_default();
-            objects.extend((objects.last() != Some(key)).then(|| key.clone()));
+        let marked = Marked { value: after, marks: object.manifest.marks.clone() };
+        let steady = marked.replaced(Marks::VOLATILE, |pointer, _| {
+            shown.pointer(pointer).cloned().unwrap_or_else(|| edits::UNKNOWN.into())
+        });
+        let found =
+            [(&mut self.edits, edits(&shown, &steady)), (&mut self.passing_edits, edits(&steady, &marked.value))];
+        for (all, edits) in found {
+            for edit in edits {
+                let objects = all.entry(edit).or_default();
+                objects.extend((objects.last() != Some(key)).then(|| key.clone()));
+            }
         }
     }
 
@@ -292,6 +310,21 @@ impl Summary {
             edits: self.edit_texts(),
         }
     }
+}
+
+/// Whether the workload replaces its pods when their template changes.
+fn is_rolling(Object { key, manifest, .. }: &Object) -> bool {
+    let spec = &manifest.value["spec"];
+    key.group == "apps"
+        && key.kind != "ReplicaSet"
+        && spec["updateStrategy"]["type"] != "OnDelete"
+        && spec["replicas"] != 0
+}
+
+/// Whether the template of `new` has parts with `marks`, and is otherwise that of `old`.
+fn has_only(marks: Marks, new: &Marked, old: &Value) -> bool {
+    let rest = || new.replaced(marks, |pointer, part| old.pointer(pointer).unwrap_or(part).clone());
+    new.within("/spec/template").has(marks) && rest()["spec"]["template"] == old["spec"]["template"]
 }
 
 /// `stored` holds the object in each of davit's revisions that has it, the latest first.

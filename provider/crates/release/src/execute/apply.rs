@@ -149,7 +149,9 @@ impl Executor {
             live["spec"]["ttlSecondsAfterFinished"] = json!(ttl::of(object));
             self.state().lacking_ttl.insert(index);
         }
-        let baseline = Baseline::of(&object.manifest.value, &live, &plan.rules.digest_key);
+        let mut baseline = Baseline::of(&object.manifest.value, &live, &plan.rules.digest_key);
+        let is_sent = |entry: &Value| options.appended.iter().any(|appended| appended.holds(entry));
+        baseline.note_admitted(&object.manifest.value, &live, &plan.rules.digest_key, is_sent);
         let goes_unseen = watched.is_none() && live["spec"].get("ttlSecondsAfterFinished").is_some();
         self.note(Note::Applied { index, uid: uid(&live), digest, baseline, goes_unseen });
         report.status("applied");

@@ -1,10 +1,14 @@
 //! Writes one object once, in whichever way the server can take it. It deletes nothing and waits for nothing.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use davit_cluster::{Cluster, Error, Refusal};
+use davit_marks::segments;
+use davit_plan::model::additions::{Addition, additions};
 use davit_plan::model::key::{annotation, group_of};
 use davit_plan::model::kinds::{Group, is_built_in};
+use davit_plan::model::named_path::NamedPath;
 use davit_plan::model::object::Object;
 use davit_plan::model::ownership::{CREATED, Claimant, is_hook};
 use davit_plan::model::replicas::{self, Count};
@@ -27,7 +31,7 @@ pub struct Applier<'a> {
 impl Applier<'_> {
     /// Makes the cluster hold `body`, and returns the object as the server stored it.
     pub async fn apply(&self, object: &Object, body: &Body, live: Option<&Value>) -> Result<Value, Error> {
-        self.remove_lingering(self.write(object, body, live, false).await?).await
+        self.remove_unwanted(object, self.write(object, body, live, false).await?).await
     }
 
     /// What to send for `object`. `live` is the object of its name, or the one that it has just replaced.
@@ -72,9 +76,30 @@ impl Applier<'_> {
         body
     }
 
-    /// Removes the fields that have left the chart and that the apply has spared, because a person once wrote them too.
-    async fn remove_lingering(&self, applied: Value) -> Result<Value, Error> {
-        let mut cleaned = None;
+    /// Removes what the apply has spared since others own it: what people have added, what admission no longer has cause
+    /// to add, and the fields that have left the chart and that a person once wrote too.
+    async fn remove_unwanted(&self, object: &Object, applied: Value) -> Result<Value, Error> {
+        let manifest = &object.manifest.value;
+        let mut unwanted = self.options.additions_to(manifest, &applied);
+        let mut admitted = additions(manifest, &applied);
+        admitted
+            .retain(|it| self.options.is_edited && !it.is_by_hand() && !self.options.tolerance.ignores_addition(it));
+        if !admitted.is_empty()
+            && let Some(new) = self.as_new(object).await
+        {
+            // A new object may get other values, such as a later image of a sidecar.
+            let is_due = |it: &Addition| {
+                NamedPath::of(&applied, &it.pointer_in_live).is_none_or(|path| path.value_in(&new).is_some())
+            };
+            unwanted.extend(admitted.into_iter().filter(|it| !is_due(it)));
+        }
+        // Later entries go first, so that the places of the others still hold.
+        let order = |it: &Addition| segments(&it.pointer_in_live).map(|step| (step.len(), step)).collect::<Vec<_>>();
+        unwanted.sort_by_cached_key(|it| Reverse(order(it)));
+        let mut cleaned = (!unwanted.is_empty()).then(|| applied.clone());
+        if let Some(cleaned) = &mut cleaned {
+            unwanted.iter().for_each(|it| drop(davit_marks::remove(cleaned, &it.pointer_in_live)));
+        }
         for field in self.options.dropped.iter().filter(|field| field.lingers_in(&applied)) {
             let managers = field.path.managers_in(&applied);
             if !managers.is_empty() && managers.iter().all(|manager| manager.is_person()) {
@@ -114,6 +139,7 @@ impl Applier<'_> {
         if live.is_some() {
             body.yielded.iter().for_each(|pointer| drop(davit_marks::remove(&mut sent, pointer)));
         }
+        let mut server_edits = Some(&self.options.server_edits).filter(|edits| live.is_some() && !edits.is_empty());
         let refusal = loop {
             let refusal = match cluster.apply(&sent, dry_run).await {
                 Ok(applied) => return Ok(applied),
@@ -131,6 +157,12 @@ impl Applier<'_> {
                     break refusal;
                 }
                 live = Some(moved);
+                continue;
+            }
+            if matches!(refusal.refusal(), Some(Refusal::Immutable(_)))
+                && let Some(edits) = server_edits.take()
+            {
+                sent = drift::overlay(&sent.into(), edits).value;
                 continue;
             }
             let Some(warnings) = refusal.api().and_then(|error| body::mend(&mut sent, &error.message)) else {

@@ -128,7 +128,12 @@ async fn read_occupants(cluster: &Cluster, namespace: &str) -> Result<Option<Occ
 
 /// The objects of a namespace that no controller would make again. `None` if some cannot be listed.
 async fn read_authored(cluster: &Cluster, namespace: &str) -> Result<Option<Vec<Value>>> {
-    let mut kinds = cluster.namespaced_kinds().await.during(|| "discover the cluster's APIs".into())?;
+    let (apis, mut kinds) = tokio::try_join!(cluster.api_versions(), cluster.namespaced_kinds())
+        .during(|| "discover the cluster's APIs".into())?;
+    // The APIs for metrics store nothing.
+    if apis.unlisted.iter().any(|api| !api.contains("metrics.k8s.io/")) {
+        return Ok(None);
+    }
     kinds.retain(|(api_version, kind)| {
         let key = Key::new(api_version, kind, "", "");
         key.may_stand_for_data()

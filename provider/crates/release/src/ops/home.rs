@@ -1,10 +1,9 @@
 //! A release belongs to a cluster. The state says to which, so that a run in another one cannot take it for deleted.
 
-use davit_cluster::{Cluster, Identity, Likeness};
+use davit_cluster::{Cluster, Identity};
 use davit_plan::model::error::{ErrorKind, Result};
 use davit_plan::model::key::{ReleaseId, text};
 use davit_plan::model::ownership::OWNER;
-use davit_plan::model::report::Report;
 use serde::{Deserialize, Serialize};
 
 use crate::live::connector::Connector;
@@ -28,7 +27,7 @@ pub struct Home {
 pub enum Location {
     /// This is its cluster, which the state should hold in this form.
     Here(Home),
-    /// It is not here, and the cluster was rebuilt or the state names none. A run may install it anew.
+    /// It is not here, and the state names no cluster. A run may install it anew.
     Missing,
     /// `clusterGone` says that its cluster is no more.
     Gone,
@@ -44,21 +43,27 @@ impl Home {
         serde_json::json!(self).to_string()
     }
 
-    /// What to store for a resource that is applied to `cluster` now.
-    pub async fn of(cluster: &Cluster, stored: Option<&Self>, is_cluster_gone: bool) -> Result<Self> {
-        let identity = cluster.identity().await.during(|| "identify the cluster".into())?;
-        Ok(Self::following(stored, identity, is_cluster_gone))
+    /// What to store for a resource that is applied to `cluster` now. `namespace` is empty for one that has none.
+    pub async fn of(cluster: &Cluster, namespace: &str, stored: Option<&Self>, is_cluster_gone: bool) -> Result<Self> {
+        Ok(Self::following(stored, identify(cluster, namespace, stored).await?, is_cluster_gone))
     }
 
     fn following(stored: Option<&Self>, mut identity: Identity, is_cluster_gone: bool) -> Self {
-        let Some(same) = stored.filter(|stored| identity.likeness(&stored.identity) == Likeness::Same) else {
+        let Some(same) = stored.filter(|stored| identity.is_same_as(&stored.identity)) else {
             return Self { identity, is_successor: is_cluster_gone && stored.is_some() };
         };
         // A user who may not read the UID keeps the one that another user stored.
         identity.uid = identity.uid.or_else(|| same.identity.uid.clone());
         identity.ca = identity.ca.or_else(|| same.identity.ca.clone());
+        if identity.landmarks.is_empty() {
+            identity.landmarks.clone_from(&same.identity.landmarks);
+        }
         Self { identity, is_successor: is_cluster_gone && same.is_successor }
     }
+}
+
+async fn identify(cluster: &Cluster, namespace: &str, stored: Option<&Home>) -> Result<Identity> {
+    cluster.identity(namespace, stored.map(|home| &home.identity)).await.during(|| "identify the cluster".into())
 }
 
 /// Finds out whether the provider's cluster is the stored one, and fails if `subject` has to be in another.
@@ -68,36 +73,29 @@ impl Home {
 pub async fn locate(
     connector: &Connector,
     stored: Option<&Home>,
-    subject: &str,
+    (subject, namespace): (&str, &str),
     is_held: impl Future<Output = Result<bool>>,
-    report: &Report,
 ) -> Result<Location> {
-    let look = async { Home::of(connector.cluster().await?, None, false).await.map(|home| home.identity) };
+    let look = async { identify(connector.cluster().await?, namespace, stored).await };
     if connector.is_cluster_gone() {
         let Some(successor) = stored.filter(|stored| stored.is_successor) else { return Ok(Location::Gone) };
-        let same = look.await.ok().filter(|identity| identity.likeness(&successor.identity) == Likeness::Same);
+        let same = look.await.ok().filter(|identity| identity.is_same_as(&successor.identity));
         return Ok(same.map_or(Location::Gone, |identity| Location::Here(Home::following(stored, identity, true))));
     }
     let identity = look.await?;
-    let compared = stored.map(|stored| (identity.likeness(&stored.identity), &stored.identity));
-    if matches!(compared, Some((Likeness::Same, _))) || is_held.await? {
+    if stored.is_some_and(|stored| identity.is_same_as(&stored.identity)) || is_held.await? {
         return Ok(Location::Here(Home::following(stored, identity, false)));
     }
-    match compared {
-        Some((Likeness::Other, earlier)) => Err(ErrorKind::Ownership.error(format_args!(
-            "{subject} belongs to the cluster at {earlier}, but the provider is connected to another one at \
-             {identity}.\nPoint the provider at the first cluster. If that one no longer exists, set the provider's \
-             `clusterGone` or DAVIT_CLUSTER_GONE=1: a destroy then forgets what it held, and an apply installs it anew"
-        ))),
-        Some(_) => {
-            let address = identity.address;
-            report.warning(format!(
-                "the cluster at {address} was rebuilt and no longer holds {subject}; an apply installs it anew"
-            ));
-            Ok(Location::Missing)
-        }
-        None => Ok(Location::Missing),
-    }
+    let Some(Home { identity: earlier, .. }) = stored else { return Ok(Location::Missing) };
+    let other = match identity.uid.is_some() && earlier.uid.is_some() {
+        true => format!("another one at {identity}"),
+        false => format!("one at {identity} that does not hold it and may be another"),
+    };
+    Err(ErrorKind::Ownership.error(format_args!(
+        "{subject} belongs to the cluster at {earlier}, but the provider is connected to {other}.\nPoint the provider at \
+         the first cluster. If that one no longer exists or was rebuilt, set the provider's `clusterGone` or \
+         DAVIT_CLUSTER_GONE=1: a destroy then forgets what it held, and an apply installs it anew"
+    )))
 }
 
 /// Whether the cluster has a record of the release that names `owner`. Without a token, any record counts.
@@ -119,7 +117,10 @@ mod tests {
     use super::*;
 
     fn home(address: &str, uid: Option<&str>, is_successor: bool) -> Home {
-        Home { identity: Identity { address: address.into(), uid: uid.map(Into::into), ca: None }, is_successor }
+        Home {
+            identity: Identity { address: address.into(), uid: uid.map(Into::into), ..Identity::default() },
+            is_successor,
+        }
     }
 
     #[test]

@@ -38,7 +38,10 @@ impl Query {
     /// What is live, or an empty map as Helm gives for nothing.
     pub async fn ask(&self, cluster: &Cluster) -> Result<Value, davit_cluster::Error> {
         let Self { api_version, key } = self;
-        let Some(is_namespaced) = cluster.is_namespaced(api_version, &key.kind).await? else { return Ok(json!({})) };
+        let Some(is_namespaced) = cluster.is_namespaced(api_version, &key.kind).await? else {
+            // This fails if the kind is unknown only because its server is down.
+            return cluster.get(&Key { name: "any".into(), ..key.clone() }.at(api_version)).await.map(|_| json!({}));
+        };
         if key.name.is_empty() {
             let namespace = Some(key.namespace.as_str()).filter(|namespace| is_namespaced && !namespace.is_empty());
             let items = cluster.list(api_version, &key.kind, namespace, None).await?;

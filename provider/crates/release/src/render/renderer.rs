@@ -107,20 +107,28 @@ impl Renderer<'_> {
         digest::keyed(self.digest_key, &(self.source.chart.digest(), facts))
     }
 
-    /// The cluster's capabilities as they are now, with the overrides of the inputs.
-    pub async fn capabilities(&self) -> Result<Capabilities> {
-        let mut capabilities = Capabilities::default();
+    /// The cluster's capabilities as they are now, with the overrides of the inputs, and the APIs whose kinds are not known.
+    ///
+    /// An API whose server is down has the kinds that an `earlier` revision saw in it.
+    pub async fn capabilities(&self, earlier: &[&Revision]) -> Result<(Capabilities, Vec<String>)> {
+        let (mut capabilities, mut unlisted) = (Capabilities::default(), Vec::new());
         if let Some(cluster) = self.cluster {
             let found = tokio::try_join!(cluster.version(), cluster.minor_version(), cluster.api_versions());
-            (capabilities.kube_version, capabilities.kube_minor, capabilities.api_versions) =
-                found.during(|| "discover the cluster's APIs".into())?;
+            let (version, minor, apis) = found.during(|| "discover the cluster's APIs".into())?;
+            capabilities = Capabilities { kube_version: version, kube_minor: minor, api_versions: apis.names };
+            for api in apis.unlisted.into_iter().map(|api| api + "/") {
+                let seen = earlier.iter().flat_map(|revision| &revision.capabilities.api_versions);
+                let kinds: BTreeSet<_> = seen.filter(|name| name.starts_with(&api)).cloned().collect();
+                unlisted.extend(kinds.is_empty().then_some(api));
+                capabilities.api_versions.extend(kinds);
+            }
         }
         let inputs = &self.spec.inputs;
         if let Some(version) = &inputs.kube_version {
             (capabilities.kube_version, capabilities.kube_minor) = (version.clone(), None);
         }
         capabilities.api_versions.extend(inputs.api_versions.iter().flatten().cloned());
-        Ok(capabilities)
+        Ok((capabilities, unlisted))
     }
 
     pub async fn render(&self, context: &RenderContext) -> Outcome {

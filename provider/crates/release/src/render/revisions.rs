@@ -13,7 +13,7 @@ use crate::render::lookups::{Query, still_standing};
 use crate::render::renderer::{Outcome, Render, RenderContext, Renderer};
 use crate::render::{emptiness, takeover};
 use davit_plan::model::action::{Action, Purpose};
-use davit_plan::model::error::Result;
+use davit_plan::model::error::{ErrorKind, Result};
 use davit_plan::model::history::ReleaseHistory;
 use davit_plan::model::kinds::is_add_on;
 use davit_plan::model::revision::Revision;
@@ -86,11 +86,12 @@ pub async fn choose_revision(
         return Ok((draft, action));
     }
     let spreading = |pin: &Pin| Pin { spreads: pin.spreads.or(Some(true)), ..pin.clone() };
+    let (capabilities, unlisted) = renderer.capabilities(&history.revisions()).await?;
     let context = RenderContext {
         number,
         is_install,
         now: Timestamp::now(),
-        capabilities: renderer.capabilities().await?,
+        capabilities,
         regenerate,
         spent: donor.spent.clone(),
         generated: earlier.map(|revision| revision.generated.clone()).unwrap_or_default(),
@@ -135,6 +136,12 @@ pub async fn choose_revision(
             draft
         }
     };
+    if let Some(asked) = draft.absent_apis.iter().find(|asked| unlisted.iter().any(|api| asked.starts_with(api))) {
+        return Err(ErrorKind::Cluster.error(format_args!(
+            "the chart asks whether the cluster has {asked}, and the server of that API is unavailable. Run again once \
+             it is back, or list the kind in `apiVersions`"
+        )));
+    }
     if draft.is_shape_unknown && draft.only_emptiness_decided {
         draft.is_shape_unknown = emptiness::narrow(renderer, &mut draft.revision).await.is_none();
     }

@@ -47,7 +47,8 @@ impl Summary {
     pub fn text(&self, wording: Wording) -> String {
         let (lines, mut text) = (self.lines(wording), self.headline.clone());
         if lines.is_empty()
-            || (self.cause.is_some() && wording.drifted.map_or(self.repaired.is_empty(), <[_]>::is_empty))
+            || (self.cause.is_some()
+                && wording.drifted.map_or(self.repaired.is_empty() && self.passing_edits.is_empty(), <[_]>::is_empty))
         {
             text += ", with no change to any object";
         }
@@ -79,10 +80,11 @@ impl Summary {
         lines.extend(
             self.grown.iter().filter_map(|(size, claims)| line(&format!("~ grow to {size}:"), claims, MOST_NAMED)),
         );
-        let restarted: Vec<_> =
-            self.restarted.iter().filter(|it| !self.perhaps_restarted.contains(it)).cloned().collect();
+        let passing = self.passing_restarts.iter().filter(|_| wording.drifted.is_some());
+        let doubtful: Vec<_> = self.perhaps_restarted.iter().chain(passing).cloned().collect();
+        let restarted: Vec<_> = self.restarted.iter().filter(|it| !doubtful.contains(it)).cloned().collect();
         lines.extend(line("* restart the pods of", &restarted, MOST_NAMED_AT_RISK));
-        lines.extend(line("* perhaps restart the pods of", &self.perhaps_restarted, MOST_NAMED_AT_RISK));
+        lines.extend(line("* perhaps restart the pods of", &doubtful, MOST_NAMED_AT_RISK));
         lines.extend(
             line("* replace stale pods of", &self.unstuck, MOST_NAMED_AT_RISK).filter(|_| wording.drifted.is_none()),
         );
@@ -110,9 +112,15 @@ impl Summary {
                 lines.extend(listed.map(|(key, drift)| format!("~ repair {} {}: {drift}", key.kind, key.name)));
                 let unlisted: Vec<_> = self.repaired.iter().skip(MOST_REPAIRS).map(|(key, _)| key.clone()).collect();
                 lines.extend(line("~ repair", &unlisted, 0));
+                let cleaned = self.cleaned.iter();
+                lines.extend(cleaned.map(|(key, paths)| {
+                    format!("~ remove what was added by hand to {} {}: {paths}", key.kind, key.name)
+                }));
             }
         }
         lines.extend(self.edit_lines(wording.is_whole));
+        let passing = self.passing_edits.iter().filter(|_| wording.drifted.is_none()).take(MOST_EDITS);
+        lines.extend(passing.map(|(edit, keys)| format!("~ {}: {}", self.subject(keys), edit.text)));
         if !self.unknown.is_empty() {
             let outcome = if self.is_doubtful { ", so there may be no new revision" } else { "" };
             lines.push(format!("? known only on apply: {}{outcome}", self.unknown.join(", ")));
