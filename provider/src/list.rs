@@ -43,7 +43,7 @@ fn kept(keys: &[String]) -> String {
 }
 
 fn table(releases: &[ListedRelease]) -> String {
-    let head = ["NAME", "NAMESPACE", "REVISION", "STATUS", "CHART", "APP VERSION", "UPDATED", "KEPT"].map(String::from);
+    let head = ["NAME", "NAMESPACE", "REVISION", "STATUS", "CHART", "APP VERSION", "UPDATED", "KEPT"];
     let row = |release: &ListedRelease| {
         [
             release.name.clone(),
@@ -56,12 +56,5 @@ fn table(releases: &[ListedRelease]) -> String {
             kept(&release.kept),
         ]
     };
-    let rows: Vec<_> = [head].into_iter().chain(releases.iter().map(row)).collect();
-    let widths: [usize; 8] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
-    let line = |row: &[String; 8]| {
-        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        cells.join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    crate::table::format(head, releases.iter().map(row))
 }

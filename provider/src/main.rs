@@ -1,11 +1,13 @@
 //! The `davit` binary: a Pulumi plugin, a Terraform plugin or a command line, depending on how it is called.
 
 mod health;
+mod history;
 mod install;
 mod list;
 mod release;
 mod report;
 mod status;
+mod table;
 mod template;
 
 use std::error::Error;
@@ -52,6 +54,14 @@ enum Command {
     /// It only reads the cluster, and needs no Pulumi or Terraform state.
     #[command(after_help = "Example, beside a Terraform apply:\n  davit status web -n shop --watch")]
     Status(status::Args),
+    /// List a release's revisions and failed attempts, with the error of the last failure
+    History(history::History),
+    /// Bring an earlier revision of a release back, and wait until it is ready
+    ///
+    /// It needs no chart and no Pulumi or Terraform state. It deletes no data, and leaves generated
+    /// passwords as they are. The next run of the pipeline undoes it, and its preview says so.
+    #[command(verbatim_doc_comment, after_help = "Example:\n  davit rollback web -n shop --dry-run")]
+    Rollback(history::GoBack),
     /// Judge whether the objects in a file are ready, without a cluster
     ///
     /// Each is judged as at the end of every grace, by its annotations or the tests given here.
@@ -116,6 +126,8 @@ fn run() -> Result<ExitCode, Box<dyn Error>> {
         Command::Report(arguments) => report::run(&arguments),
         Command::List(arguments) => block_on(list::run(arguments))?,
         Command::Status(arguments) => return block_on(status::run(arguments))?,
+        Command::History(arguments) => block_on(history::show(arguments))?,
+        Command::Rollback(arguments) => block_on(history::roll_back(arguments))?,
         Command::Uninstall(arguments) => block_on(release::uninstall(arguments))?,
         Command::Template(arguments) => template::run(*arguments),
     };

@@ -61,11 +61,16 @@ pub fn missing(release: &ReleaseId) -> String {
     format!("davit has no release {} in namespace {}", release.name, release.namespace)
 }
 
-pub async fn uninstall(arguments: Uninstall) -> Result<(), Box<dyn Error>> {
-    let (cluster, release) = arguments.target.find().await?;
+pub fn stop_on_interrupt() -> CancellationToken {
     let stop = CancellationToken::new();
     let interrupt = stop.clone();
     tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| interrupt.cancel()) });
+    stop
+}
+
+pub async fn uninstall(arguments: Uninstall) -> Result<(), Box<dyn Error>> {
+    let (cluster, release) = arguments.target.find().await?;
+    let stop = stop_on_interrupt();
     let report = Report::new(|level, text| {
         crate::tell(&format!("{}{text}", if level == Level::Warning { "warning: " } else { "" }));
     });

@@ -34,6 +34,7 @@ pub mod replicas;
 pub mod report;
 pub mod revision;
 pub mod rules;
+pub mod runs;
 pub mod selector;
 pub mod show;
 pub mod snapshot;

@@ -4,6 +4,7 @@ pub mod admission;
 pub mod change;
 pub mod deletion;
 pub mod destroy;
+pub mod going_back;
 pub mod growth;
 pub mod hooks;
 pub mod in_use;

@@ -17,6 +17,8 @@ pub use crate::live::connector::Connector;
 pub use crate::ops::deploy::Deploy;
 pub use crate::ops::destroy::{Destroy, DestroyPlan, delete_child};
 pub use crate::ops::expand::{Expansion, expand};
+pub use crate::ops::going_back::{Rollback, RollbackOptions};
+pub use crate::ops::history::{HistoryRow, read_history};
 pub use crate::ops::home::{Home, Location, holds_object, holds_release, locate};
 pub use crate::ops::list::ListedRelease;
 pub use crate::ops::moving_in::read_helm_release;

@@ -3,6 +3,8 @@
 pub mod deploy;
 pub mod destroy;
 pub mod expand;
+pub mod going_back;
+pub mod history;
 pub mod home;
 pub mod list;
 pub mod moving_in;

@@ -80,6 +80,8 @@ pub struct ReleaseHistory {
     pub is_uninstalled: bool,
     /// Whether the release's Lease exists: a run is going, or the last one never let go.
     pub is_locked: bool,
+    /// The revision that Helm has gone back to, if its latest one is a rollback.
+    pub helm_restored: Option<u32>,
     /// The passwords of an uninstalled release of another name, whose data this one adopts.
     pub predecessor: Option<Arc<Revision>>,
 }
@@ -105,7 +107,8 @@ impl ReleaseHistory {
     /// Whether Helm's latest revision is one that the record does not account for.
     pub fn has_helm_moved(&self) -> bool {
         let Some(stored) = &self.stored else { return self.helm.exists() };
-        let deployed = stored.deployed.as_ref().map_or(0, |revision| revision.number);
+        let deployed =
+            stored.deployed.as_ref().map_or(0, |revision| revision.number).max(stored.record().runs.last_number());
         self.helm.exists() && !self.helm.is_last_by_davit() && self.helm.last_number() > deployed
     }
 
@@ -135,10 +138,20 @@ impl ReleaseHistory {
         let deployed =
             self.stored.as_ref().and_then(|stored| stored.deployed.as_ref()).filter(|_| !self.is_uninstalled);
         let in_helm = if self.has_helm_moved() || !self.helm.exists() { self.helm.last_number() } else { 0 };
+        // A rollback has a number of its own, above that of the revision which it has brought back.
+        let in_helm = in_helm.max(self.record().filter(|_| !self.is_uninstalled).map_or(0, |it| it.runs.last_number()));
         let attempt = self.stored.as_ref().and_then(|stored| stored.attempt.as_ref()).filter(|_| !self.is_uninstalled);
         let was_adopting = attempt.is_some_and(|attempt| attempt.is_takeover || !attempt.is_install);
         let is_live = deployed.is_some() || was_adopting || (self.has_helm_moved() && self.helm.has_deployed());
         (deployed.map_or(u32::from(was_adopting), |revision| revision.number).max(in_helm) + 1, !is_live)
+    }
+
+    /// The revision that a person has gone back to, with Helm or with davit, if no upgrade has succeeded since.
+    pub fn restored(&self) -> Option<u32> {
+        match self.has_helm_moved() {
+            true => self.helm_restored.filter(|_| self.stored.is_some()),
+            false => self.record()?.runs.standing_rollback()?.restores,
+        }
     }
 
     /// Whether the record is only what a destroy has left with the data that it kept.

@@ -13,11 +13,13 @@ use crate::model::drift::Baseline;
 use crate::model::key::{Key, ReleaseId, is_kept};
 use crate::model::kinds::Group;
 use crate::model::object::Object;
+use crate::model::runs::Runs;
 use crate::model::selector::{FieldPath, Selector, fields_for};
 use crate::model::spec::Spec;
 
 /// The version of the stored form. A new field needs a default; any other change needs a migration.
 pub const FORMAT: u32 = 1;
+const MOST_EARLIER: usize = 3;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
@@ -38,6 +40,11 @@ pub struct Record {
     pub deployed: Option<RevisionRef>,
     /// A later revision that is under way or has failed.
     pub attempt: Option<RevisionRef>,
+    /// The last revisions that succeeded besides `deployed`, oldest first. A rollback can bring each of them back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<RevisionRef>,
+    #[serde(default, skip_serializing_if = "Runs::is_empty")]
+    pub runs: Runs,
     /// Whether the release was running before davit took it over.
     pub inherited: bool,
     /// Whether Helm's own record of the deployed revision was written.
@@ -79,7 +86,7 @@ impl Status {
 }
 
 /// Where a revision is stored.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RevisionRef {
     pub number: u32,
     pub digest: String,
@@ -233,6 +240,8 @@ impl Record {
             status: Status::Pending,
             deployed: None,
             attempt: None,
+            earlier: Vec::new(),
+            runs: Runs::default(),
             inherited: false,
             in_helm: false,
             settings: Settings::default(),
@@ -242,6 +251,26 @@ impl Record {
             install_needed_hooks: Some(false),
             settled_lookups: BTreeMap::new(),
         }
+    }
+
+    /// Makes `revision` the deployed one, and keeps the one that was.
+    pub fn deploy(&mut self, revision: Option<RevisionRef>) {
+        self.earlier.extend(std::mem::replace(&mut self.deployed, revision));
+        self.earlier.retain(|earlier| Some(earlier.number) != self.deployed.as_ref().map(|it| it.number));
+        self.earlier.sort_by_key(|earlier| earlier.number);
+        self.earlier.drain(..self.earlier.len().saturating_sub(MOST_EARLIER));
+    }
+
+    /// Makes the record read as after a failed upgrade from `target`, so that one kind of rollback serves both cases.
+    pub fn go_back(&mut self, [target, live]: [RevisionRef; 2]) {
+        self.attempt = Some(live).filter(|live| *live != target);
+        self.deploy(Some(target));
+        (self.status, self.settled_lookups) = (Status::Pending, BTreeMap::new());
+    }
+
+    /// Every revision that is stored.
+    pub fn revisions(&self) -> impl Iterator<Item = &RevisionRef> {
+        self.earlier.iter().chain(&self.deployed).chain(&self.attempt)
     }
 
     /// Whether someone may be relying on the release.

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use davit_chart::Event;
+use jiff::Timestamp;
 
 use crate::model::action::Action;
 use crate::model::drift::Baseline;
@@ -12,6 +13,7 @@ use crate::model::hook::HookKey;
 use crate::model::keep::KeepReason;
 use crate::model::key::Key;
 use crate::model::record::{Progress, Record, RevisionRef, Settings, Status};
+use crate::model::runs::Run;
 use crate::plan::change::run_digest;
 use crate::plan::steps::{Deleter, Fate, Plan};
 
@@ -24,6 +26,10 @@ pub enum Note<'a> {
         /// Tells the hooks of a new attempt from earlier ones.
         attempt_id: String,
     },
+    /// When the run that has just been opened began.
+    Began(Timestamp),
+    /// The masked error that ends the run.
+    Evidence(&'a str),
     /// An object is about to be repaired, or replaced on the engine's request.
     Applying(usize),
     Applied {
@@ -69,6 +75,8 @@ pub fn note(record: &mut Record, plan: &Plan, note: Note) {
     };
     match note {
         Note::Opened { owner, revision, attempt_id } => open(record, plan, owner, revision, attempt_id),
+        Note::Began(started) => run_of(plan, started).into_iter().for_each(|run| record.runs.begin(run)),
+        Note::Evidence(error) => record.runs.fail(error),
         Note::Applying(index) => {
             let (planned, entry) = (&plan.objects[index], record.enter(plan.object(index), false));
             entry.unsettled = plan.action == Action::Keep && planned.wait.rule.is_some();
@@ -98,7 +106,10 @@ pub fn note(record: &mut Record, plan: &Plan, note: Note) {
             let entry = record.inventory.get_mut(key).filter(|_| reason.is_listed());
             entry.into_iter().for_each(|entry| entry.kept = Some(reason.clone()));
         }
-        Note::Failed if record.status == Status::Pending => record.status = Status::Failed,
+        Note::Failed if record.status == Status::Pending => {
+            record.status = Status::Failed;
+            record.runs.fail("the engine ended the run before the release was done");
+        }
         Note::Failed => {}
         Note::Committed { amended, in_helm } => commit(record, plan, amended, in_helm),
         Note::LookupsSettled(lookups) => record.settled_lookups = lookups,
@@ -114,8 +125,31 @@ pub fn note(record: &mut Record, plan: &Plan, note: Note) {
         }
         Note::Uninstalled(revision) => leave_data(record, revision),
         Note::Emptied => record.progress.is_emptied = true,
-        Note::RevisionsErased => (record.deployed, record.attempt) = (None, None),
+        Note::RevisionsErased => (record.deployed, record.attempt, record.earlier) = Default::default(),
     }
+}
+
+/// The row for the run, unless that is a repair or a destroy.
+fn run_of(plan: &Plan, started: Timestamp) -> Option<Run> {
+    let (revision, restoring) = (&plan.revision, plan.opening.restoring.as_ref());
+    let reason = match (plan.action, restoring) {
+        (_, Some(_)) => format!("rollback to {}", revision.number),
+        (Action::Install | Action::Upgrade, _) if revision.is_takeover => "takeover".into(),
+        (Action::Install, _) => "install".into(),
+        (Action::Upgrade, _) => "upgrade".into(),
+        _ => return None,
+    };
+    Some(Run {
+        revision: restoring.map_or(revision.number, |it| it.number),
+        started,
+        chart: revision.chart_name.clone(),
+        chart_version: revision.chart_version.clone(),
+        app_version: revision.app_version.clone(),
+        restores: restoring.map(|_| revision.number),
+        by_hand: restoring.is_some_and(|it| it.by_hand.is_some()),
+        reason,
+        ..Run::default()
+    })
 }
 
 fn open(record: &mut Record, plan: &Plan, owner: &str, revision: Option<RevisionRef>, attempt_id: String) {
@@ -137,10 +171,14 @@ fn open(record: &mut Record, plan: &Plan, owner: &str, revision: Option<Revision
             record.inventory.values_mut().for_each(|entry| entry.finished = None);
         }
     }
-    if plan.action == Action::Destroy {
+    if let Some(revisions) = opening.restoring.as_ref().and_then(|it| it.by_hand.clone()) {
+        record.go_back(revisions);
+    } else if plan.action == Action::Destroy {
         record.deployed = record.deployed.take().or(revision);
     } else if matches!(plan.action, Action::Install | Action::Upgrade) {
-        record.deployed.take_if(|_| opening.is_uninstalled);
+        if opening.is_uninstalled {
+            (record.deployed, record.earlier, record.runs) = Default::default();
+        }
         record.attempt = revision.or(record.attempt.take());
         record.status = Status::Pending;
         record.inherited |= opening.has_helm_moved;
@@ -225,6 +263,9 @@ fn commit(record: &mut Record, plan: &Plan, amended: Option<RevisionRef>, in_hel
         entry.replicas = None;
         entry.in_engine_state |= plan.opening.guards.is_some();
     }
+    if plan.action != Action::Keep {
+        record.runs.succeed();
+    }
     match plan.action {
         Action::Keep => {
             record.settings = plan.settings.clone();
@@ -237,7 +278,9 @@ fn commit(record: &mut Record, plan: &Plan, amended: Option<RevisionRef>, in_hel
             let hooks: HashSet<_> = plan.revision.hooks.iter().map(|hook| &hook.object.key).collect();
             record.hooks_seen.retain(|seen| hooks.contains(&seen.key));
             record.progress = Progress { id: std::mem::take(&mut record.progress.id), ..Progress::default() };
-            (record.deployed, record.status) = (record.attempt.take(), Status::Deployed);
+            let attempt = record.attempt.take();
+            record.deploy(attempt);
+            record.status = Status::Deployed;
             record.in_helm = in_helm;
         }
     }

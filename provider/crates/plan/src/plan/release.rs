@@ -98,6 +98,7 @@ fn opening(spec: &Spec, snapshot: &Snapshot, revision: &Revision, action: Action
             Action::Install | Action::Upgrade => resumed.is_none_or(|it| differs(it) || it.kept != revision.kept),
             Action::Rollback | Action::Destroy => false,
         },
+        restoring: None,
         has_spare_revisions: history.attempt().is_some() || history.is_locked,
         is_uninstalled: history.is_uninstalled,
         has_helm_moved: history.has_helm_moved(),

@@ -154,6 +154,8 @@ pub struct Opening {
     pub is_new_attempt: bool,
     /// Whether the record does not hold the plan's revision yet.
     pub stores_revision: bool,
+    /// Set for a rollback to a revision, and not for the undoing of an install.
+    pub restoring: Option<Restoring>,
     /// Whether earlier runs may have left revisions behind that nothing points to.
     pub has_spare_revisions: bool,
     pub is_uninstalled: bool,
@@ -382,4 +384,12 @@ impl fmt::Debug for Plan {
         shown.field("hooks", &self.hooks).field("removals", &self.removals).field("stages", &self.stages);
         shown.finish_non_exhaustive()
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct Restoring {
+    /// The rollback's own number, in the record's runs and in Helm's.
+    pub number: u32,
+    /// If a person has asked for it: the revision to bring back, and the one whose passwords are live.
+    pub by_hand: Option<[crate::model::record::RevisionRef; 2]>,
 }

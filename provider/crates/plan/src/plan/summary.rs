@@ -40,6 +40,8 @@ pub struct Summary {
     is_doubtful: bool,
     /// Whether the release is another resource's until this run.
     pub is_taken_over: bool,
+    /// The revision that a person has gone back to, and that this upgrade leaves again.
+    undone_rollback: Option<u32>,
     /// Lines about data that is lost.
     losses: Vec<String>,
     created: Vec<Key>,
@@ -96,6 +98,8 @@ impl Summary {
         scrubber: &Scrubber,
     ) -> Self {
         let mut summary = Self { headline: headline(plan, snapshot), renewed, unknown, ..Self::default() };
+        summary.undone_rollback =
+            snapshot.history.restored().filter(|_| plan.action == Action::Upgrade && !plan.revision.is_takeover);
         let mut stored: HashMap<&Key, Vec<(&Revision, &Object)>> = HashMap::new();
         for revision in snapshot.history.revisions() {
             revision.sent_objects().for_each(|object| stored.entry(&object.key).or_default().push((revision, object)));
@@ -154,7 +158,7 @@ impl Summary {
             .due_hooks()
             .map(|turn| (turn.event.to_string(), plan.hook_object(turn).public_key(&snapshot.digest_key)));
         summary.hooks = hooks.collect();
-        if plan.action != Action::Keep && !plan.revision.is_takeover {
+        if matches!(plan.action, Action::Install | Action::Upgrade) && !plan.revision.is_takeover {
             summary.add_hook_edits(plan, snapshot, scrubber);
         }
         if let Some(deployed) = snapshot.history.deployed().filter(|_| plan.action == Action::Upgrade) {
@@ -335,14 +339,18 @@ fn before<'a>(
     snapshot: &'a Snapshot,
     stored: &[(&'a Revision, &'a Object)],
 ) -> Option<Before<'a>> {
-    if let Some(helms) = snapshot.helms.get(&object.key) {
-        return Some(Before { real: Cow::Borrowed(helms), rendered: None });
-    }
     let sent = snapshot.entry(&object.key).map(|entry| entry.digest.as_str()).filter(|digest| !digest.is_empty());
     let was_sent = |(_, old): &&(&Revision, &Object)| {
         stored.len() == 1 || Some(&*digest::keyed(&snapshot.digest_key, &old.manifest.value)) == sent
     };
-    if let Some((revision, old)) = stored.iter().find(was_sent).or(stored.last()).filter(|_| sent.is_some()) {
+    let own = stored.iter().find(was_sent).or(stored.last()).filter(|_| sent.is_some());
+    // A run of davit may have failed since Helm wrote the object, so the live one tells which of the two is in force.
+    let distance = |manifest: &Value| planned.before.as_ref().map_or(0, |live| differences(manifest, live).len());
+    let is_in_force = |helms: &&Value| own.is_none_or(|(_, old)| distance(helms) <= distance(&old.manifest.value));
+    if let Some(helms) = snapshot.helms.get(&object.key).filter(is_in_force) {
+        return Some(Before { real: Cow::Borrowed(helms), rendered: None });
+    }
+    if let Some((revision, old)) = own {
         return Some(Before { real: Cow::Borrowed(&old.manifest.value), rendered: Some((revision, old)) });
     }
     // No record says what was applied, so only the fields that the chart sets can be compared.
@@ -375,7 +383,8 @@ fn cause(deployed: &Revision, new: &Revision, snapshot: &Snapshot) -> &'static s
 fn headline(plan: &Plan, snapshot: &Snapshot) -> String {
     let Revision { number, chart_name, chart_version, .. } = &plan.revision;
     let earlier =
-        snapshot.history.deployed().map(|deployed| deployed.chart_version.as_str()).filter(|it| it != chart_version);
+        if plan.action == Action::Rollback { snapshot.history.attempt() } else { snapshot.history.deployed() };
+    let earlier = earlier.map(|earlier| earlier.chart_version.as_str()).filter(|it| it != chart_version);
     let chart = format!("{chart_name} {}{chart_version}", earlier.map(|it| format!("{it} -> ")).unwrap_or_default());
     let is_moving_in = snapshot.history.stored.is_none()
         && plan

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use davit_plan::model::action::Action;
 use davit_plan::model::digest;
-use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::error::{Error, ErrorKind, Result};
 use davit_plan::model::keep::KeepReason;
 use davit_plan::model::key::{Key, uid};
 use davit_plan::model::ownership::Claimant;
@@ -24,6 +24,9 @@ use crate::storage::session::Session;
 
 /// An engine may be creating the namespace beside this release, with no dependency declared.
 const NAMESPACE_PATIENCE: Duration = Duration::from_secs(10);
+
+/// The run may have failed because the cluster is gone. The note stays in memory, and goes with the next write.
+const EVIDENCE_PATIENCE: std::time::Duration = std::time::Duration::from_secs(3);
 
 impl Executor {
     pub(super) async fn ensure_namespace(&self, report: &Report) -> Result<()> {
@@ -99,8 +102,23 @@ impl Executor {
             revision = Some(writer.write_revision(&plan.revision).await?);
         }
         writer.note(plan, Note::Opened { owner, revision, attempt_id: digest::token()? });
+        writer.note(plan, Note::Began(jiff::Timestamp::now()));
         writer.save().await?;
-        if collects { writer.collect().await } else { Ok(()) }
+        if collects {
+            writer.collect().await?;
+        }
+        if let Some(rendering) = self.records.rendering.as_deref().filter(|_| plan.action == Action::Upgrade) {
+            // Nothing of davit's depends on this note. A fault that lasts is met again at the commit.
+            let _ = helm::note_pending(
+                &self.records.helm,
+                &session.cluster,
+                &plan.release,
+                owner,
+                (&plan.revision, rendering),
+            )
+            .await;
+        }
+        Ok(())
     }
 
     pub(super) async fn commit(&self, report: &Report) -> Result<()> {
@@ -116,7 +134,21 @@ impl Executor {
             let deployed = (&plan.revision, self.records.rendering.as_deref());
             in_helm = helm::note(&self.records.helm, cluster, &plan.release, &claimant.owner, deployed, report).await?;
         }
-        let queries = plan.revision.lookups.keys().filter(|_| self.is_revision());
+        if let Some(restoring) = &plan.opening.restoring {
+            // Only an upgrade knows how many records the user wants kept.
+            let kept = self.records.rendering.as_ref().map_or(Some(0), |rendering| rendering.max_history);
+            helm::note_rollback(
+                cluster,
+                &plan.release,
+                &claimant.owner,
+                (restoring.number, &plan.revision),
+                kept,
+                report,
+            )
+            .await?;
+        }
+        let looks_up = self.is_revision() || plan.opening.restoring.as_ref().is_some_and(|it| it.by_hand.is_some());
+        let queries = plan.revision.lookups.keys().filter(|_| looks_up);
         for (id, query) in queries.filter_map(|id| Some((id, Query::from_id(id)?))).collect::<Vec<_>>() {
             answers.extend(query.ask(cluster).await.ok().map(|answer| (id.clone(), answer)));
         }
@@ -124,7 +156,7 @@ impl Executor {
         // An answer's fingerprint depends on which objects the record now lists.
         let lookups: BTreeMap<_, _> =
             answers.into_iter().map(|(id, it)| (id, fingerprint(&it, &writer.record()))).collect();
-        if self.is_revision() {
+        if looks_up {
             self.note(Note::LookupsSettled(lookups));
         }
         writer.save().await?;
@@ -155,6 +187,13 @@ impl Executor {
         };
         session.close().await;
         erased
+    }
+
+    /// Saves the error that ends the run, before a rollback removes the pods that it quotes.
+    pub async fn keep_evidence(&self, error: &Error) {
+        let Some(session) = self.session().filter(|session| session.is_open()) else { return };
+        self.note(Note::Evidence(&error.message));
+        let _ = tokio::time::timeout(EVIDENCE_PATIENCE, session.writer.save()).await;
     }
 
     /// Lets go of a release that this run takes no further, and notes that an unfinished revision has failed.

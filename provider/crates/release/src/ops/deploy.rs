@@ -119,6 +119,10 @@ impl Deploy {
 
     /// Lets go of a release that the engine will take no further in this run.
     pub async fn close(&self) {
+        let is_unfinished = |session: &Session| session.is_open() && session.writer.record().status == Status::Pending;
+        if self.executor.session().is_some_and(is_unfinished) {
+            self.show_failure_to_helm(&ErrorKind::Stopped.error("the engine ended the run")).await;
+        }
         self.executor.close().await;
     }
 
@@ -133,12 +137,12 @@ impl Deploy {
         // An interrupted run is resumed, and one that has lost its record has no right to go on.
         let may_go_on = self.executor.session().is_some_and(Session::is_open) && error.kind != ErrorKind::Record;
         let (mut error, mut rollback) = (error, None);
+        if may_go_on {
+            tokio::join!(self.executor.keep_evidence(&error), self.show_failure_to_helm(&error));
+        }
         if may_go_on && error.kind != ErrorKind::Stopped {
             let outcome = roll_back(&self.plan, &self.executor, &self.cluster, &self.interrupt, &mut rollback).await;
             error.message.extend(outcome.map(|outcome| format!("\n{}", self.plan.scrubber.text(&outcome))));
-        }
-        if may_go_on {
-            self.show_failure_to_helm(&error).await;
         }
         rollback.as_ref().unwrap_or(&self.executor).close().await;
         error
@@ -150,16 +154,7 @@ impl Deploy {
             (&self.plan, self.plan.rendering.as_deref().filter(|_| self.plan.action != Action::Keep));
         let Some((session, rendering)) = self.executor.session().zip(rendering) else { return };
         let (cluster, owner) = (session.cluster.with_patience(Duration::ZERO), &session.claimant.owner);
-        let is_rolled_back = session.writer.record().status == Status::Deployed;
-        let write = async {
-            match is_rolled_back {
-                true => helm::forget_failure(&cluster, &plan.release, &plan.revision).await,
-                false => {
-                    helm::note_failure(&cluster, &plan.release, owner, (&plan.revision, rendering), &error.message)
-                        .await
-                }
-            }
-        };
+        let write = helm::note_failure(&cluster, &plan.release, owner, (&plan.revision, rendering), &error.message);
         let _ = tokio::time::timeout(HELM_PATIENCE, write).await;
     }
 }

@@ -12,6 +12,7 @@ use davit_plan::model::report::Report;
 use davit_plan::model::revision::Revision;
 use davit_plan::model::snapshot::Snapshot;
 use davit_plan::plan::release::plan;
+use davit_plan::plan::steps::Restoring;
 use davit_plan::plan::undo::{reason_not_to_undo, spare_older_objects};
 use davit_plan::plan::warnings::warnings;
 use tokio_util::sync::CancellationToken;
@@ -52,7 +53,10 @@ pub async fn roll_back(
         let record = session.writer.record().clone();
         let plan = plan_rollback(failed, record, target, cluster).await?;
         let rollback = next.insert(executor.followed_by(Arc::clone(&plan.plan), stop));
-        rollback.finish(&Report::silent()).await?;
+        if let Err(error) = rollback.finish(&Report::silent()).await {
+            rollback.keep_evidence(&error).await;
+            return Err(error);
+        }
         let refused = rollback.unrestored().into_iter().map(|refusal| format!("This was not restored: {refusal}"));
         Result::<_>::Ok(
             warnings(&plan, &plan.snapshot)
@@ -103,6 +107,8 @@ async fn plan_rollback(
     let mut plan = plan(&spec, &snapshot, draft)?;
     if failed.action == Action::Install {
         spare_older_objects(&mut plan, &failed.snapshot);
+    } else {
+        plan.opening.restoring = Some(Restoring { number: failed.revision.number + 1, by_hand: None });
     }
     // What the failed run was not to delete on its own word, neither is its rollback.
     for removal in &mut plan.removals {

@@ -28,17 +28,40 @@ const LARGEST_SECRET: usize = 1024 * 1024;
 /// Without this field in a record, Helm 4 upgrades client-side and meets no conflict with davit's field manager.
 const APPLY_METHOD: &str = "apply_method";
 
+const FAILED: &str = "failed";
+const PENDING: &str = "pending-upgrade";
+/// How Helm describes a rollback, before the number of the revision that it has brought back.
+const ROLLBACK: &str = "Rollback to ";
+
 /// The labels that Helm sets itself. All others on a record are the user's, from `--labels`.
 const SYSTEM_LABELS: [&str; 6] = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
 
-/// Helm's records, without those of davit's failed attempts. These are only for Helm to show: davit's own record
+/// Helm's records, without those of davit's unfinished attempts. These are only for Helm to show: davit's own record
 /// knows of the attempt, whose number the next one uses again.
 pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<HelmHistory> {
     let selector = format!("{},status!=superseded", selector(release));
     let listed = cluster.list("v1", "Secret", Some(&release.namespace), Some(&selector)).await;
     let mut secrets = listed.during(|| format!("read Helm's records of release {release}"))?;
-    secrets.retain(|secret| annotation(secret, OWNER).is_none() || secret["metadata"]["labels"]["status"] != "failed");
+    let is_attempt = |secret: &Value| [FAILED, PENDING].contains(&text(secret, "/metadata/labels/status"));
+    secrets.retain(|secret| annotation(secret, OWNER).is_none() || !is_attempt(secret));
     Ok(HelmHistory::of(secrets))
+}
+
+/// All of Helm's records that can be read, as its JSON.
+pub async fn read_all(cluster: &Cluster, release: &ReleaseId) -> Result<Vec<Value>> {
+    let listed = cluster.list("v1", "Secret", Some(&release.namespace), Some(&selector(release))).await;
+    let secrets = listed.during(|| format!("read Helm's records of release {release}"))?;
+    Ok(secrets.iter().filter_map(|secret| decode(secret).ok()).collect())
+}
+
+/// The revision that Helm itself has gone back to, if its latest one is a rollback.
+pub fn restored(history: &HelmHistory) -> Option<u32> {
+    let last = history.0.last().filter(|_| !history.is_last_by_davit())?;
+    restored_by(&decode(&last.secret).ok()?)
+}
+
+pub fn restored_by(helms: &Value) -> Option<u32> {
+    text(helms, "/info/description").strip_prefix(ROLLBACK)?.parse().ok()
 }
 
 /// Whether the release is on record where `HELM_DRIVER=configmap` puts it.
@@ -85,6 +108,49 @@ pub async fn note(
     Ok(is_noted)
 }
 
+/// Makes Helm's records show an upgrade as under way, so that `helm rollback` goes back to the revision before it.
+pub async fn note_pending(
+    history: &HelmHistory,
+    cluster: &Cluster,
+    release: &ReleaseId,
+    owner: &str,
+    (revision, rendering): (&Revision, &Rendering),
+) -> Result<()> {
+    if !history.exists() || history.last_number() >= revision.number {
+        return Ok(());
+    }
+    let mut payload = describe(release, revision, rendering);
+    (payload["info"]["status"], payload["info"]["description"]) = (PENDING.into(), "Preparing upgrade".into());
+    store(history, cluster, release, owner, payload).await.map(drop)
+}
+
+/// Adds the revision `number` to Helm's records, as a rollback to `target`. `kept` is as for an upgrade.
+pub async fn note_rollback(
+    cluster: &Cluster,
+    release: &ReleaseId,
+    owner: &str,
+    (number, target): (u32, &Revision),
+    kept: Option<u32>,
+    report: &Report,
+) -> Result<()> {
+    let (history, all) = tokio::try_join!(read(cluster, release), read_all(cluster, release))?;
+    let is_of_target = |helms: &&Value| restored_by(helms).unwrap_or(number_of(helms)) == target.number;
+    let own = all.iter().filter(|helms| ![FAILED, PENDING].contains(&text(helms, "/info/status"))).find(is_of_target);
+    let Some(mut payload) = own.or(all.iter().max_by_key(|helms| number_of(helms))).cloned() else { return Ok(()) };
+    if own.is_none() {
+        // The target's own record is gone. Helm needs its objects, and has no use for the templates that made them.
+        payload["manifest"] =
+            target.sent_objects().map(|it| format!("---\n{:#}\n", it.manifest.value)).collect::<String>().into();
+        payload["chart"]["metadata"]["version"] = target.chart_version.as_str().into();
+        payload["chart"]["metadata"]["appVersion"] = target.app_version.as_str().into();
+    }
+    davit_marks::remove(&mut payload, &format!("/{APPLY_METHOD}"));
+    (payload["version"], payload["info"]["status"]) = (number.into(), "deployed".into());
+    payload["info"]["description"] = format!("{ROLLBACK}{}", target.number).into();
+    payload["info"]["last_deployed"] = json!(Timestamp::now());
+    append(&history, cluster, release, owner, payload, kept.unwrap_or(HISTORY), report).await.map(drop)
+}
+
 /// Makes Helm's records show `revision` as failed. As under Helm, the revision before it stays the deployed one.
 pub async fn note_failure(
     cluster: &Cluster,
@@ -101,17 +167,22 @@ pub async fn note_failure(
     let mut payload = describe(release, revision, rendering);
     let operation = if revision.is_install { "Release" } else { "Upgrade" };
     let problem = problem.lines().next().unwrap_or_default();
-    payload["info"]["status"] = "failed".into();
+    payload["info"]["status"] = FAILED.into();
     payload["info"]["description"] = format!("{operation} {:?} failed: {problem}", release.name).into();
     store(&history, cluster, release, owner, payload).await.map(drop)
 }
 
-/// Removes the note that `revision` has failed, which would otherwise stand for the state of the release.
-pub async fn forget_failure(cluster: &Cluster, release: &ReleaseId, revision: &Revision) -> Result<()> {
+/// Removes the note that `revision` has failed or is under way, which would otherwise stand for the state of the release.
+async fn forget_failure(cluster: &Cluster, release: &ReleaseId, revision: &Revision) -> Result<()> {
     if read(cluster, release).await?.last_number() >= revision.number {
         return Ok(());
     }
-    delete_secrets(cluster, release, &format!("{},status=failed,version={}", selector(release), revision.number)).await
+    delete_secrets(
+        cluster,
+        release,
+        &format!("{},status in ({FAILED},{PENDING}),version={}", selector(release), revision.number),
+    )
+    .await
 }
 
 /// Writes one record, and tells whether it fits into a Secret.
@@ -149,7 +220,7 @@ async fn store(
     Ok(true)
 }
 
-fn number_of(payload: &Value) -> u32 {
+pub fn number_of(payload: &Value) -> u32 {
     payload["version"].as_u64().and_then(|number| u32::try_from(number).ok()).unwrap_or_default()
 }
 

@@ -30,6 +30,7 @@ pub async fn load_history(cluster: &Cluster, release: &ReleaseId, known: Option<
     }
     let is_in_config_maps = stored.is_none() && !helm.exists() && helm::is_in_config_maps(cluster, release).await?;
     Ok(ReleaseHistory {
+        helm_restored: helm::restored(&helm),
         stored,
         helm,
         is_in_config_maps,

@@ -96,7 +96,7 @@ async fn original(cluster: &Cluster, release: &ReleaseId, record: &Record) -> Op
     live.values().filter(|live| annotation(live, OWNER) == Some(&record.owner)).find_map(named_release)
 }
 
-async fn read_revision(cluster: &Cluster, release: &ReleaseId, content: &RevisionRef) -> Result<Arc<Revision>> {
+pub async fn read_revision(cluster: &Cluster, release: &ReleaseId, content: &RevisionRef) -> Result<Arc<Revision>> {
     let parts = (0..content.parts).map(async |part| {
         let name = part_name(release, &content.id, part);
         let secret = read_secret(cluster, release, &name).await?;

@@ -125,14 +125,7 @@ impl RecordWriter {
         if self.saved.is_none() {
             return Ok(());
         }
-        let others: String = {
-            let record = self.record();
-            [&record.deployed, &record.attempt]
-                .into_iter()
-                .flatten()
-                .map(|it| format!(",{CONTENT_LABEL}!={}", it.id))
-                .collect()
-        };
+        let others: String = self.record().revisions().map(|it| format!(",{CONTENT_LABEL}!={}", it.id)).collect();
         let selector = format!("{RELEASE_LABEL}={},{CONTENT_LABEL}{others}", self.release.name);
         delete_secrets(&self.cluster, &self.release, &selector).await
     }

@@ -61,6 +61,10 @@ impl Summary {
         let line =
             |start: &str, keys: &[Key], most| (!keys.is_empty()).then(|| format!("{start} {}", named(keys, most)));
         let mut lines: Vec<_> = self.losses.iter().map(|loss| format!("! {loss}")).collect();
+        lines.extend(
+            self.undone_rollback
+                .map(|to| format!("! undo the rollback to revision {to}. Make sure that its cause is mended")),
+        );
         lines.extend(self.is_taken_over.then(|| "! take over the release from another resource or stack".into()));
         lines.extend((!self.renewed.is_empty()).then(|| format!("! renew {}", self.renewed.join(", "))));
         let reverted = self.reverted.join(", ");
