@@ -146,7 +146,7 @@ def test_every_attribute_is_described_and_the_state_has_a_version(terraform):
     schemas = terraform.document("providers schema")["provider_schemas"][SOURCE]
     resources, data_sources = schemas["resource_schemas"], schemas["data_source_schemas"]
 
-    assert {name: schema["version"] for name, schema in resources.items()} == {"davit_chart": 1, "davit_object": 1}
+    assert {name: schema["version"] for name, schema in resources.items()} == {"davit_chart": 2, "davit_object": 2}
     assert "davit_manifests" in data_sources
     for name, schema in {"provider": schemas["provider"], **resources, **data_sources}.items():
         assert schema["block"]["attributes"]
