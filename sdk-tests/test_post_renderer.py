@@ -2,6 +2,8 @@
 
 import base64
 
+import yaml
+
 from harness.charts import config_map, crd, hook
 from harness.pulumi_tool import Pulumi
 from harness.tool import Secret
@@ -22,6 +24,21 @@ def test_it_edits_objects_and_hooks_but_not_crds(cli, chart):
 
     assert objects["plain"]["data"] == objects["early"]["data"] == {"colour": "blue"}
     assert "things.crimson.example.com" in objects
+
+
+def test_kustomize_edits_hooks_that_share_a_name(cli, chart, tmp_path):
+    hooks = [hook(event, config_map("step", event=event)) for event in ("pre-install", "pre-upgrade", "post-upgrade")]
+    patches = [{"patch": yaml.safe_dump(config_map(name, patched="yes"))} for name in ("plain", "step")]
+    kustomization = {"resources": ["all.yaml"], "patches": patches, "configMapGenerator": [{"name": "made"}]}
+    (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump(kustomization))
+    script = f"cd {tmp_path} && cat >all.yaml && kubectl kustomize"
+
+    printed = cli.template(chart(config_map("plain"), config_map("step"), *hooks), *post_renderer("sh", "-c", script))
+
+    objects = [it for it in yaml.safe_load_all(printed.succeeded().output) if it]
+    edited = sorted(it["data"].get("event", "") for it in objects if "patched" in it.get("data", {}))
+    assert (len(objects), edited) == (6, ["", "", "post-upgrade", "pre-install", "pre-upgrade"])
+    assert "davit.dev" not in printed.output
 
 
 def test_its_arguments_meet_no_shell(cli, chart):

@@ -135,7 +135,7 @@ fn print(args: Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
         lookup: None,
     })?;
     if let Some(program) = args.post_renderer {
-        rendered.post_render(&[vec![program], args.post_renderer_args].concat())?;
+        rendered.post_render(&[vec![program], args.post_renderer_args].concat(), true)?;
     }
     for warning in &rendered.warnings {
         crate::tell(&format!("warning: {warning}"));

@@ -13,9 +13,10 @@ pub struct ChartInputs {
     /// The chart: a folder, a `.tgz` file, a URL, an `oci://` or `git+https://` reference, `repo/name` from Helm's own
     /// configuration, or a name in `repository`. A path may also hold plain manifests or a kustomization.
     pub chart: String,
-    /// The chart's version, or a range such as `^1.2`. Defaults to the latest that is no prerelease.
+    /// The chart's version, or a range such as `^1.2`. Defaults to the latest that is no prerelease, or
+    /// for a release that has moved in from Helm to the one that it has.
     pub version: Option<String>,
-    /// The URL of the chart repository, `oci://` registry or git repository that holds `chart`.
+    /// The URL of the chart repository, `oci://` registry or git repository that holds `chart`, or a folder of charts.
     pub repository: Option<String>,
     /// Credentials and certificates for fetching the chart. Changing them changes no object.
     pub auth: Option<SourceAuth>,

@@ -210,7 +210,8 @@ impl Schema {
 }
 
 impl Attribute {
-    fn new(field: &str, kind: Type, presence: Presence, description: &str) -> Self {
+    /// An attribute that is neither sensitive nor write-only. `field` is its camelCase name.
+    pub fn new(field: &str, kind: Type, presence: Presence, description: &str) -> Self {
         let (name, field, description) = (snake_case(field), field.to_owned(), description.to_owned());
         Self { name, field, kind, description, presence, sensitive: false, write_only: false }
     }

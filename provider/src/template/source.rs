@@ -54,6 +54,7 @@ pub struct Args {
 impl Args {
     pub fn load(self) -> Result<Chart, Box<dyn Error>> {
         let request = Request {
+            installed: None,
             chart: self.chart,
             version: self.version,
             repository: self.repo,

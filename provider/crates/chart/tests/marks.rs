@@ -138,7 +138,7 @@ fn a_failing_post_renderer_is_quoted_without_secrets() {
     let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  literal: swordfish\n  key: |\n";
     let chart = chart(&[("templates/a.yaml", &format!("{secret}{{{{ .Values.x | indent 4 }}}}"))]).unwrap();
     let mut rendered = render(&chart, &marked(json!("the first line\nthe second line"), Marks::SECRET)).unwrap();
-    let error = rendered.post_render(&["sh", "-c", "cat >&2; exit 1"].map(String::from)).unwrap_err().to_string();
+    let error = rendered.post_render(&["sh", "-c", "cat >&2; exit 1"].map(String::from), true).unwrap_err().to_string();
     assert!(error.contains("name: login") && error.contains("literal: [secret]"), "{error}");
     assert!(!error.contains("first line") && !error.contains("second line"), "{error}");
 }

@@ -2,6 +2,7 @@
 
 pub mod admission;
 pub mod change;
+pub mod cleanup;
 pub mod deletion;
 pub mod destroy;
 pub mod growth;

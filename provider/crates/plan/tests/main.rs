@@ -2,6 +2,7 @@
 
 mod suite {
     mod claims;
+    mod cleanup;
     mod deletion;
     mod destroy;
     mod drift;

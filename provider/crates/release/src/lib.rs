@@ -31,7 +31,7 @@ pub use crate::prepare::prepared::PreparedPlan;
 pub use crate::prepare::refreshed::Refreshed;
 pub use crate::prepare::view::Forecast;
 pub use crate::prepare::{Vacated, prepare, prepare_after};
-pub use crate::render::source::masker_of;
+pub use crate::render::source::{is_version_open, masker_of};
 pub use crate::storage::lease::Lease;
 pub use davit_chart::{Event, parse_manifest};
 pub use davit_cluster::Cluster;

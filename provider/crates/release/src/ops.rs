@@ -1,5 +1,6 @@
 //! What the adapters and the command line call.
 
+mod cleanup;
 pub mod deploy;
 pub mod destroy;
 pub mod expand;

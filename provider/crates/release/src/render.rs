@@ -6,6 +6,7 @@ mod emptiness;
 pub mod gather;
 pub mod generated;
 pub mod inherit;
+pub mod installed;
 pub mod lookups;
 pub mod pins;
 pub mod renderer;

@@ -1,5 +1,7 @@
 //! Works out where a chart is, and gets it from the cache or from there.
 
+mod installed;
+
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -77,7 +79,7 @@ impl Fetcher {
             let (auth, registries) = (auth_for(each, &wanted, request), request.registries.clone());
             let (version, repository) = (Some(version), Some(repository));
             self.dependency(
-                Request { chart: name, version, repository, auth, keyring: None, registries },
+                Request { chart: name, version, repository, auth, keyring: None, registries, installed: None },
                 action,
                 depth,
             )
@@ -101,7 +103,7 @@ impl Fetcher {
             }
         }
         if !git::is_git(&url) {
-            return self.remote(request).await;
+            return self.remote_or_installed(request).await;
         }
         let location = git::Location::parse(&url)?;
         // With `repository` set, `auth_for` does not send these credentials to dependencies on other servers.

@@ -33,7 +33,7 @@ use std::sync::Arc;
 use davit_chart::Chart;
 
 pub use error::Error;
-pub use request::{Auth, RegistryLogin, Request};
+pub use request::{Auth, Installed, RegistryLogin, Request};
 
 use fetch::Fetcher;
 use local::Local;
@@ -49,6 +49,11 @@ pub fn load_local(request: &Request) -> Option<Result<Chart, Error>> {
         Ok(_) => None,
         Err(error) => Some(Err(error)),
     }
+}
+
+/// Whether the request is for a path, which holds just one version.
+pub fn is_on_disk(request: &Request) -> bool {
+    local::local_path(request).is_some()
 }
 
 /// Loads any chart. The missing dependencies of a local one are fetched into memory; its folder is never written to.

@@ -34,7 +34,7 @@ pub(crate) struct Local {
 impl Local {
     /// `None` if the request is not for a path.
     pub fn read(request: &Request) -> Option<Result<Self, Error>> {
-        let path = local_path(request)?;
+        let path = &local_path(request)?;
         Some(match &request.keyring {
             // No dependencies are added to a verified chart, because the signature covers only the archive.
             Some(keyring) => verified(path, keyring).map(Self::new),
@@ -152,14 +152,21 @@ impl Walk {
 }
 
 /// As in Helm, an existing path wins over `repo/name`, but not over a name in a given repository.
-fn local_path(request: &Request) -> Option<&Path> {
+pub(crate) fn local_path(request: &Request) -> Option<PathBuf> {
     let chart = request.chart.strip_prefix("file://").map_or(&*request.chart, davit_os::file_url_path);
     let path = Path::new(chart);
     let is_spelled_as_path = path.is_absolute() || chart.starts_with('.') || chart != request.chart;
+    // A repository that is no URL may be a folder of charts, and is then the first part of the path.
+    if let Some(folder) = given(&request.repository).filter(|it| !it.contains("://") && !chart.contains("://")) {
+        let inside = Path::new(folder).join(path);
+        if !is_spelled_as_path && (inside.is_absolute() || folder.starts_with('.') || inside.exists()) {
+            return Some(inside);
+        }
+    }
     let is_remote = chart.contains("://")
         || given(&request.repository).is_some()
         || (chart.matches('/').count() == 1 && !path.exists());
-    (is_spelled_as_path || !is_remote).then_some(path)
+    (is_spelled_as_path || !is_remote).then(|| path.into())
 }
 
 /// The lock's version of a dependency, or its range if there is no lock.

@@ -9,13 +9,24 @@ pub struct Request {
     pub chart: String,
     /// A version or a range. Without one, the newest version that is no prerelease.
     pub version: Option<String>,
-    /// A URL.
+    /// A URL, a name from Helm's configuration, or a folder of charts.
     pub repository: Option<String>,
     pub auth: Auth,
     /// If given, the chart's provenance must verify against these keys.
     pub keyring: Option<PathBuf>,
     /// For the chart and its dependencies, where `auth` has no login.
     pub registries: Vec<RegistryLogin>,
+    /// Takes the place of `version`, if a repository or a registry offers this chart in several.
+    pub installed: Option<Installed>,
+}
+
+/// The chart that a release has.
+#[derive(Clone)]
+pub struct Installed {
+    pub name: String,
+    pub version: String,
+    /// Whether the user has yet to be told that the release stays on this version.
+    pub is_moving_in: bool,
 }
 
 /// A login for every chart in a registry.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::cache::Digest;
 use crate::settings::Settings;
-use crate::{Auth, Request, index};
+use crate::{Auth, Installed, Request, index};
 use support::{BASIC, Server, archive, load, load_warned, load_with, login, named, ok, reply, web, write};
 
 fn index_of(versions: &[&str], base: &str) -> String {
@@ -36,6 +36,44 @@ async fn versions_resolve_as_in_helm() {
     }
     let error = load(&web(&server.url, "^3")).await.unwrap_err();
     assert!(error.is_unavailable() && error.to_string().contains("2.0.0-rc.1, 1.10.0"), "{error}");
+}
+
+#[tokio::test]
+async fn the_installed_version_holds_only_where_the_same_chart_has_several() {
+    let server = Server::start(files).await;
+    let (newest, archive) = (web(&server.url, ""), named(format!("{}/web-1.2.0.tgz", server.url)));
+    for (request, name, version, expected) in [
+        (&newest, "web", "1.0.0", Ok("1.0.0")),
+        (&web(&server.url, ">0.0.0-0"), "web", "1.0.0", Ok("1.0.0")),
+        (&newest, "web", "0.9.0", Err("has moved in with web 0.9.0")),
+        (&newest, "other", "1.0.0", Ok("1.10.0")),
+        (&newest, "other", "0.9.0", Ok("1.10.0")),
+        (&archive, "web", "1.0.0", Ok("1.2.0")),
+    ] {
+        let installed = Some(Installed { name: name.into(), version: version.into(), is_moving_in: false });
+        match (load(&Request { installed, ..request.clone() }).await, expected) {
+            (Ok(chart), Ok(expected)) => assert_eq!(chart.version(), expected, "{name} {version}"),
+            (Err(error), Err(expected)) => assert!(error.to_string().contains(expected), "{error}"),
+            _ => panic!("{name} {version}"),
+        }
+    }
+}
+
+#[test]
+fn a_repository_that_is_no_url_may_be_a_folder() {
+    // Tests run in the crate's folder, which has `src/tests`.
+    for (repository, chart, expected) in [
+        ("./charts", "web", Some("./charts/web")),
+        ("../charts/", "team/web", Some("../charts/team/web")),
+        ("src", "tests", Some("src/tests")),
+        ("./charts", "./web", Some("./web")),
+        ("src", "web", None),
+        ("./charts", "oci://example.com/web", None),
+        ("https://example.com", "src", None),
+    ] {
+        let request = Request { repository: Some(repository.into()), ..named(chart) };
+        assert_eq!(crate::local::local_path(&request), expected.map(Into::into), "{repository} {chart}");
+    }
 }
 
 #[test]

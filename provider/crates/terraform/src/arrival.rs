@@ -5,11 +5,11 @@
 use std::collections::BTreeMap;
 
 use davit_release::{CheckedPlan, ReleaseId, digest, read_helm_release};
-use davit_schema::terraform as schemas;
 use serde_json::{Value, json};
 
 use crate::block::Block;
 use crate::call::{Call, Failure};
+use crate::helm_release;
 use crate::private::Private;
 
 /// The `status` that stands for the user's consent to `adopt`.
@@ -22,7 +22,7 @@ pub fn is_imported(state: &Block) -> bool {
 pub fn import(id: &str) -> Result<Block, Failure> {
     let release = ReleaseId::parse(id).filter(|release| !release.namespace.is_empty() && !release.name.is_empty());
     let release = release.ok_or_else(|| Failure(format!("the id {id:?} is not of the form namespace/name")))?;
-    let mut state = Block::empty(schemas::chart());
+    let mut state = Block::empty(helm_release::schema());
     let attributes = [
         ("id", id),
         ("name", &release.name),

@@ -105,6 +105,13 @@ impl Block {
         self.attributes.iter().all(|(name, bytes)| **bytes == *other.raw(name) || self.get(name) == other.get(name))
     }
 
+    /// Makes null the attributes that no plan or state may hold.
+    pub fn clear_write_only(&mut self) {
+        for attribute in self.schema.attributes.iter().filter(|attribute| attribute.write_only) {
+            self.replace(&attribute.name, NULL.into());
+        }
+    }
+
     /// Makes an attribute "known after apply".
     pub fn set_unknown(&mut self, name: &str) {
         self.replace(name, UNKNOWN.into());

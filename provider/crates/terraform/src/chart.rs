@@ -8,7 +8,7 @@ use davit_release::{
     CheckedPlan, Connector, Deploy, ErrorKind, Forecast, Observer, Purpose, ReleaseId, Spec, digest, is_any_live,
     prepare, text,
 };
-use davit_release::{DestroyPlan, Engine, Refreshed, Vacated, check_replacement, prepare_after};
+use davit_release::{DestroyPlan, Refreshed, Vacated, check_replacement, prepare_after};
 use davit_schema::{ChartOutputs, ExportRule};
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ use crate::call::{Call, Failure, Planned};
 use crate::detail::{Detail, object_of};
 use crate::private::Private;
 use crate::recent::Change;
-use crate::{masking, outputs, saved_plan};
+use crate::{helm_release, masking, outputs, saved_plan};
 
 /// What an apply that has work to do may change.
 const RESULTS: [&str; 12] = [
@@ -47,7 +47,7 @@ pub fn spec(call: &Call<'_>, config: &Block, state: Option<&Block>) -> Result<Sp
     if let Some(state) = state.filter(|state| inputs.value["namespace"].is_null() && !state.is_unknown("namespace")) {
         inputs.insert("namespace", state.get("namespace")?);
     }
-    Ok(Spec { registries: call.registries(), ..Spec::parse(inputs, Engine::Terraform)? })
+    Ok(Spec { registries: call.registries(), ..helm_release::spec(inputs)? })
 }
 
 /// The plan of a move is a diff of whole objects, since the two sides have to be made to agree field by field.
@@ -73,7 +73,7 @@ pub async fn plan(
 ) -> Result<Planned, Failure> {
     let is_replacing = old.is_some();
     let (spec, mut state) = (adopting(spec(call, config, prior)?, prior), proposed);
-    state.set("sensitive_values_wo", &Marked::default())?;
+    state.clear_write_only();
     call.set_subject(subject(&spec));
     let differs = |name: &&str| prior.is_some_and(|prior| state.get(name).ok() != prior.get(name).ok());
     let replaced: Vec<_> = ["name", "namespace"].into_iter().filter(differs).collect();

@@ -39,7 +39,7 @@ impl Type {
 
     pub fn schema(self) -> &'static Schema {
         match self {
-            Self::Chart => schemas::chart(),
+            Self::Chart => crate::helm_release::schema(),
             Self::Object => schemas::object(),
         }
     }

@@ -9,6 +9,7 @@ mod declarations;
 mod detail;
 mod diagnostics;
 mod handover;
+mod helm_release;
 mod home;
 mod kind;
 mod log;

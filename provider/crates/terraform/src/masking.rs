@@ -1,14 +1,15 @@
 //! Masks what an earlier version of davit has stored of a release. It showed text from the values in every field.
 
-use davit_release::{Engine, Key, Masker, Spec, masker_of};
+use davit_release::{Key, Masker, masker_of};
 use serde_json::{Map, Value};
 
 use crate::block::Block;
 use crate::call::Failure;
+use crate::helm_release;
 
 /// The masker for the values in `state`, or `None` if it has no inputs yet, as after an import.
 pub fn of_state(state: &Block) -> Result<Option<Masker>, Failure> {
-    Ok(Spec::parse(state.inputs()?, Engine::Terraform).ok().as_ref().map(masker_of))
+    Ok(helm_release::spec(state.inputs()?).ok().as_ref().map(masker_of))
 }
 
 /// Migrates a state of version 1. A refresh would mask it too, but the CLI prints what a refresh changes.

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use crate::replacing::Replaced;
 use davit_marks::{Marked, Marks};
-use davit_release::Engine;
-use davit_release::{Connector, Location, Spec};
+use davit_release::{Connector, Location};
 use davit_schema::terraform::{self as schemas, Schema};
 use tonic::{Request, Response, Status};
 
@@ -18,7 +17,7 @@ use crate::private::Private;
 use crate::proto::provider_server::Provider as Service;
 use crate::proto::*;
 use crate::schema::to_proto;
-use crate::{arrival, chart, home, manifests, masking, object, outputs, renames};
+use crate::{arrival, chart, helm_release, home, manifests, masking, object, outputs, renames};
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -45,20 +44,23 @@ fn settle<T: Default>(call: Call<'_>, action: &str, result: Result<T, Failure>) 
 }
 
 fn check_inputs(schema: &'static Schema, config: &Option<DynamicValue>) -> Result<(), Failure> {
-    Ok(Spec::parse(required(schema, config)?.inputs()?, Engine::Terraform).map(drop)?)
+    Ok(helm_release::spec(required(schema, config)?.inputs()?).map(drop)?)
 }
 
 /// An older CLI would store the attribute, and then blame the provider for leaving it out of the plan.
 fn check_write_only(request: &ValidateResourceConfigRequest) -> Result<(), Failure> {
     let is_allowed = request.client_capabilities.is_some_and(|client| client.write_only_attributes_allowed);
-    let given = required(schemas::chart(), &request.config)?.get("sensitive_values_wo")?;
-    // A variable is unknown during validation, and may yet turn out to be null.
-    if is_allowed || given.value.is_null() || given.at("").has(Marks::UNKNOWN) {
-        return Ok(());
+    let config = required(helm_release::schema(), &request.config)?;
+    for (name, stored) in [("sensitive_values_wo", "sensitive_values"), ("set_wo", "set_sensitive")] {
+        let given = config.get(name)?;
+        // A variable is unknown during validation, and may yet turn out to be null.
+        if !(is_allowed || given.value.is_null() || given.at("").has(Marks::UNKNOWN)) {
+            return Err(Failure(format!(
+                "`{name}` needs Terraform or OpenTofu 1.11 or later. Upgrade, or use `{stored}`"
+            )));
+        }
     }
-    Err(Failure(
-        "`sensitive_values_wo` needs Terraform or OpenTofu 1.11 or later. Upgrade, or use `sensitive_values`".into(),
-    ))
+    Ok(())
 }
 
 fn only_for_charts(type_name: &str) -> Result<(), Failure> {

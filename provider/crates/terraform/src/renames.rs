@@ -11,6 +11,7 @@ use crate::block::Block;
 use crate::call::{Call, Failure};
 use crate::chart::string;
 use crate::declarations::Identity;
+use crate::helm_release;
 use crate::kind::Type;
 use crate::{home, object};
 
@@ -33,7 +34,7 @@ pub fn note_destroyed(call: &Call<'_>, kind: Type, prior: &Block) -> Result<(), 
 
 /// Notes what the configuration of a resource names.
 pub async fn note_declared(call: &Call<'_>, kind: Type, prior: Option<&Block>, state: &Block) -> Result<(), Failure> {
-    let inputs = state.inputs()?;
+    let inputs = helm_release::translate(&state.inputs()?)?;
     let mut identity = match kind {
         Type::Chart => {
             Identity { kind: Some(String::new()), namespace: known(&inputs, "/namespace"), ..named(&inputs, "/name") }

@@ -4,7 +4,7 @@
 
 use davit_marks::{Marked, Marks, child};
 use davit_release::Input;
-use davit_release::{Action, CheckedPlan, Spec, chart_digest, hook_manifests, values_files_digest};
+use davit_release::{Action, CheckedPlan, Spec, chart_digest, hook_manifests, is_version_open, values_files_digest};
 use serde_json::{Map, Value, json};
 
 use crate::block::Block;
@@ -22,7 +22,12 @@ pub async fn plan_source(
     spec: &Spec,
     plan: Option<&CheckedPlan>,
 ) -> Result<(), Failure> {
-    let chart = chart_digest(spec, plan.map(|plan| &**plan), &call.report).await.ok().flatten();
+    // Only the cluster tells whether a release with no `version` stays on the one that it has.
+    let is_open = plan.is_none() && is_version_open(spec) && (spec.may_adopt() || !state.is_unknown("owner"));
+    let chart = match is_open {
+        true => None,
+        false => chart_digest(spec, plan.map(|plan| &**plan), &call.report).await.ok().flatten(),
+    };
     let files = values_files_digest(spec).await.ok().filter(|_| !spec.is_unknown(Input::ValuesFiles));
     let (chart, secrets) = chart.map(|digest| (digest.public, digest.secret)).unzip();
     let mut digests = Marked::from(json!({"chart": chart, "secrets": secrets, "values_files": files}));

@@ -15,7 +15,7 @@ struct Name {
 /// Every attribute by its camelCase name.
 static NAMES: LazyLock<HashMap<&str, Name>> = LazyLock::new(|| {
     let mut names = HashMap::new();
-    for schema in [schemas::provider(), schemas::chart(), schemas::object()] {
+    for schema in [schemas::provider(), crate::helm_release::schema(), schemas::object()] {
         collect(&schema.attributes, true, &mut names);
     }
     names

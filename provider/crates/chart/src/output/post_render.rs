@@ -1,5 +1,7 @@
 //! Passes the rendered objects and hooks through a user's program, and carries their marks over to what it prints.
 
+mod namesakes;
+
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -14,11 +16,14 @@ use crate::{Error, Manifest, Rendered};
 
 /// Helm's own annotation for the template of each object. It comes off again afterwards.
 const SOURCE: &str = "postrenderer.helm.sh/postrender-filename";
+const EVENTS: &str = "/metadata/annotations/helm.sh~1hook";
 const GENERATED_SOURCE: &str = "generated-by-postrender.yaml";
 
 impl Rendered {
     /// Replaces the objects and hooks by what `command`, a program and its arguments, makes of them. No shell is involved.
-    pub fn post_render(&mut self, command: &[String]) -> Result<(), Error> {
+    ///
+    /// Unless `with_hooks` is set, the hooks stay as they are and the program does not see them, as in Helm 3.
+    pub fn post_render(&mut self, command: &[String], with_hooks: bool) -> Result<(), Error> {
         let Some((program, arguments)) = command.split_first() else { return Ok(()) };
         let name = format!("the post-renderer {program}");
         let mut before = Vec::new();
@@ -27,15 +32,23 @@ impl Rendered {
             davit_yaml::from_json(object, davit_yaml::Dialect::Standard)
                 .map_err(|error| Error::in_file(&name, error.to_string()))
         };
-        let input = before.iter().map(|manifest| Ok(format!("---\n{}", to_yaml(&with_source(manifest))?)));
-        let input = input.collect::<Result<String, Error>>()?;
-        let printed = run(program, arguments, input.as_bytes())
-            .map_err(|problem| Error::in_file(&name, secrets_in(&before, &self.secrets).scrub(&problem)))?;
-        let after = parse_stream(&format!("the output of {name}"), &printed)?;
-        // Taken at its word, a program that forgot to print would have the whole release deleted.
-        if after.is_empty() && !before.is_empty() {
-            return Err(Error::in_file(&name, "it printed no objects"));
-        }
+        let pass = |objects: Vec<Json>| {
+            let input = objects.iter().map(|object| Ok(format!("---\n{}", to_yaml(object)?)));
+            let input = input.collect::<Result<String, Error>>()?;
+            let printed = run(program, arguments, input.as_bytes())
+                .map_err(|problem| Error::in_file(&name, secrets_in(&before, &self.secrets).scrub(&problem)))?;
+            let after = parse_stream(&format!("the output of {name}"), &printed)?;
+            // Taken at its word, a program that forgot to print would have the whole release deleted.
+            if after.is_empty() && !objects.is_empty() {
+                return Err(Error::in_file(&name, "it printed no objects"));
+            }
+            Ok(after)
+        };
+        let (shown, withheld): (Vec<_>, Vec<_>) = before.iter().partition(|it| with_hooks || it.hook.is_none());
+        // A program that takes all at once may rely on seeing all, so it gets turns only after it has refused.
+        let mut after = pass(shown.iter().copied().map(with_source).collect())
+            .or_else(|refusal| namesakes::in_turns(&shown, pass).unwrap_or(Err(refusal)))?;
+        after.extend(withheld.into_iter().map(|hook| Marked::from(with_source(hook))));
 
         let marked_texts = marked_texts(&before, &self.secrets);
         let hidden = Secrets::new(self.secrets.iter().map(String::as_str), before.iter().map(|it| &it.object));
@@ -125,7 +138,9 @@ fn carry_marks(object: &mut Marked, origins: &[&Manifest], marked_texts: &HashMa
         .map(|origin| &origin.object)
         .filter(|origin| origin.value["kind"] == object.value["kind"])
         .collect();
-    let same = alike.iter().find(|origin| origin.value["metadata"]["name"] == object.value["metadata"]["name"]);
+    let named = || alike.iter().filter(|origin| origin.value["metadata"]["name"] == object.value["metadata"]["name"]);
+    // One template may hold several hooks of one name, for different events.
+    let same = named().find(|origin| origin.value.pointer(EVENTS) == object.value.pointer(EVENTS)).or(named().next());
     let candidates = same.map_or(&alike[..], std::slice::from_ref);
     let is_same_in = |origin: &Marked, at: &str| origin.value.pointer(at) == object.value.pointer(at);
     let mut found = Vec::new();

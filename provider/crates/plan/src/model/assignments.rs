@@ -1,4 +1,4 @@
-//! Terraform's `set`, `set_list` and `set_sensitive`, which work as those of `helm_release` 3.
+//! Terraform's `set`, `set_list`, `set_sensitive` and `set_wo`, which work as those of `helm_release` 3.
 
 use std::collections::BTreeSet;
 
@@ -9,8 +9,11 @@ use serde_json::{Value, json};
 use crate::model::key::{items, text};
 
 /// In the order in which they are applied.
-const INPUTS: [&str; 3] = ["set", "setList", SENSITIVE];
-pub const SENSITIVE: &str = "setSensitive";
+const INPUTS: [&str; 4] = ["set", "setList", SENSITIVE, WRITE_ONLY];
+const SENSITIVE: &str = "setSensitive";
+const WRITE_ONLY: &str = "setWo";
+/// The inputs whose values are secret.
+pub const SECRET: [&str; 2] = [SENSITIVE, WRITE_ONLY];
 
 /// What a render sees in place of a value that the engine does not know yet.
 const STAND_IN: &str = "unknownvalue";
@@ -53,7 +56,7 @@ impl Assignment {
             }
             other => text(other, "").into(),
         };
-        let (kind, is_sensitive) = (text(&entry.value, "/type"), input == SENSITIVE);
+        let (kind, is_sensitive) = (text(&entry.value, "/type"), SECRET.contains(&input));
         let mut layer = layer(name, kind, &value)?;
         // Text that Helm's syntax cannot read, or that it would make a list of, can only be meant as it stands.
         if is_sensitive && kind != "literal" && (layer.alone().is_err() || (kind == "string" && value.starts_with('{')))

@@ -40,6 +40,9 @@ pub struct Record {
     pub attempt: Option<RevisionRef>,
     /// Whether the release was running before davit took it over.
     pub inherited: bool,
+    /// Whether Helm installed the release. Without a `version` it then stays on the one that it has.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub moved_in: bool,
     /// Whether Helm's own record of the deployed revision was written.
     pub in_helm: bool,
     pub settings: Settings,
@@ -234,6 +237,7 @@ impl Record {
             deployed: None,
             attempt: None,
             inherited: false,
+            moved_in: false,
             in_helm: false,
             settings: Settings::default(),
             inventory: BTreeMap::new(),

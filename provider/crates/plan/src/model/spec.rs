@@ -42,6 +42,15 @@ pub struct ChildOptions {
     pub may_ask_for_replacement: bool,
 }
 
+/// The chart that a release has, if that has moved in from Helm.
+#[derive(Clone)]
+pub struct InstalledChart {
+    pub name: String,
+    pub version: String,
+    /// Whether this run is the move.
+    pub is_moving_in: bool,
+}
+
 #[derive(Clone)]
 pub struct Spec {
     /// Without those that hold values, and without inputs that are unknown.
@@ -69,6 +78,14 @@ pub struct Spec {
     pub children: HashMap<Key, ChildOptions>,
     /// The provider's logins.
     pub registries: Vec<RegistryConfig>,
+    /// What stands in for a `version` that is not set, once the release has been read.
+    pub installed: Option<InstalledChart>,
+    /// Whether the newest version may be a prerelease.
+    pub takes_prereleases: bool,
+    /// Whether the post-renderer gets the hooks too.
+    pub post_renders_hooks: bool,
+    /// Whether a failed upgrade deletes the objects that it has added.
+    pub cleans_up: bool,
 }
 
 impl Spec {
@@ -83,11 +100,12 @@ impl Spec {
         for credential in ["/auth/password", "/auth/token", "/auth/clientKey"] {
             given.mark(credential, Marks::SECRET);
         }
-        // The engine hides all of this input, but only its values are secrets, and not their names.
-        let sensitive = format!("/{}", assignments::SENSITIVE);
-        given.marks.entry(sensitive.clone()).and_modify(|marks| *marks = marks.without(Marks::SECRET));
-        for index in 0..items(&given.value, &sensitive).len() {
-            given.mark(format!("{sensitive}/{index}/value"), Marks::SECRET);
+        // The engine hides all of such an input, but only its values are secrets, and not their names.
+        for sensitive in assignments::SECRET.map(|input| child("", input)) {
+            given.marks.entry(sensitive.clone()).and_modify(|marks| *marks = marks.without(Marks::SECRET));
+            for index in 0..items(&given.value, &sensitive).len() {
+                given.mark(format!("{sensitive}/{index}/value"), Marks::SECRET);
+            }
         }
         let names = ["/name", "/namespace", "/chart"].into_iter().filter(|name| !given.at(name).has(Marks::HIDDEN));
         let scrubber = Scrubber::from(Secrets::new([], [&given]).except_in(names.map(|name| text(&given.value, name))));
@@ -152,6 +170,10 @@ impl Spec {
             guard: Guard::None,
             children: HashMap::new(),
             registries: Vec::new(),
+            installed: None,
+            takes_prereleases: false,
+            post_renders_hooks: true,
+            cleans_up: false,
         })
     }
 
@@ -169,6 +191,11 @@ impl Spec {
         (self.inputs.name, self.inputs.namespace) = (Some(release.name), Some(release.namespace));
         self.unknown.retain(|input| !matches!(input, Input::Name | Input::Namespace));
         self.unknown.insert(Input::Trigger);
+    }
+
+    /// The version or range that the inputs ask for. An empty text asks for none.
+    pub fn version(&self) -> Option<&str> {
+        self.inputs.version.as_deref().filter(|version| !version.is_empty())
     }
 
     /// Whether it is known which chart to fetch, and how.

@@ -140,6 +140,7 @@ fn open(record: &mut Record, plan: &Plan, owner: &str, revision: Option<Revision
     if plan.action == Action::Destroy {
         record.deployed = record.deployed.take().or(revision);
     } else if matches!(plan.action, Action::Install | Action::Upgrade) {
+        record.moved_in |= opening.has_helm_moved && record.deployed.is_none();
         record.deployed.take_if(|_| opening.is_uninstalled);
         record.attempt = revision.or(record.attempt.take());
         record.status = Status::Pending;

@@ -15,6 +15,7 @@ use davit_schema::ChartOutputs;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
+use super::cleanup::clean_up;
 use super::rollback::roll_back;
 use crate::execute::{Awaited, Executor, Records};
 use crate::live::exports::await_exports;
@@ -134,8 +135,12 @@ impl Deploy {
         let may_go_on = self.executor.session().is_some_and(Session::is_open) && error.kind != ErrorKind::Record;
         let (mut error, mut rollback) = (error, None);
         if may_go_on && error.kind != ErrorKind::Stopped {
-            let outcome = roll_back(&self.plan, &self.executor, &self.cluster, &self.interrupt, &mut rollback).await;
-            error.message.extend(outcome.map(|outcome| format!("\n{}", self.plan.scrubber.text(&outcome))));
+            let Self { plan, executor, cluster, interrupt, .. } = self;
+            let mut outcomes = Vec::from_iter(roll_back(plan, executor, cluster, interrupt, &mut rollback).await);
+            if rollback.is_none() {
+                outcomes.extend(clean_up(plan, executor, cluster, interrupt, &mut rollback).await);
+            }
+            error.message.extend(outcomes.iter().map(|outcome| format!("\n{}", plan.scrubber.text(outcome))));
         }
         if may_go_on {
             self.show_failure_to_helm(&error).await;

@@ -70,6 +70,18 @@ pub async fn roll_back(
     })
 }
 
+/// A snapshot of the record that the run of `failed` has left, with no object read yet.
+pub fn snapshot_after(failed: &CheckedPlan, record: Record) -> Snapshot {
+    // The session does the writing, so the head's version is of no use here.
+    let stored = Some(Stored {
+        head: Head::unsaved(record),
+        deployed: failed.snapshot.history.stored.as_ref().and_then(|stored| stored.deployed.clone()),
+        attempt: Some(Arc::new(failed.revision.clone())),
+    });
+    let history = ReleaseHistory { stored, ..ReleaseHistory::default() };
+    Snapshot::new(failed.release.clone(), failed.digest_key().into(), history)
+}
+
 async fn plan_rollback(
     failed: &CheckedPlan,
     record: Record,
@@ -85,15 +97,7 @@ async fn plan_rollback(
             object.key.title()
         )));
     }
-    // The session does the writing, so the head's version is of no use here.
-    let stored = Some(Stored {
-        head: Head::unsaved(record),
-        deployed: failed.snapshot.history.stored.as_ref().and_then(|stored| stored.deployed.clone()),
-        attempt: Some(Arc::new(failed.revision.clone())),
-    });
-    let history = ReleaseHistory { stored, ..ReleaseHistory::default() };
-    let (spec, mut snapshot) =
-        (failed.spec.clone(), Snapshot::new(failed.release.clone(), failed.digest_key().into(), history));
+    let (spec, mut snapshot) = (failed.spec.clone(), snapshot_after(failed, record));
     let draft = Draft {
         revision: Revision { is_install: false, ..target.clone() },
         action: Action::Rollback,

@@ -55,6 +55,8 @@ impl ChartDigest {
 ///
 /// The chart is fetched only if there is no `plan` that has rendered it.
 pub async fn chart_digest(spec: &Spec, plan: Option<&PreparedPlan>, report: &Report) -> Result<Option<ChartDigest>> {
+    // The plan's own inputs know on which version a release that has moved in stays.
+    let spec = plan.map_or(spec, |plan| &plan.spec);
     match plan.and_then(|plan| plan.rendering.as_ref()) {
         Some(rendering) => Ok(Some(ChartDigest::of(&rendering.chart))),
         None if spec.is_chart_known() => {

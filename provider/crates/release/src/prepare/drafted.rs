@@ -31,9 +31,10 @@ use super::prepared::PreparedPlan;
 use super::refreshed::Refreshed;
 use super::{Vacated, namespace_labels, unready};
 use crate::live::exports::read_exports;
+use crate::render::installed::installed_chart;
 use crate::render::renderer::Renderer;
 use crate::render::revisions::{choose_revision, is_unrenderable, unknown_render};
-use crate::render::source::Source;
+use crate::render::source::{Source, is_version_open};
 use crate::render::unknowns::{self, PlanUnknowns};
 use crate::storage::helm::Rendering;
 use crate::storage::history::load_history;
@@ -93,7 +94,7 @@ impl Drafted {
 
     async fn render(
         cluster: Option<&Cluster>,
-        spec: Spec,
+        mut spec: Spec,
         purpose: Purpose,
         vacated: Vacated,
         refreshed: Refreshed,
@@ -101,14 +102,21 @@ impl Drafted {
     ) -> Result<Self> {
         let release = spec.release(cluster.map_or("default", Cluster::default_namespace));
         let observed = cluster.filter(|_| spec.is_release_known());
-        let load = async { if spec.is_chart_known() { Source::load(&spec, report).await.map(Some) } else { Ok(None) } };
         let recall = async {
             match observed.filter(|_| vacated.release.as_ref() != Some(&release)) {
                 Some(cluster) => load_history(cluster, &release, refreshed.stored).await,
                 None => Ok(ReleaseHistory::default()),
             }
         };
-        let (source, mut history) = tokio::try_join!(load, recall)?;
+        let (source, mut history) = if is_version_open(&spec) {
+            let history = recall.await?;
+            spec.installed = installed_chart(&history)?;
+            (Some(Source::load(&spec, report).await?), history)
+        } else {
+            let load =
+                async { if spec.is_chart_known() { Source::load(&spec, report).await.map(Some) } else { Ok(None) } };
+            tokio::try_join!(load, recall)?
+        };
         let masker = source.as_ref().and_then(|source| source.masker.as_ref());
         if let Some((masker, stored)) = masker.zip(history.stored.as_mut()) {
             masker.screen_stored(stored);

@@ -160,6 +160,7 @@ impl Renderer<'_> {
         let release = Release { name, namespace, revision: number, is_install };
         let (source, lookup, given) = (self.source.clone(), lookups.clone(), context.clone());
         let post_renderer = self.spec.inputs.post_renderer.clone().unwrap_or_default();
+        let post_renders_hooks = self.spec.post_renders_hooks;
         let own_crds_are_served = self.spec.inputs.skip_crds != Some(true);
         let skips_schema = self.spec.inputs.skip_schema_validation == Some(true);
         let adds_subchart_notes = self.spec.inputs.render_subchart_notes == Some(true);
@@ -177,7 +178,7 @@ impl Renderer<'_> {
                 lookup: Some(&*lookup),
             });
             Ok(rendered.and_then(|mut rendered| {
-                rendered.post_render(&post_renderer)?;
+                rendered.post_render(&post_renderer, post_renders_hooks)?;
                 Ok((rendered.manifests()?, rendered))
             }))
         })

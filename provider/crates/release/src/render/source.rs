@@ -4,13 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use davit_chart::{Chart, ValuesLayer};
-use davit_source::{Auth, RegistryLogin, Request};
+use davit_source::{Auth, Installed, RegistryLogin, Request};
 
 use davit_plan::model::assignments::Assignment;
 use davit_plan::model::error::{Error, ErrorKind, Result};
 use davit_plan::model::masking::Masker;
 use davit_plan::model::report::Report;
 use davit_plan::model::spec::{Engine, Spec, refuse_placeholder};
+
+/// The range that holds prereleases too.
+const ANY_VERSION: &str = ">0.0.0-0";
 
 pub struct Source {
     pub chart: Arc<Chart>,
@@ -91,13 +94,21 @@ pub fn masker_of(spec: &Spec) -> Masker {
     Masker::new(&given.or_else(|_| ValuesLayer::merged(&layers(spec, Vec::new()))).unwrap_or_default())
 }
 
-fn request(Spec { inputs, registries, .. }: &Spec) -> Request {
+/// Whether it takes the release's history to tell which version of the chart is meant.
+pub fn is_version_open(spec: &Spec) -> bool {
+    spec.is_chart_known() && spec.version().is_none() && !davit_source::is_on_disk(&request(spec))
+}
+
+fn request(spec: &Spec) -> Request {
+    let Spec { inputs, registries, .. } = spec;
+    let installed = spec.installed.clone();
     let registries = registries.iter().cloned();
     let auth = inputs.auth.clone().unwrap_or_default();
     let keyring = || inputs.keyring.as_ref().map_or_else(davit_source::default_keyring, PathBuf::from);
     Request {
         chart: inputs.chart.clone(),
-        version: inputs.version.clone(),
+        version: spec.version().or(spec.takes_prereleases.then_some(ANY_VERSION)).map(Into::into),
+        installed: installed.map(|it| Installed { name: it.name, version: it.version, is_moving_in: it.is_moving_in }),
         repository: inputs.repository.clone(),
         keyring: (inputs.verify == Some(true)).then(keyring),
         registries: registries
