@@ -58,6 +58,7 @@ def test_no_example_is_left_out():
         "inputs.md": {"hcl": 2},
         "moving.md": {"hcl": 1},
         "objects.md": {"sh": 1},
+        "on-call.md": {"sh": 2},
         "readiness.md": {"hcl": 1, "sh": 1},
         "releases.md": {"sh": 1},
         "rendering.md": {"hcl": 1, "sh": 1},
@@ -140,6 +141,23 @@ def test_the_readmes_chart_takes_each_pages_inputs_and_commands(terraform, shell
 
     shell(example("releases.md", "sh", kube), terraform.folder, terraform.env).says("STATUS: deployed")
     assert not kube.living("deployment/web")
+
+
+def test_from_a_red_pipeline_to_a_mended_release(tool, shell, kube):
+    page, app = DOCS / "on-call.md", tool.folder / "chart"
+    copy_chart(app)
+    look, go_back = (in_namespace(code, kube.namespace) for code in blocks(page, "sh"))
+    tool.up(app, name="web")
+    password = kube.secret("web")
+    tool.try_up(app, {"image": "not/an:image:"}, name="web", timeout=10).failed()
+
+    shell(look, tool.folder, tool.env).says("Revision 2 failed", "InvalidImageName")
+    shell(go_back, tool.folder, tool.env).says("nothing was changed", "is back at revision 1")
+
+    tool.preview().says(*(code.strip() for code in blocks(page, "text")))
+    tool.up(app, name="web")
+    assert tool.settled()
+    assert (tool.outputs()["revision"], kube.secret("web")) == (1, password)
 
 
 def test_rendering_the_example_chart(shell, tmp_path, env):

@@ -72,7 +72,7 @@ fn describe(rows: &[HistoryRow]) -> String {
 
 pub async fn roll_back(arguments: GoBack) -> Result<(), Box<dyn Error>> {
     let (cluster, release) = arguments.target.find().await?;
-    let (stop, GoBack { revision, skip_hooks, timeout, .. }) = (stop_on_interrupt(), arguments);
+    let (stop, GoBack { revision, skip_hooks, timeout, dry_run, .. }) = (stop_on_interrupt(), arguments);
     let report = Report::new(|level, text| match level {
         Level::Summary => drop(writeln!(std::io::stdout(), "{text}")),
         Level::Warning => crate::tell(&format!("warning: {text}")),
@@ -87,7 +87,7 @@ pub async fn roll_back(arguments: GoBack) -> Result<(), Box<dyn Error>> {
         )?);
     };
     let number = rollback.plan.revision.number;
-    if arguments.dry_run {
+    if dry_run {
         return Ok(writeln!(std::io::stdout(), "nothing was changed; this would bring back revision {number}")?);
     }
     rollback.run(&cluster, &stop, &report).await?;

@@ -18,6 +18,8 @@ pub enum Event {
     Edit(Knob, u8),
     Up(Run),
     Destroy(Trouble),
+    /// A person runs `davit rollback`.
+    GoBack(Trouble),
     /// A person scales the workloads of this kind to three replicas.
     ScaleUp(&'static str),
     /// A person deletes the release's objects of this kind.
@@ -67,6 +69,9 @@ impl History {
                 0 => Event::Destroy(run.trouble),
                 _ => Event::Up(run),
             });
+            if turn > 0 && rng.u8(..4) == 0 {
+                events.push(Event::GoBack(if rng.bool() { trouble(rng) } else { Trouble::None }));
+            }
             if rng.bool() {
                 events.push(hand(rng));
             }

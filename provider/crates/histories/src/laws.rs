@@ -10,8 +10,8 @@ use crate::{Level, Outcome};
 
 const CLAIM: &str = "PersistentVolumeClaim";
 const LOGIN: &str = "Secret login";
-/// The record's head, a deployed revision, an attempt, and one that a killed run has just stored.
-const MOST_RECORD_SECRETS: usize = 4;
+/// The record's head, a deployed revision, three earlier ones, an attempt, and one that a killed run has just stored.
+const MOST_RECORD_SECRETS: usize = 7;
 /// The start of the planted passwords in base64.
 const ENCODED: &str = "cGxhbnRlZC1";
 
@@ -104,6 +104,7 @@ impl<'a, L: Level> Judge<'a, L> {
             Event::Edit(knob, setting) => drop(self.chart.0.insert(knob, setting)),
             Event::Up(run) => drop(self.up(&run)?),
             Event::Destroy(trouble) => drop(self.destroy(trouble)?),
+            Event::GoBack(trouble) => self.go_back(trouble)?,
             Event::ScaleUp(kind) => {
                 for live in self.own(kind) {
                     self.level.patch(&live, json!({"spec": {"replicas": 3}}));
@@ -182,6 +183,21 @@ impl<'a, L: Level> Judge<'a, L> {
         let (outcome, after) = (self.level.destroy(trouble), self.objects());
         self.check_any_run(&outcome, &after)?;
         Ok(outcome)
+    }
+
+    fn go_back(&mut self, trouble: Trouble) -> Verdict {
+        let password = |all: &Objects| all.get(LOGIN).map(|secret| secret["data"]["password"].clone());
+        let (before, outcome, after) = (self.objects(), self.level.go_back(trouble), self.objects());
+        let Some(outcome) = outcome else { return Ok(()) };
+        (self.deployed, self.counts) = Default::default();
+        self.check_any_run(&outcome, &after)?;
+        if password(&before) != password(&after) {
+            let is_flagged = outcome.output.lines().any(|line| line.contains("! ") && line.contains("password"));
+            let is_change = password(&before).is_some() && password(&after).is_some();
+            require(is_flagged || !is_change, || format!("a password changes only under a `!`: {outcome:#?}"))?;
+            self.password = password(&after).map(|value| Password { value, is_steady: false, is_doomed: false });
+        }
+        Ok(())
     }
 
     fn check_password(&mut self, outcome: &Outcome, before: &Objects, after: &Objects) -> Verdict {

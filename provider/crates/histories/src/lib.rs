@@ -31,6 +31,10 @@ pub trait Level {
     fn objects(&mut self) -> Vec<Value>;
     fn up(&mut self, chart: &Chart, run: &Run) -> Outcome;
     fn destroy(&mut self, trouble: Trouble) -> Outcome;
+    /// Rolls back by hand. `None` at a level that stores no earlier revisions.
+    fn go_back(&mut self, _: Trouble) -> Option<Outcome> {
+        None
+    }
     /// What a plan for `chart` would still do.
     fn work_left(&mut self, chart: &Chart, run: &Run) -> Option<String>;
     /// Has the engine lose its state, and with it the owner token.
@@ -78,7 +82,9 @@ fn shrink(mut history: History, mut found: String, fault: impl Fn(&History) -> O
     for index in (0..history.events.len()).rev() {
         let (mut shorter, mut calmer) = (history.clone(), history.clone());
         shorter.events.remove(index);
-        if let Event::Up(Run { trouble, .. }) | Event::Destroy(trouble) = &mut calmer.events[index] {
+        if let Event::Up(Run { trouble, .. }) | Event::Destroy(trouble) | Event::GoBack(trouble) =
+            &mut calmer.events[index]
+        {
             *trouble = Trouble::None;
         }
         let mut simpler = [shorter, calmer].into_iter().filter(|simpler| *simpler != history);

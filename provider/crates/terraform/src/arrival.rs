@@ -5,11 +5,12 @@
 use std::collections::BTreeMap;
 
 use davit_release::{CheckedPlan, ReleaseId, digest, read_helm_release};
-use davit_schema::terraform as schemas;
 use serde_json::{Value, json};
 
 use crate::block::Block;
 use crate::call::{Call, Failure};
+use crate::detail::Detail;
+use crate::helm_release;
 use crate::private::Private;
 
 /// The `status` that stands for the user's consent to `adopt`.
@@ -19,10 +20,15 @@ pub fn is_imported(state: &Block) -> bool {
     state.get("status").is_ok_and(|status| status.value == IMPORTED)
 }
 
+/// The plan of a move is a diff of whole objects, since the two sides have to be made to agree field by field.
+pub fn detail(call: &Call<'_>, prior: Option<&Block>) -> Detail {
+    if prior.is_some_and(is_imported) { Detail::Objects } else { call.detail() }
+}
+
 pub fn import(id: &str) -> Result<Block, Failure> {
     let release = ReleaseId::parse(id).filter(|release| !release.namespace.is_empty() && !release.name.is_empty());
     let release = release.ok_or_else(|| Failure(format!("the id {id:?} is not of the form namespace/name")))?;
-    let mut state = Block::empty(schemas::chart());
+    let mut state = Block::empty(helm_release::schema());
     let attributes = [
         ("id", id),
         ("name", &release.name),

@@ -5,8 +5,7 @@ use davit_release::{Key, digest, text};
 use davit_schema::ChartChanges;
 use serde_json::{Value, json};
 
-use crate::block::Block;
-use crate::call::Failure;
+use crate::block::{Block, Error};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Detail {
@@ -16,11 +15,11 @@ pub enum Detail {
 }
 
 impl Detail {
-    pub fn parse(given: &Marked) -> Result<Self, Failure> {
+    pub fn parse(given: &Marked) -> Option<Self> {
         match given.value.as_str() {
-            None | Some("objects") if given.marks.is_empty() => Ok(Self::Objects),
-            Some("summary") => Ok(Self::Summary),
-            _ => Err(Failure(r#"planDetail: it must be "objects" or "summary", and be known in the plan"#.into())),
+            None | Some("objects") if given.marks.is_empty() => Some(Self::Objects),
+            Some("summary") => Some(Self::Summary),
+            _ => None,
         }
     }
 
@@ -39,7 +38,7 @@ impl Detail {
     }
 
     /// Shortens a state as it is loaded. The lists that tell of the last change would print again as they go.
-    pub fn apply_to(self, state: &mut Block) -> Result<(), Failure> {
+    pub fn apply_to(self, state: &mut Block) -> Result<(), Error> {
         if self == Self::Summary {
             for name in ["resources", "hook_manifests"] {
                 state.set(name, &self.of(state.get(name)?.value).into())?;

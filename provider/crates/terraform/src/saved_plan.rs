@@ -4,13 +4,13 @@
 
 use davit_marks::{Marked, Marks, child};
 use davit_release::Input;
-use davit_release::{Action, CheckedPlan, Spec, chart_digest, hook_manifests, values_files_digest};
+use davit_release::{Action, CheckedPlan, Spec, chart_digest, hook_manifests, is_version_open, values_files_digest};
 use serde_json::{Map, Value, json};
 
+use crate::arrival;
 use crate::block::Block;
 use crate::call::{Call, Failure};
 use crate::detail::Detail;
-use crate::{arrival, chart};
 
 const DIGESTS: &str = "source_digests";
 const MANIFESTS: &str = "hook_manifests";
@@ -23,7 +23,12 @@ pub async fn plan_source(
     spec: &Spec,
     plan: Option<&CheckedPlan>,
 ) -> Result<(), Failure> {
-    let chart = chart_digest(spec, plan.map(|plan| &**plan), &call.report).await.ok().flatten();
+    // Only the cluster tells whether a release with no `version` stays on the one that it has.
+    let is_open = plan.is_none() && is_version_open(spec) && (spec.may_adopt() || !state.is_unknown("owner"));
+    let chart = match is_open {
+        true => None,
+        false => chart_digest(spec, plan.map(|plan| &**plan), &call.report).await.ok().flatten(),
+    };
     let files = values_files_digest(spec).await.ok().filter(|_| !spec.is_unknown(Input::ValuesFiles));
     let (chart, secrets) = chart.map(|digest| (digest.public, digest.secret)).unzip();
     let mut digests = Marked::from(json!({"chart": chart, "secrets": secrets, "values_files": files}));
@@ -109,7 +114,7 @@ pub async fn settle(
             shown = arrival::aligned(prior, plan, shown)?;
         }
         let others =
-            [("revision", json!(plan.revision.number)), ("resources", chart::detail(call, prior).of(json!(shown)))];
+            [("revision", json!(plan.revision.number)), ("resources", arrival::detail(call, prior).of(json!(shown)))];
         for (name, actual) in actual.iter().chain(&others) {
             if filled(&state.get(name)?, actual) != *actual {
                 return Err(differs(plan, name));

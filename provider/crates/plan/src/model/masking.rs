@@ -14,7 +14,6 @@ use serde_json::Value;
 
 use self::by_text::Search;
 use self::public::PublicFields;
-use crate::model::history::Stored;
 use crate::model::object::Object;
 use crate::model::placeholder::PLACEHOLDER;
 use crate::model::report::Scrubber;
@@ -120,8 +119,8 @@ impl Masker {
     }
 
     /// Decides it for the stored revisions that were rendered without the mark on each value.
-    pub fn screen_stored(&self, stored: &mut Stored) {
-        let unmasked = [&mut stored.deployed, &mut stored.attempt].into_iter().flatten().filter(|it| !it.is_masked);
+    pub fn screen_stored(&self, stored: [&mut Option<Arc<Revision>>; 2]) {
+        let unmasked = stored.into_iter().flatten().filter(|it| !it.is_masked);
         for revision in unmasked {
             let (search, Revision { objects, hooks, kept, notes, notes_stand_in, .. }) =
                 (Search::new(&self.given), Arc::make_mut(revision));

@@ -176,6 +176,7 @@ fn open(record: &mut Record, plan: &Plan, owner: &str, revision: Option<Revision
     } else if plan.action == Action::Destroy {
         record.deployed = record.deployed.take().or(revision);
     } else if matches!(plan.action, Action::Install | Action::Upgrade) {
+        record.moved_in |= opening.has_helm_moved && record.deployed.is_none();
         if opening.is_uninstalled {
             (record.deployed, record.earlier, record.runs) = Default::default();
         }

@@ -76,7 +76,7 @@ impl Observer {
 
     pub fn screen(&mut self, masker: &Masker) {
         self.is_screened = true;
-        self.stored.iter_mut().for_each(|stored| masker.screen_stored(stored));
+        self.stored.iter_mut().for_each(|stored| masker.screen_stored([&mut stored.deployed, &mut stored.attempt]));
     }
 
     /// The stored versions of the object at `key`, the later one first.

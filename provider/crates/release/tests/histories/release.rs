@@ -8,7 +8,7 @@ use davit_histories::event::{Run, Trouble};
 use davit_histories::{Level, Outcome};
 use davit_release::{
     CheckedPlan, Cluster, Connector, Deploy, DestroyOptions, DestroyPlan, Engine, Key, Op, Plan, Purpose, ReleaseId,
-    Report, Result, Spec, digest, lock, prepare, text,
+    Report, Result, Rollback, Spec, digest, lock, prepare, text,
 };
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -212,6 +212,16 @@ impl Level for Release<'_> {
         // What a destroy without the engine has left half done is no state's.
         self.adopts |= owner.is_none() && outcome.error.is_some();
         outcome
+    }
+
+    fn go_back(&mut self, trouble: Trouble) -> Option<Outcome> {
+        Some(self.process(trouble, async |cluster, report, allowed| {
+            let Some(rollback) = Rollback::plan(cluster, &self.id, Default::default(), report).await? else {
+                return Ok(());
+            };
+            *lock(allowed) = Some(allowed_by(&rollback.plan, false));
+            rollback.run(cluster, &CancellationToken::new(), report).await
+        }))
     }
 
     fn work_left(&mut self, chart: &Chart, run: &Run) -> Option<String> {
