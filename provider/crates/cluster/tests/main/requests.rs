@@ -1,4 +1,5 @@
 //! Retries, discovery and the verbs.
+#![expect(clippy::disallowed_methods, reason = "these tests are of the method itself")]
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

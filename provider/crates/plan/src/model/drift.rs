@@ -42,10 +42,20 @@ impl std::fmt::Debug for Difference {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Baseline(BTreeMap<String, String>);
 
+/// The key by which a workload's baseline tells that it lists the additions of its time.
+const COUNTS_ADDITIONS: &str = "additions";
+const POD_SPEC: &str = "/spec/template/spec";
+
 impl Baseline {
+    /// Whether an addition calls for a repair. One that an earlier davit has accepted must not restart pods now.
+    pub fn counts_additions(&self, manifest: &Value) -> bool {
+        !is_guarded(manifest, POD_SPEC) || self.0.contains_key(COUNTS_ADDITIONS)
+    }
+
     pub fn of(manifest: &Value, applied: &Value, digest_key: &str) -> Self {
         let mut baseline = Self::default();
         baseline.absorb(manifest, applied, digest_key, |_| true);
+        baseline.0.extend(is_guarded(manifest, POD_SPEC).then(|| (COUNTS_ADDITIONS.into(), String::new())));
         baseline
     }
 
@@ -204,7 +214,9 @@ pub fn drift(
             && !tolerance.yields(manifest, live, difference)
             && !only_appends(manifest, difference)
     });
-    found.extend(baseline.additions_to(manifest, live, digest_key, tolerance).iter().map(Difference::from));
+    if baseline.counts_additions(manifest) {
+        found.extend(baseline.additions_to(manifest, live, digest_key, tolerance).iter().map(Difference::from));
+    }
     found
 }
 

@@ -151,7 +151,7 @@ pub struct ApplyOptions {
     pub tolerance: Tolerance,
     pub appended: Vec<Appended>,
     pub dropped: Vec<Dropped>,
-    /// The baseline of the last apply, with its digest key. Without one the object is adopted, additions and all.
+    /// The baseline of the last apply, with its digest key. Without one the object keeps all that was added to it.
     pub baseline: Option<(Baseline, String)>,
     /// What the server made of fields that the chart has left as they were. If they cannot change, they stay so.
     pub server_edits: Vec<Difference>,
@@ -272,8 +272,10 @@ impl ChangeRules {
     pub fn options(&self, subject: &Subject, change: &Change) -> ApplyOptions {
         let (manifest, tolerance, replicas) =
             (&subject.object.manifest.value, subject.tolerance.clone(), subject.replicas());
-        let baseline =
-            (!subject.last.digest.is_empty()).then(|| (subject.last.baseline.clone(), self.digest_key.clone()));
+        let is_edited = self.last_sent(subject).is_some_and(|sent| sent != manifest);
+        let removes_additions =
+            !subject.last.digest.is_empty() && (is_edited || subject.last.baseline.counts_additions(manifest));
+        let baseline = removes_additions.then(|| (subject.last.baseline.clone(), self.digest_key.clone()));
         let drift = match change {
             Change::None | Change::LeftAlone => {
                 return ApplyOptions { tolerance, replicas, baseline, ..ApplyOptions::default() };
@@ -299,7 +301,7 @@ impl ChangeRules {
             replicas,
             baseline,
             server_edits,
-            is_edited: sent != manifest,
+            is_edited,
             appended: appended.unwrap_or_default(),
             dropped,
             stale_pods: self.stale_pods(subject, drift),

@@ -67,7 +67,7 @@ impl ListedRelease {
     pub(crate) fn of(release: &ReleaseId, stored: &Stored) -> Self {
         let (current, record) = (stored.current_revision(), stored.record());
         let kept: Vec<_> = record.inventory.iter().filter(|(_, entry)| entry.kept.is_some()).collect();
-        let secrets = (!kept.is_empty()).then(|| scrubber(&stored.revisions(), &[])).unwrap_or_default();
+        let secrets = if kept.is_empty() { Default::default() } else { scrubber(&stored.revisions(), &[]) };
         let attempt = stored.attempt.as_ref().filter(|_| record.status != Status::Uninstalled);
         Self {
             name: release.name.clone(),

@@ -34,7 +34,8 @@ pub async fn check_replacement(
         prepare_after(Some(cluster), spec, Purpose::Preview, vacated, Default::default(), &Report::silent()).await?;
     prepared.admit(None)?;
     let is_left = |key: &Key| {
-        !(prepared.spec.may_adopt() && prepared.revision.uses_claim(key)) && !prepared.rules.consent.covers(key)
+        let is_adopted = prepared.spec.may_adopt() && prepared.revision.uses_claim(key);
+        !is_adopted && !prepared.rules.consent.covers(key)
     };
     let is_renamed = prepared.release != *old && prepared.spec.is_release_known();
     if let Some((_, title)) = finalized.iter().find(|(key, _)| is_renamed && !prepared.rules.consent.covers(key)) {

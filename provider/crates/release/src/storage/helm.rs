@@ -141,6 +141,7 @@ pub async fn note_rollback(
         // The target's own record is gone. Helm needs its objects, and has no use for the templates that made them.
         payload["manifest"] =
             target.sent_objects().map(|it| format!("---\n{:#}\n", it.manifest.value)).collect::<String>().into();
+        (payload["hooks"], payload["config"]) = (json!([]), json!({}));
         payload["chart"]["metadata"]["version"] = target.chart_version.as_str().into();
         payload["chart"]["metadata"]["appVersion"] = target.app_version.as_str().into();
     }

@@ -253,7 +253,18 @@ impl Level for Release<'_> {
     }
 
     fn patch(&mut self, live: &Value, patch: Value) {
-        self.server.runtime.block_on(self.server.api.ask(Method::PATCH, &path_of(live), &patch));
+        let (Server { runtime, api }, path) = (self.server, path_of(live));
+        runtime.block_on(async {
+            api.ask(Method::PATCH, &path, &patch).await;
+            // A run with nothing to do does not wait for the pods that a person has asked for a moment ago.
+            let Some(wanted) = patch["spec"]["replicas"].as_u64() else { return };
+            for _ in 0..200 {
+                if api.ask(Method::GET, &path, &Value::Null).await["status"]["readyReplicas"] == wanted {
+                    break;
+                }
+                tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            }
+        });
     }
 
     fn delete(&mut self, live: &Value) {

@@ -69,3 +69,15 @@ fn an_overlay_keeps_a_moved_secret_hidden() {
     let seen = overlay(&manifest, &differences(&manifest.value, &json!({"args": ["-v", "--password=x"]})));
     assert_eq!(seen.at("/args/1"), Marks::SECRET);
 }
+
+#[test]
+fn an_addition_to_a_pod_is_no_drift_until_a_baseline_has_been_taken_that_would_list_it() {
+    let manifest = json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": {"template": {"spec": {"a": 1}}}});
+    let set = json!({"f:template": {"f:spec": {"f:hostPID": {}}}});
+    let mut edited = live(json!({"template": {"spec": {"a": 1, "hostPID": true}}}), &[("kubectl-edit", set)]);
+    edited["kind"] = "Deployment".into();
+    let count = |baseline| drift(&manifest, &edited, &baseline, "key", &Tolerance::default()).len();
+    let baselines =
+        [Baseline::of(&manifest, &manifest, "key"), Baseline::of(&manifest, &edited, "key"), Baseline::default()];
+    assert_eq!(baselines.map(count), [1, 0, 0]);
+}
