@@ -47,6 +47,9 @@ pub struct Revision {
     pub app_version: String,
     pub objects: Vec<Object>,
     pub hooks: Vec<HookObject>,
+    /// For each test hook that names a wave, how many waves must be ready before it runs.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub waves_before_test: BTreeMap<Key, u32>,
     pub notes: Marked,
     /// What shows in place of the notes, if they hold text from the values.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -123,6 +126,12 @@ impl Revision {
         let mut indices: Vec<_> = (0..self.hooks.len()).filter(|index| self.hooks[*index].runs_at(event)).collect();
         indices.sort_by_key(|index| self.hooks[*index].rank());
         indices
+    }
+
+    /// The first wave that waits for the test hook at `index`. `None` if the hook runs after all of them.
+    pub fn wave_held_by(&self, index: usize) -> Option<u32> {
+        let wave = *self.waves_before_test.get(&self.hooks.get(index)?.object.key)?;
+        self.objects.iter().any(|object| object.wave == wave && object.group > Group::Namespaces).then_some(wave)
     }
 
     /// One line for each hook of `event`, in order.

@@ -41,10 +41,19 @@ pub fn turns(spec: &Spec, record: Option<&Record>, revision: &Revision, action: 
         let mut listed = HashSet::new();
         let all = due.chain(earlier.map(|index| turn(index, slot, event, false)));
         let mut all: Vec<_> = all.filter(|turn| listed.insert(key(turn.index))).collect();
-        all.sort_by_key(|turn| revision.hooks[turn.index].rank());
+        let waves_before = |index| revision.waves_before_test.get(key(index)).filter(|_| slot == Slot::Test).copied();
+        all.sort_by_key(|turn| (waves_before(turn.index).unwrap_or(u32::MAX), revision.hooks[turn.index].rank()));
         all
     };
-    Slot::ALL.into_iter().flat_map(turns_in).collect()
+    let mut all: Vec<_> = Slot::ALL.into_iter().flat_map(turns_in).collect();
+    // The sort is stable, and only moves the tests that hold a wave back to before the post hooks.
+    all.sort_by_key(|turn| if held_wave(revision, turn).is_some() { Slot::Pre } else { turn.slot });
+    all
+}
+
+/// The first wave that waits for this turn, if it is that of a test between two waves.
+pub fn held_wave(revision: &Revision, turn: &HookTurn) -> Option<u32> {
+    revision.wave_held_by(turn.index).filter(|_| turn.slot == Slot::Test)
 }
 
 /// The turns of the hooks of one event before the objects and of one after them.

@@ -1,6 +1,6 @@
 //! Sorts a release's objects into waves.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::model::error::{ErrorKind, Result};
 use crate::model::key::{Key, text};
@@ -13,8 +13,20 @@ const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 /// The subchart's place in `order`, the wave annotation, and the length of the chain of dependencies within those.
 type Level = (usize, i64, usize);
 
-/// Sets each object's wave. `subcharts` gives, for each object, the path of its subchart. Returns warnings.
-pub fn assign_waves(objects: &mut [Object], subcharts: &[String], order: &[String]) -> Result<Vec<String>> {
+/// What [`assign_waves`] finds besides each object's wave.
+pub struct Waves {
+    /// For each test hook that names a wave, how many waves must be ready before it runs.
+    pub before_test: BTreeMap<Key, u32>,
+    pub warnings: Vec<String>,
+}
+
+/// Sets each object's wave. `subcharts` gives the path of each object's subchart, and each test hook comes with its own.
+pub fn assign_waves(
+    objects: &mut [Object],
+    subcharts: &[String],
+    tests: &[(Object, String)],
+    order: &[String],
+) -> Result<Waves> {
     let mut warnings = Vec::new();
     for name in order.iter().filter(|name| *name != "*" && !subcharts.iter().any(|path| is_inside(path, name))) {
         warnings.push(format!("order: no object comes from a subchart named {name:?}"));
@@ -41,11 +53,20 @@ pub fn assign_waves(objects: &mut [Object], subcharts: &[String], order: &[Strin
     let is_staged = |object: &Object| object.group > Group::Namespaces;
     let used: BTreeSet<_> =
         objects.iter().zip(&levels).filter(|(object, _)| is_staged(object)).map(|(_, level)| *level).collect();
-    let waves: HashMap<Level, u32> = used.into_iter().zip(0..).collect();
+    let waves: BTreeMap<Level, u32> = used.into_iter().zip(0..).collect();
+    let mut before_test = BTreeMap::new();
+    for (test, subchart) in tests.iter().filter(|(test, _)| test.annotation(WAVE).is_some()) {
+        // A test follows every chain of dependencies within its wave.
+        let (place, wave, _) = base_level(test, subchart, order)?;
+        // A hook that has the name of an ordinary object is laid over that object, and so cannot go before it.
+        let namesake = places.get(&test.key).filter(|index| is_staged(&objects[**index])).map(|index| levels[*index]);
+        let level = namesake.unwrap_or((place, wave, 0)).max((place, wave, usize::MAX));
+        before_test.insert(test.key.clone(), waves.range(..=level).next_back().map_or(0, |(_, wave)| wave + 1));
+    }
     for (object, level) in objects.iter_mut().zip(levels) {
         object.wave = if is_staged(object) { waves[&level] } else { 0 };
     }
-    Ok(warnings)
+    Ok(Waves { before_test, warnings })
 }
 
 fn is_inside(subchart: &str, name: &str) -> bool {
@@ -148,7 +169,7 @@ mod tests {
         };
         let mut all: Vec<_> = objects.iter().map(object).collect();
         let subcharts: Vec<_> = objects.iter().map(|(_, subchart, _)| subchart.to_string()).collect();
-        assign_waves(&mut all, &subcharts, &order.iter().map(|name| name.to_string()).collect::<Vec<_>>())?;
+        assign_waves(&mut all, &subcharts, &[], &order.iter().map(|name| name.to_string()).collect::<Vec<_>>())?;
         Ok(all.iter().map(|object| object.wave).collect())
     }
 
@@ -172,6 +193,36 @@ mod tests {
     }
 
     #[test]
+    fn a_test_follows_the_waves_up_to_its_own() {
+        let object = |name: &str, annotations: Value| {
+            let metadata = json!({"name": name, "namespace": "n", "annotations": annotations});
+            Object::new(json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata}).into(), "t.yaml").unwrap()
+        };
+        let follower = json!({WAVE: "-1", DEPENDS_ON: "/namespaces/n/Service/canary"});
+        let mut objects = [("db", json!({})), ("canary", json!({WAVE: "-1"})), ("route", follower), ("app", json!({}))]
+            .map(|(name, annotations)| object(name, annotations));
+        let subcharts = ["db", "", "", ""].map(String::from);
+        for (name, subchart, annotations, expected) in [
+            ("test", "", json!({}), Ok(None)),
+            ("test", "db", json!({WAVE: "-1"}), Ok(Some(0))),
+            ("test", "db", json!({WAVE: "0"}), Ok(Some(1))),
+            ("test", "", json!({WAVE: "-2"}), Ok(Some(1))),
+            ("test", "", json!({WAVE: "-1"}), Ok(Some(3))),
+            ("test", "", json!({WAVE: "7"}), Ok(Some(4))),
+            ("app", "", json!({WAVE: "-1"}), Ok(Some(4))),
+            ("test", "", json!({WAVE: "soon"}), Err(ErrorKind::Input)),
+        ] {
+            let tests = [(object(name, annotations.clone()), subchart.to_owned())];
+            let waves = assign_waves(&mut objects, &subcharts, &tests, &["db".into()]).map_err(|error| error.kind);
+            assert_eq!(
+                waves.map(|it| it.before_test.into_values().next()),
+                expected,
+                "{name} {subchart} {annotations}"
+            );
+        }
+    }
+
+    #[test]
     fn a_project_goes_before_what_lives_in_it_whatever_their_waves() {
         let object = |api_version: &str, kind: &str, wave: &str| {
             let metadata = json!({"name": "a", "annotations": {WAVE: wave}});
@@ -179,7 +230,7 @@ mod tests {
                 .unwrap()
         };
         let mut objects = [object("v1", "ConfigMap", "-5"), object("project.openshift.io/v1", "Project", "5")];
-        assign_waves(&mut objects, &[String::new(), String::new()], &[]).unwrap();
+        assign_waves(&mut objects, &[String::new(), String::new()], &[], &[]).unwrap();
         let [settings, project] = objects.map(|object| (object.wave, object.group));
         assert!(project < settings, "{project:?} is not before {settings:?}");
     }

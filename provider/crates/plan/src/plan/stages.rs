@@ -1,14 +1,15 @@
-//! Puts what a plan does in order: CRDs, pre hooks, the groups of each wave, deletions, post hooks, tests.
+//! Puts what a plan does in order: CRDs, pre hooks, each wave with its tests, deletions, post hooks, the other tests.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::model::action::Action;
 use crate::model::hook::Slot;
 use crate::model::key::Key;
 use crate::model::kinds::Group;
 use crate::model::replicas;
+use crate::plan::hooks::held_wave;
 use crate::plan::order::prerequisite;
-use crate::plan::steps::{HookStart, Op, Plan, Removal, Stage, Step, StepId, Until};
+use crate::plan::steps::{HookStart, HookTurn, Op, Plan, Removal, Stage, Step, StepId, Until};
 
 pub const BEGIN: &str = "begin";
 pub const DONE: &str = "done";
@@ -58,16 +59,23 @@ impl Stages {
     }
 
     /// The hooks of `slot`, one after another. `gate` gives the wait that must end before one starts.
-    pub fn hooks(&mut self, plan: &Plan, slot: Slot, mut gate: impl FnMut(usize) -> Option<Op>) {
-        let turns = || plan.hooks.iter().enumerate().filter(|(_, turn)| turn.slot == slot);
-        for (index, turn) in turns() {
+    pub fn hooks(&mut self, plan: &Plan, slot: Slot, gate: impl FnMut(usize) -> Option<Op>) {
+        self.hooks_before(plan, slot, None, gate);
+    }
+
+    /// The same for those that hold `wave` back, or with `None` for those that hold none back.
+    fn hooks_before(&mut self, plan: &Plan, slot: Slot, wave: Option<u32>, mut gate: impl FnMut(usize) -> Option<Op>) {
+        let is_chosen = |turn: &HookTurn| turn.slot == slot && held_wave(&plan.revision, turn) == wave;
+        for (index, turn) in plan.hooks.iter().enumerate().filter(|(_, turn)| is_chosen(turn)) {
             if turn.is_pending {
                 self.round(gate(index));
                 self.await_unfinished_hooks(plan);
             }
             self.round([Op::Hook(index)]);
         }
-        self.round(turns().find(|(_, turn)| turn.is_due).map(|(_, turn)| Op::EndHooks(turn.event)));
+        // The event ends only once, with its last hook, since a resumed run skips every hook of an event that has ended.
+        let last = plan.due_hooks().filter(|turn| turn.slot == slot).last();
+        self.round(last.filter(|turn| is_chosen(turn)).map(|turn| Op::EndHooks(turn.event)));
     }
 
     fn apply(&mut self, plan: &Plan, indices: &[usize]) {
@@ -102,7 +110,8 @@ pub fn lay_out(plan: &Plan) -> Vec<Stage> {
         stages.round([Op::Await { up_to: (0, Group::Crds), until: Until::Ready }]);
         stages.end(Group::Crds.name());
     }
-    let has_hooks = |slot: Slot| plan.hooks.iter().any(|turn| turn.slot == slot);
+    let has_hooks =
+        |slot: Slot| plan.hooks.iter().any(|turn| turn.slot == slot && held_wave(&plan.revision, turn).is_none());
     if has_hooks(Slot::Pre) {
         stages.hooks(plan, Slot::Pre, |_| None);
         stages.round(plan.has_acting_pre_hook().then_some(Op::Recheck));
@@ -116,7 +125,13 @@ pub fn lay_out(plan: &Plan) -> Vec<Stage> {
     let first_successor = successors.iter().map(|index| plan.revision.objects[*index].wave).min();
     let last_of_wave: HashMap<u32, Group> = groups.keys().copied().collect();
     let (last, mut stale_sets, mut growing_sets) = (groups.keys().next_back().copied(), Vec::new(), Vec::new());
+    let mut held_waves: HashSet<_> = plan.hooks.iter().filter_map(|turn| held_wave(&plan.revision, turn)).collect();
     for (&(wave, group), indices) in &groups {
+        // The wave before has ended with a wait until it is ready, so the tests need no wait of their own.
+        if group > Group::Namespaces && held_waves.remove(&wave) {
+            stages.hooks_before(plan, Slot::Test, Some(wave), |_| None);
+            stages.end(&format!("{}s-{wave}", Slot::Test));
+        }
         if group == Group::Workloads && Some(wave) == first_successor && goes_early.contains(&true) {
             let is_next = |index: usize| plan.revision.objects[index].wave == wave;
             stages.round(successors.iter().map(|&object| Op::Try { object, is_next: is_next(object) }));

@@ -1,6 +1,6 @@
 //! A release in a cluster that is a map in memory.
 
-use davit_chart::Hook;
+use davit_chart::{Event, Hook};
 use davit_histories::event::Trouble;
 use davit_plan::model::action::Action;
 use davit_plan::model::digest;
@@ -18,6 +18,7 @@ use davit_plan::model::revision::{HookObject, Revision};
 use davit_plan::model::snapshot::{Dependents, Occupants, Snapshot};
 use davit_plan::model::spec::{Engine, Spec};
 use davit_plan::plan::destroy::{DestroyOptions, plan_destroy};
+use davit_plan::plan::order::assign_waves;
 use davit_plan::plan::release::plan;
 use davit_plan::plan::steps::{Fate, Op, Plan};
 use davit_plan::plan::summary::Summary;
@@ -187,6 +188,10 @@ impl World {
                 "delete_policies": policies.unwrap_or(json!([]))});
             revision.hooks.push(HookObject { object, hook: serde_json::from_value::<Hook>(hook).unwrap() });
         }
+        let tests = revision.hooks.iter().filter(|hook| hook.runs_at(Event::Test));
+        let tests: Vec<_> = tests.map(|hook| (hook.object.clone(), String::new())).collect();
+        let subcharts = vec![String::new(); revision.objects.len()];
+        revision.waves_before_test = assign_waves(&mut revision.objects, &subcharts, &tests, &[]).unwrap().before_test;
         let action = match history.current().filter(|(current, _)| current.digest == revision.digest) {
             Some((current, action)) => {
                 (revision.number, revision.is_install) = (current.number, current.is_install);

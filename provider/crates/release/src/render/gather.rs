@@ -1,14 +1,14 @@
 //! Turns rendered manifests into a release's objects and hooks: normalized, placed in namespaces, each one once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use davit_chart::Manifest;
+use davit_chart::{Event, Manifest};
 use davit_marks::Marked;
 
 use crate::live::scopes::Scopes;
 use davit_plan::model::digest;
 use davit_plan::model::error::{ErrorKind, Result};
-use davit_plan::model::key::text;
+use davit_plan::model::key::{Key, text};
 use davit_plan::model::normalize::normalize;
 use davit_plan::model::object::Object;
 use davit_plan::model::revision::HookObject;
@@ -22,6 +22,7 @@ const MOST_OBJECTS: usize = 10_000;
 pub struct Gathered {
     pub objects: Vec<Object>,
     pub hooks: Vec<HookObject>,
+    pub waves_before_test: BTreeMap<Key, u32>,
     pub warnings: Vec<String>,
     /// Kinds that neither the cluster nor the chart defines, so that their scope is a guess.
     pub undefined_kinds: Vec<String>,
@@ -34,6 +35,7 @@ pub async fn gather(
     namespace: &str,
 ) -> Result<Gathered> {
     let (mut gathered, mut subcharts, mut places) = (Gathered::default(), Vec::new(), HashMap::new());
+    let mut tests = Vec::new();
     let count = manifests.iter().filter(|manifest| manifest.hook.is_none()).count();
     if count > MOST_OBJECTS {
         return Err(ErrorKind::Input.error(format_args!(
@@ -51,7 +53,10 @@ pub async fn gather(
         let object = Object { key_stand_ins, ..Object::new(content, &source)? };
         gathered.warnings.extend(warnings.iter().map(|warning| format!("{}: {warning}", object.key.title())));
         match (hook, places.get(&object.key)) {
-            (Some(hook), _) => gathered.add_hook(HookObject { object, hook })?,
+            (Some(hook), _) => {
+                tests.extend(hook.events.contains(&Event::Test).then(|| (object.clone(), subchart.join("/"))));
+                gathered.add_hook(HookObject { object, hook })?;
+            }
             (None, Some(&place)) => gathered.merge(place, object)?,
             (None, None) => {
                 places.insert(object.key.clone(), gathered.objects.len());
@@ -61,8 +66,9 @@ pub async fn gather(
         }
     }
     let order = spec.inputs.order.as_deref().unwrap_or_default();
-    let warnings = assign_waves(&mut gathered.objects, &subcharts, order)?;
-    gathered.warnings.extend(warnings);
+    let waves = assign_waves(&mut gathered.objects, &subcharts, &tests, order)?;
+    gathered.warnings.extend(waves.warnings);
+    gathered.waves_before_test = waves.before_test;
     Ok(gathered)
 }
 

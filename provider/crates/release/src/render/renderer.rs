@@ -238,6 +238,7 @@ impl Renderer<'_> {
             app_version: chart.app_version().into(),
             objects: gathered.objects,
             hooks: gathered.hooks,
+            waves_before_test: gathered.waves_before_test,
             notes: rendered.notes,
             notes_stand_in: in_notes.map(|marks| marks.stand_in().to_string()),
             is_masked: masker.is_some(),
