@@ -17,6 +17,7 @@
 #   make bench-scale                       releases of up to 10,000 objects, and 2,000 against helm_release
 #   make bench-floor                       `pulumi up` against a provider that does nothing
 #   make bench-latency                     time from a last status change to the reported completion
+#   make bench-status                      requests and time of `davit status -A` over 100 releases
 
 CARGO ?= cargo
 WORKERS ?= 6
@@ -44,7 +45,7 @@ endif
 RELEASE_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e test-terraform test-faults test-histories test-upgrades fuzz record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-scale bench-floor bench-latency format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e test-terraform test-faults test-histories test-upgrades fuzz record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-scale bench-floor bench-latency bench-status format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -201,7 +202,7 @@ CHART_FLAGS = "$(or $(CHARTS),$(error name a folder of charts: make $@ CHARTS=fo
 
 bench:
 	@: $(CHART_FLAGS)
-	$(MAKE) --keep-going bench-render bench-installs bench-scale bench-floor bench-latency
+	$(MAKE) --keep-going bench-render bench-installs bench-scale bench-floor bench-latency bench-status
 
 bench-build: tools
 	$(if $(BINARY),$(CARGO) build --release --locked --package davit)
@@ -217,6 +218,9 @@ bench-scale: bench-build
 
 bench-floor: bench-build
 	DAVIT_TEST_NODE=sim $(BENCH) bench/floor.py --runs $(RUNS)
+
+bench-status: bench-build
+	DAVIT_TEST_NODE=sim $(BENCH) bench/status.py --runs $(RUNS)
 
 bench-latency: bench-build cluster-tools
 	$(BENCH) bench/latency.py

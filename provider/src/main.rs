@@ -49,8 +49,9 @@ enum Command {
     List(list::Args),
     /// Show a release's revision, its hooks, and the readiness and drift of its objects
     ///
-    /// It only reads the cluster, and needs no Pulumi or Terraform state.
-    #[command(after_help = "Example, beside a Terraform apply:\n  davit status web -n shop --watch")]
+    /// Without a name it shows every release, each with what needs attention. It only reads the
+    /// cluster, and needs no Pulumi or Terraform state.
+    #[command(verbatim_doc_comment, after_help = "Example, beside a Terraform apply:\n  davit status -n shop --watch")]
     Status(status::Args),
     /// Judge whether the objects in a file are ready, without a cluster
     ///

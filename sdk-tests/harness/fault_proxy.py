@@ -53,6 +53,8 @@ class FaultProxy(Background):
         self.trap: Trap | None = None
         # How often each Job was created, by name.
         self.jobs: Counter[str] = Counter()
+        # The path of each request, in order.
+        self.requests: list[str] = []
         self._connections: set[socket.socket] = set()
         self._is_cut = False
         self._lock = threading.RLock()
@@ -145,6 +147,7 @@ class Relay(BaseHTTPRequestHandler):
 
     def _relay(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self._proxy.requests.append(self.path)
         write = self._as_write(body)
         self._spring(write, "before")
         self._upstream.request(

@@ -7,6 +7,14 @@ use davit_release::Lease;
 /// An apply with nothing to do leaves no trace in the cluster, so the wait for one has to end.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// One apply may run its releases one after another, with other resources between them.
+const FURTHER_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// How long a watch waits while no run is going. `None` is without limit.
+pub fn idle_limit(start_timeout: Option<Duration>, has_seen_run: bool, has_release: bool) -> Option<Duration> {
+    start_timeout.or(if has_seen_run { Some(FURTHER_TIMEOUT) } else { has_release.then_some(START_TIMEOUT) })
+}
+
 /// What one look at a release has shown.
 #[derive(Clone, PartialEq)]
 pub struct Sight {
@@ -41,6 +49,11 @@ impl Follower {
         Self { start_timeout, ..Self::default() }
     }
 
+    /// A follower for the run after this look, which says [`Next::NeverBegan`] whenever none can be going.
+    pub fn after(sight: Option<Sight>, now: Duration) -> Self {
+        Self { last: Some((sight, now)), ..Self::new(Some(Duration::ZERO)) }
+    }
+
     /// `sight` is `None` if there is no release, and `now` is the time since the first look.
     pub fn see(&mut self, sight: Option<Sight>, now: Duration) -> Next {
         // A lock alone proves no run, as a dead one leaves its lock behind. Any change does.
@@ -55,7 +68,7 @@ impl Follower {
         let (is_locked, quiet) = (sight.as_ref().is_some_and(|sight| sight.renewal.is_some()), now - since);
         self.was_locked |= is_locked;
         if !self.has_begun {
-            let limit = self.start_timeout.or(sight.map(|_| START_TIMEOUT));
+            let limit = idle_limit(self.start_timeout, false, sight.is_some());
             let may_be_going = is_locked && quiet <= Lease::DURATION;
             return if !may_be_going && limit.is_some_and(|limit| now >= limit) {
                 Next::NeverBegan

@@ -1,14 +1,14 @@
-//! `davit status --watch`: reads the status again and again, and prints what has changed.
+//! `davit status --watch`: reads the status again and again, until the runs have ended.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::error::Error;
-use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use davit_release::{ErrorKind, ObjectStatus, ReleaseId, ReleaseStatus, State, StatusReader};
-use serde_json::{Value, json};
+use davit_release::{ErrorKind, ReleaseId, ReleaseStatus, StatusReader, Statuses};
 
-use super::follower::{Follower, Next, Sight};
+use super::follower::{Follower, Next, Sight, idle_limit};
+use super::printer::{Printer, Style};
+use super::text::STOPPED;
 use crate::release::missing;
 use crate::{Format, tell};
 
@@ -16,131 +16,124 @@ const PAUSE: Duration = Duration::from_secs(1);
 /// A run deletes old revisions, so one that was just pointed to may be gone. Only a record that stays so is damaged.
 const TRIES: u32 = 3;
 
-/// Returns the last status, which is `None` if the run has removed the release.
-pub async fn watch(
+/// Follows one run of one release. Returns the last status, which is `None` if the run has removed the release.
+pub async fn one(
     mut reader: StatusReader,
     release: &ReleaseId,
     format: Format,
     start_timeout: Option<Duration>,
 ) -> Result<Option<ReleaseStatus>, Box<dyn Error>> {
-    let (start, mut follower) = (Instant::now(), Follower::new(start_timeout));
-    let mut printer = Printer { format, start, json: Value::Null, headline: String::new(), rows: HashMap::new() };
-    let mut is_first = true;
+    let style = begin(&mut reader, format, false);
+    let (mut follower, mut printer, mut is_first) = (Follower::new(start_timeout), Printer::new(style, release), true);
     loop {
         let began = Instant::now();
-        let status = read(&mut reader).await?;
-        let sight = status.as_ref().map(|status| Sight {
-            write: status.write.clone(),
-            renewal: status.renewal.clone(),
-            is_unfinished: status.is_unfinished,
-            timeout: status.timeout,
-        });
-        let next = follower.see(sight, start.elapsed());
-        if let Some(status) = &status {
-            printer.print(status)?;
-        }
-        match next {
+        let read = retried(async || reader.read().await?.remove(release).transpose()).await?.map(Ok);
+        read.iter().try_for_each(|status| printer.print(status))?;
+        let status = read.transpose()?;
+        match follower.see(status.as_ref().map(sight), style.start.elapsed()) {
             Next::Wait if is_first && status.as_ref().is_none_or(|status| status.locked_by.is_none()) => {
                 tell(&format!("waiting for a run of release {release} to begin"));
             }
             Next::Wait | Next::Follow => {}
             Next::NeverBegan if status.is_none() => return Err(missing(release).into()),
-            Next::NeverBegan | Next::Died | Next::Ended => {
-                match next {
+            end @ (Next::NeverBegan | Next::Died | Next::Ended) => {
+                reader.finish_logs().await;
+                match end {
                     Next::NeverBegan => tell("no run has begun"),
-                    Next::Died => tell("the run has stopped without finishing; the next one resumes it"),
-                    _ => printer.print_end(release, status.as_ref())?,
+                    Next::Died => tell(STOPPED),
+                    _ => printer.print_end(status.is_some())?,
                 }
                 return Ok(status);
             }
         }
         is_first = false;
-        // A large release is read less often, so that watching never keeps the API server busy.
-        tokio::time::sleep(PAUSE.max(began.elapsed())).await;
+        rest(began).await;
     }
 }
 
-async fn read(reader: &mut StatusReader) -> davit_release::Result<Option<ReleaseStatus>> {
+/// Follows every run in the reader's scope, until none has been going for a while. Returns the last statuses.
+pub async fn all(
+    mut reader: StatusReader,
+    format: Format,
+    start_timeout: Option<Duration>,
+) -> Result<Statuses, Box<dyn Error>> {
+    let style = begin(&mut reader, format, true);
+    let mut followed: BTreeMap<ReleaseId, (Follower, Printer)> = BTreeMap::new();
+    let (mut last_run, mut is_first) = (None, true);
+    loop {
+        let began = Instant::now();
+        let statuses = retried(async || reader.read().await).await?;
+        let (now, mut may_be_going) = (style.start.elapsed(), false);
+        for (release, status) in &statuses {
+            followed.entry(release.clone()).or_insert_with(|| {
+                let mut printer = Printer::new(style, release);
+                if !is_first {
+                    // Only a run can have made a release that was not there before.
+                    return (Follower::after(None, now), printer);
+                }
+                status.iter().for_each(|status| printer.pass_over_fine_rows(status));
+                (Follower::new(Some(Duration::ZERO)), printer)
+            });
+        }
+        for (release, (follower, printer)) in &mut followed {
+            let status = statuses.get(release);
+            status.into_iter().try_for_each(|status| printer.print(status))?;
+            let Ok(sight) = status.map(|status| status.as_ref().map(sight)).transpose() else { continue };
+            let next = follower.see(sight.clone(), now);
+            match next {
+                Next::NeverBegan | Next::Follow => {}
+                Next::Wait => may_be_going = true,
+                Next::Died => tell(&style.about(release, STOPPED)),
+                Next::Ended => printer.print_end(status.is_some())?,
+            }
+            if matches!(next, Next::Died | Next::Ended) {
+                *follower = Follower::after(sight, now);
+            }
+            may_be_going |= next == Next::Follow;
+            last_run = matches!(next, Next::Follow | Next::Died | Next::Ended).then_some(now).or(last_run);
+        }
+        followed.retain(|release, _| statuses.contains_key(release));
+        if std::mem::take(&mut is_first) && statuses.values().flatten().all(|status| status.locked_by.is_none()) {
+            tell("waiting for a run to begin");
+        }
+        let limit = idle_limit(start_timeout, last_run.is_some(), !statuses.is_empty());
+        if !may_be_going && limit.is_some_and(|limit| now - last_run.unwrap_or_default() >= limit) {
+            reader.finish_logs().await;
+            tell(if last_run.is_some() { "no further run has begun" } else { "no run has begun" });
+            return Ok(statuses);
+        }
+        rest(began).await;
+    }
+}
+
+fn begin(reader: &mut StatusReader, format: Format, is_shared: bool) -> Style {
+    let style = Style { format, start: Instant::now(), is_shared };
+    reader.follow_logs(move |release, hook, line| style.log(release, hook, line));
+    style
+}
+
+fn sight(status: &ReleaseStatus) -> Sight {
+    Sight {
+        write: status.write.clone(),
+        renewal: status.renewal.clone(),
+        is_unfinished: status.is_unfinished,
+        timeout: status.timeout,
+    }
+}
+
+/// Much is read less often than little, so that watching never keeps the API server busy.
+async fn rest(began: Instant) {
+    tokio::time::sleep(PAUSE.max(began.elapsed())).await;
+}
+
+async fn retried<T>(mut read: impl AsyncFnMut() -> davit_release::Result<T>) -> davit_release::Result<T> {
     for _ in 1..TRIES {
-        match reader.read().await {
+        match read().await {
             Err(error) if matches!(error.kind, ErrorKind::Record | ErrorKind::Cluster) => {
                 tokio::time::sleep(PAUSE).await
             }
             read => return read,
         }
     }
-    reader.read().await
-}
-
-/// Remembers what it has printed.
-struct Printer {
-    format: Format,
-    start: Instant,
-    json: Value,
-    headline: String,
-    rows: HashMap<String, ObjectStatus>,
-}
-
-impl Printer {
-    fn print(&mut self, status: &ReleaseStatus) -> io::Result<()> {
-        if let Format::Json = self.format {
-            return self.print_json(json!(status));
-        }
-        let headline = headline(status);
-        let is_news = self.headline != headline;
-        // The outcome of a run reads best after the steps that led to it.
-        let goes_last = !status.is_unfinished && !self.headline.is_empty();
-        if is_news && !goes_last {
-            self.line(&headline)?;
-        }
-        for row in status.hooks.iter().chain(&status.objects) {
-            let last = self.rows.insert(row.title(), row.clone());
-            // A hook that its delete policy has removed looks like one that has yet to start.
-            let is_cleaned_up = row.event.is_some() && row.state == State::Pending && last.is_some();
-            if last.as_ref() != Some(row) && !is_cleaned_up {
-                self.line(&format!("{}: {}", row.title(), row.condition()))?;
-            }
-        }
-        if is_news && goes_last {
-            self.line(&headline)?;
-        }
-        self.headline = headline;
-        Ok(())
-    }
-
-    fn print_end(&mut self, release: &ReleaseId, status: Option<&ReleaseStatus>) -> io::Result<()> {
-        match (status, self.format) {
-            (Some(_), Format::Json) => Ok(()),
-            (Some(_), Format::Text) => self.line("the run has ended"),
-            (None, Format::Json) => {
-                self.print_json(json!({"name": release.name, "namespace": release.namespace, "status": "uninstalled"}))
-            }
-            (None, Format::Text) => self.line(&format!("release {release} is uninstalled")),
-        }
-    }
-
-    fn print_json(&mut self, json: Value) -> io::Result<()> {
-        if json != self.json {
-            writeln!(io::stdout(), "{json}")?;
-            self.json = json;
-        }
-        Ok(())
-    }
-
-    fn line(&self, text: &str) -> io::Result<()> {
-        writeln!(io::stdout(), "{:>4}s  {text}", self.start.elapsed().as_secs())
-    }
-}
-
-fn headline(status: &ReleaseStatus) -> String {
-    let release = &status.release;
-    let opening = format!("release {} is {}", release.id(), release.status);
-    let chart = format!("{} {}", release.chart, release.chart_version);
-    match (release.attempted_revision, release.revision) {
-        (Some(failed), Some(number)) if release.status == "deployed" => {
-            format!("{opening}: revision {number}, {chart}, as revision {failed} was rolled back")
-        }
-        (Some(number), _) | (None, Some(number)) => format!("{opening}: revision {number}, {chart}"),
-        (None, None) => opening,
-    }
+    read().await
 }

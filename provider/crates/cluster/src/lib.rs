@@ -23,6 +23,7 @@ mod polling;
 mod quotes;
 mod reference;
 mod refusal;
+mod survey;
 mod terminal;
 mod throttle;
 mod tls;

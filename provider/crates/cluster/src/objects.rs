@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::discovery::{Proof, Resource, Version};
 use crate::feed::Signal;
 use crate::reference::{escape, segment};
-use crate::transport::Request;
+use crate::transport::{ANY_JSON, Request};
 use crate::{Cluster, Error, ObjectRef, items, name_of, text, uid_of};
 
 /// The manager that owns the fields which we write.
@@ -264,17 +264,28 @@ impl Cluster {
         namespace: Option<&str>,
         query: &str,
     ) -> Result<(Vec<Value>, String), Error> {
+        self.list_pages_as(ANY_JSON, resource, namespace, query).await
+    }
+
+    pub(crate) async fn list_pages_as(
+        &self,
+        accept: &'static str,
+        resource: &Resource,
+        namespace: Option<&str>,
+        query: &str,
+    ) -> Result<(Vec<Value>, String), Error> {
         let collection = resource.collection(namespace)?;
         let (mut objects, mut paging) = (Vec::new(), format!("limit={PAGE_SIZE}"));
         loop {
-            let mut page = match self.json(&Request::get(format!("{collection}?{paging}{query}"))).await {
-                // The snapshot has expired. One unpaged list cannot.
-                Err(Error::Api(refusal)) if refusal.code == 410 && paging.contains("continue") => {
-                    (objects, paging) = (Vec::new(), "limit=0".into());
-                    continue;
-                }
-                other => other?,
-            };
+            let mut page =
+                match self.json(&Request::get(format!("{collection}?{paging}{query}")).accepting(accept)).await {
+                    // The snapshot has expired. One unpaged list cannot.
+                    Err(Error::Api(refusal)) if refusal.code == 410 && paging.contains("continue") => {
+                        (objects, paging) = (Vec::new(), "limit=0".into());
+                        continue;
+                    }
+                    other => other?,
+                };
             objects.extend(take_items(&mut page, resource));
             match text(&page["metadata"]["continue"]) {
                 "" => return Ok((objects, text(&page["metadata"]["resourceVersion"]).into())),

@@ -305,7 +305,9 @@ impl Tracked {
             progress.verdict = Verdict::failed(Error::Rejected(transport.server.clone()).to_string());
             progress.basis = None;
         }
-        if state.pod_feed.is_none() && (!progress.verdict.is_ready() || state.wants_pods) {
+        if state.pod_feed.is_none()
+            && (!progress.verdict.is_ready() || state.wants_pods || self.options.on_log.is_some())
+        {
             self.start_pod_feeds(state);
             if state.pod_feed.is_some() {
                 return self.reassess(state);

@@ -80,12 +80,14 @@ pub(crate) struct Request {
     is_in_doubt: AtomicBool,
 }
 
+pub(crate) const ANY_JSON: &str = "application/json, */*";
+
 impl Request {
     pub(crate) fn get(path: impl Into<String>) -> Request {
         Request {
             method: Method::GET,
             path: path.into(),
-            accept: "application/json, */*",
+            accept: ANY_JSON,
             body: None,
             is_repeatable: true,
             is_in_doubt: AtomicBool::new(false),

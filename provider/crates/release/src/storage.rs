@@ -3,6 +3,7 @@
 pub mod helm;
 pub mod history;
 pub mod lease;
+pub mod listing;
 pub mod session;
 pub mod store;
 pub mod writer;

@@ -87,14 +87,19 @@ impl Rules {
         Ok(rule.or_else(|| is_awaited.then(Rule::default)).map(|rule| Rule { to_completion: true, ..rule }))
     }
 
+    /// Whether `skipAwait` or an annotation says that the object's health is not to count.
+    pub fn skips(&self, object: &Object) -> bool {
+        let says_skip = |name| matches!(object.annotation(name), Some("true" | "ready"));
+        says_skip("davit.dev/skip-await")
+            || says_skip("pulumi.com/skipAwait")
+            || self.skipped.iter().any(|selector| selector.matches(&object.key))
+    }
+
     pub fn for_object(&self, object: &Object) -> Result<Wait> {
         let (mut rule, mut post_hooks) = annotated(&object.manifest.value).map_err(|problem| {
             ErrorKind::Input.error(format_args!("{}: {}: {problem}", object.source, object.key.title()))
         })?;
-        let says_skip = |name| matches!(object.annotation(name), Some("true" | "ready"));
-        let mut skip = says_skip("davit.dev/skip-await")
-            || says_skip("pulumi.com/skipAwait")
-            || self.skipped.iter().any(|selector| selector.matches(&object.key));
+        let mut skip = self.skips(object);
         let (mut success, mut failure) = (Vec::new(), Vec::new());
         for given in self.given.iter().filter(|given| given.selector.matches(&object.key)) {
             success.extend_from_slice(&given.rule.success);

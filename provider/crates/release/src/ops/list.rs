@@ -1,16 +1,17 @@
 //! The releases of a namespace or a cluster.
 
+mod by_helm;
+
 use davit_cluster::Cluster;
-use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::error::{Error, Result};
 use davit_plan::model::history::Stored;
 use davit_plan::model::key::ReleaseId;
 use davit_plan::model::record::Status;
 use davit_plan::model::revision::scrubber;
-use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
-use crate::live::concurrent::CONCURRENCY;
-use crate::storage::store::{list_releases, read_stored};
+pub(crate) use self::by_helm::{ByHelm, HelmChanges};
+use crate::storage::listing::{Listing, Scope};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,7 +30,9 @@ pub struct ListedRelease {
     pub updated: Option<String>,
     /// The objects that stay although the chart no longer has them, or although the release is uninstalled.
     pub kept: Vec<String>,
-    /// Why the record cannot be read.
+    /// Whether Helm has made the latest revision, which davit's next run replaces.
+    pub by_helm: bool,
+    /// Why the release cannot be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
 }
@@ -37,39 +40,31 @@ pub struct ListedRelease {
 impl ListedRelease {
     /// The releases of one namespace or of all, in order. A damaged record hides no other.
     pub async fn all(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Self>> {
-        let mut releases = list_releases(cluster, namespace, None).await?;
-        releases.sort();
-        let reads: Vec<_> = releases.into_iter().map(|release| Self::read(cluster, release)).collect();
-        let listed: Vec<_> = stream::iter(reads).buffered(CONCURRENCY).try_collect().await?;
-        Ok(listed.into_iter().flatten().collect())
+        let scope = namespace.map_or(Scope::Cluster, |namespace| Scope::Namespace(namespace.into()));
+        let (records, mut helm) = (Listing::default().read(cluster, &scope).await?, HelmChanges::default());
+        helm.read(cluster, &scope, &records).await?;
+        let listed = records.iter().map(|(release, stored)| match (stored, helm.of(release)) {
+            (Ok(stored), Ok(by_helm)) => Self::of(release, stored, by_helm),
+            (Err(error), _) | (_, Err(error)) => Self::unreadable(release, error),
+        });
+        Ok(listed.collect())
     }
 
     pub fn id(&self) -> ReleaseId {
         ReleaseId { namespace: self.namespace.clone(), name: self.name.clone() }
     }
 
-    async fn read(cluster: &Cluster, release: ReleaseId) -> Result<Option<Self>> {
-        match read_stored(cluster, &release).await {
-            Err(error) if error.kind == ErrorKind::Record => {
-                let ReleaseId { name, namespace } = release;
-                Ok(Some(Self {
-                    name,
-                    namespace,
-                    status: "unreadable",
-                    problem: Some(error.message),
-                    ..Self::default()
-                }))
-            }
-            read => Ok(read?.map(|stored| Self::of(&release, &stored))),
-        }
+    pub fn unreadable(release: &ReleaseId, error: &Error) -> Self {
+        let ReleaseId { name, namespace } = release.clone();
+        Self { name, namespace, status: "unreadable", problem: Some(error.message.clone()), ..Self::default() }
     }
 
-    pub(crate) fn of(release: &ReleaseId, stored: &Stored) -> Self {
+    pub(crate) fn of(release: &ReleaseId, stored: &Stored, by_helm: Option<&ByHelm>) -> Self {
         let (current, record) = (stored.current_revision(), stored.record());
         let kept: Vec<_> = record.inventory.iter().filter(|(_, entry)| entry.kept.is_some()).collect();
         let secrets = (!kept.is_empty()).then(|| scrubber(&stored.revisions(), &[])).unwrap_or_default();
         let attempt = stored.attempt.as_ref().filter(|_| record.status != Status::Uninstalled);
-        Self {
+        let own = Self {
             name: release.name.clone(),
             namespace: release.namespace.clone(),
             status: stored.record().status.name(),
@@ -80,7 +75,20 @@ impl ListedRelease {
             chart_version: current.map(|revision| revision.chart_version.clone()).unwrap_or_default(),
             app_version: current.map(|revision| revision.app_version.clone()).unwrap_or_default(),
             updated: current.map(|revision| format!("{:.0}", revision.now)),
+            by_helm: false,
             problem: None,
+        };
+        let Some(helms) = by_helm.cloned() else { return own };
+        Self {
+            status: helms.status.name(),
+            revision: helms.last_good.or(own.revision),
+            attempted_revision: Some(helms.number).filter(|_| helms.status != Status::Deployed),
+            chart: helms.chart,
+            chart_version: helms.chart_version,
+            app_version: helms.app_version,
+            updated: helms.updated,
+            by_helm: true,
+            ..own
         }
     }
 }

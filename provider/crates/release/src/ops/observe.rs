@@ -167,6 +167,16 @@ pub(crate) fn last_apply(record: &Record, key: &Key) -> LastApply {
     LastApply::of(record.inventory.get(key).filter(|entry| entry.kept.is_none()))
 }
 
+/// Whether the object is a Job or Pod that has run to its end, so that the cluster may have removed it.
+pub(crate) fn has_finished(object: &Object, last: &LastApply, digest_key: &str) -> bool {
+    last.finished.as_ref() == Some(&run_digest(digest_key, object))
+}
+
+/// False if another manifest was sent since, by a run that failed. The next plan sees that; it is not drift.
+pub(crate) fn can_drift(object: &Object, last: &LastApply, digest_key: &str) -> bool {
+    last.digest == digest::keyed(digest_key, &object.manifest.value)
+}
+
 pub(crate) async fn drift_status(
     cluster: &Cluster,
     object: &Object,
@@ -177,11 +187,9 @@ pub(crate) async fn drift_status(
     revisions: &[&Revision],
 ) -> DriftStatus {
     let Some(live) = live else {
-        let has_run = last.finished.as_ref() == Some(&run_digest(digest_key, object));
-        return if has_run { DriftStatus::Unchanged } else { DriftStatus::Gone };
+        return if has_finished(object, last, digest_key) { DriftStatus::Unchanged } else { DriftStatus::Gone };
     };
-    // Another manifest was sent since, by a run that failed. The next plan sees that; it is not drift.
-    if last.digest != digest::keyed(digest_key, &object.manifest.value) {
+    if !can_drift(object, last, digest_key) {
         return DriftStatus::Unchanged;
     }
     let tolerance = read::tolerance(cluster, object, live, ignored).await;

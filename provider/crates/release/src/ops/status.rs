@@ -1,30 +1,44 @@
-//! A release's state at a glance, for a person without the engine's state.
+//! The state of one release or of many at a glance, for a person without the engine's state.
 
+mod drift;
 mod hooks;
+mod judge;
+mod locks;
+mod logs;
+mod look;
 mod objects;
+mod row;
+mod survey;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use davit_cluster::Cluster;
 use davit_plan::model::error::Result;
 use davit_plan::model::history::Stored;
-use davit_plan::model::key::{Key, ReleaseId};
-use davit_plan::model::record::{RevisionRef, Status};
-use davit_plan::model::report::Scrubber;
-use davit_plan::model::revision::scrubber;
-use davit_plan::model::rules::Rules;
+use davit_plan::model::key::ReleaseId;
+use davit_plan::model::record::Status;
+use futures::{StreamExt, stream};
 use serde::Serialize;
 
-use crate::ops::list::ListedRelease;
-use crate::storage::lease::Lease;
-use crate::storage::store::{read_head, read_revisions};
+use self::locks::Locks;
+use self::logs::HookLogs;
+use self::look::Look;
+pub use self::row::{ObjectStatus, State};
+use self::survey::Survey;
+use crate::ops::list::{HelmChanges, ListedRelease};
+use crate::storage::listing::{Listing, Scope};
+
+/// How many releases are judged at a time. Those that are share their lists of a namespace's pods.
+const MOST_JUDGED: usize = 128;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ReleaseStatus {
     #[serde(flatten)]
     pub release: ListedRelease,
+    /// The run that holds the lock, and still renews it.
     pub locked_by: Option<String>,
     /// The hooks of the run that is going or has failed.
     pub hooks: Vec<ObjectStatus>,
@@ -44,163 +58,114 @@ pub struct ReleaseStatus {
     pub timeout: Duration,
 }
 
-#[derive(Clone, PartialEq, Serialize)]
-pub struct ObjectStatus {
-    pub kind: String,
-    pub namespace: String,
-    pub name: String,
-    /// The event at which a hook runs.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub event: Option<String>,
-    pub state: State,
-    /// What it waits for, why it has failed, or why it is kept.
-    pub reason: String,
-    /// The fields that were changed in the cluster.
-    pub drift: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    /// The run has not come to it.
-    Pending,
-    Waiting,
-    Ready,
-    /// It exists, and is not awaited.
-    Present,
-    /// A hook that has run.
-    Succeeded,
-    /// A Job that has finished, and that the cluster has removed.
-    Collected,
-    Failed,
-    Missing,
-    Kept,
-    /// The run will delete it, or has begun to.
-    Deleting,
-    Deleted,
-}
-
-impl ObjectStatus {
-    pub fn title(&self) -> String {
-        let title = Key::new("", &self.kind, &self.namespace, &self.name).title();
-        self.event.as_ref().map_or_else(|| title.clone(), |event| format!("{event} hook {title}"))
-    }
-
-    pub fn condition(&self) -> String {
-        let reason = &self.reason;
-        let state = match self.state {
-            State::Pending => "not started".into(),
-            State::Waiting if self.event.is_some() => format!("running: {reason}"),
-            State::Waiting => format!("not ready: {reason}"),
-            State::Ready => "ready".into(),
-            State::Present => "present".into(),
-            State::Succeeded => "succeeded".into(),
-            State::Collected => "finished and collected".into(),
-            State::Failed => format!("failed: {reason}"),
-            State::Missing => "missing".into(),
-            State::Kept => format!("kept, as {reason}"),
-            State::Deleting if reason.is_empty() => "not deleted yet".into(),
-            State::Deleting => format!("being deleted: {reason}"),
-            State::Deleted => "deleted".into(),
-        };
-        if self.drift.is_empty() {
-            state
-        } else {
-            format!("{state}; changed in the cluster: {}", self.drift.join(", "))
-        }
-    }
-}
-
 impl ReleaseStatus {
     /// Whether the latest revision is deployed and all its objects are ready.
     pub fn is_ready(&self) -> bool {
-        let is_ready = |object: &ObjectStatus| {
-            matches!(object.state, State::Ready | State::Present | State::Collected | State::Kept)
-        };
         self.release.status == Status::Deployed.name()
             && self.release.attempted_revision.is_none()
-            && self.objects.iter().all(is_ready)
+            && self.objects.iter().all(ObjectStatus::is_ready)
+    }
+
+    /// Whether something other than davit has changed the release.
+    pub fn has_drifted(&self) -> bool {
+        self.release.by_helm || self.objects.iter().any(|object| !object.drift.is_empty())
+    }
+
+    /// Whether it is only what a destroy has left with the data that it kept.
+    pub fn is_uninstalled(&self) -> bool {
+        self.release.status == Status::Uninstalled.name()
     }
 }
 
-/// Reads a release's status, once or again and again. It writes nothing.
+/// Each release's status, or why it cannot be read.
+pub type Statuses = BTreeMap<ReleaseId, Result<ReleaseStatus>>;
+
+/// Reads the status of the releases in a scope, once or again and again. It writes nothing.
 pub struct StatusReader {
     cluster: Cluster,
-    release: ReleaseId,
-    /// The record as it was last read. Its revisions are large, and are read again only if it points to others.
-    last: Option<(Stored, Scrubber)>,
-    /// The number of the revision that was deployed at the first read, or 0.
-    first_revision: Option<u32>,
-    /// The resource versions at which objects were found ready, which spares judging them again.
-    ready_at: HashMap<Key, String>,
-}
-
-/// What all the rows of one read share.
-struct Look<'a> {
-    cluster: &'a Cluster,
-    stored: &'a Stored,
-    scrubber: &'a Scrubber,
-    rules: Rules,
-}
-
-impl Look<'_> {
-    fn row(&self, public_key: Key, state: State, reason: &str) -> ObjectStatus {
-        let Key { kind, namespace, name, .. } = public_key;
-        ObjectStatus {
-            kind,
-            namespace,
-            name,
-            event: None,
-            state,
-            reason: self.scrubber.text(reason),
-            drift: Vec::new(),
-        }
-    }
+    scope: Scope,
+    listing: Listing,
+    helm: HelmChanges,
+    locks: Locks,
+    logs: Option<HookLogs>,
+    /// What the last read knew of each release.
+    looks: BTreeMap<ReleaseId, Look>,
+    /// The last write of each record at the first read, and the number of its deployed revision or 0.
+    first: Option<HashMap<ReleaseId, (String, u32)>>,
 }
 
 impl StatusReader {
-    pub fn new(cluster: Cluster, release: ReleaseId) -> Self {
-        Self { cluster, release, last: None, first_revision: None, ready_at: HashMap::new() }
+    pub fn new(cluster: Cluster, scope: Scope) -> Self {
+        let (listing, helm, locks, logs, looks, first) = Default::default();
+        Self { cluster, scope, listing, helm, locks, logs, looks, first }
     }
 
-    /// `None` if davit has no record of the release.
-    pub async fn read(&mut self) -> Result<Option<ReleaseStatus>> {
-        let (cluster, release) = (&self.cluster, &self.release);
-        // The lock is read before and after, so that a status without one was read wholly outside a run.
-        let lock = Lease::look(cluster, release).await?;
-        let head = read_head(cluster, release).await?;
-        let number =
-            head.as_ref().and_then(|head| head.record.deployed.as_ref()).map_or(0, |it: &RevisionRef| it.number);
-        let is_new = *self.first_revision.get_or_insert(number) != number;
-        let Some(head) = head else { return Ok(None) };
-        let is_same = |(last, _): &(Stored, Scrubber)| {
-            last.record().deployed == head.record.deployed && last.record().attempt == head.record.attempt
-        };
-        let last = match self.last.take().filter(is_same) {
-            Some((last, scrubber)) => (Stored { head, ..last }, scrubber),
-            None => {
-                let stored = read_revisions(cluster, release, head).await?;
-                let scrubber = scrubber(&stored.revisions(), &[]);
-                self.ready_at.clear();
-                (stored, scrubber)
+    /// Has `on_line` get the release, the hook's title and the masked line, for the log of each hook that a read finds.
+    pub fn follow_logs(&mut self, on_line: impl Fn(&ReleaseId, &str, &str) + Send + Sync + 'static) {
+        self.logs = Some(HookLogs::new(Arc::new(on_line)));
+    }
+
+    /// Waits, for a moment at most, for the last lines of the hooks that have ended.
+    pub async fn finish_logs(&mut self) {
+        if let Some(logs) = &mut self.logs {
+            logs.finish().await;
+        }
+    }
+
+    /// A release of which davit has no record is left out.
+    pub async fn read(&mut self) -> Result<Statuses> {
+        let Self { cluster, scope, listing, helm, locks, logs, looks, first } = self;
+        // The locks are read before and after, so that a status without one was read wholly outside a run.
+        let held_before = locks.read(cluster, scope, looks.keys()).await?;
+        let records = listing.read(cluster, scope).await?;
+        helm.read(cluster, scope, &records).await?;
+
+        let mark =
+            |stored: &Stored| (stored.record().write.clone(), stored.deployed.as_ref().map_or(0, |it| it.number));
+        let marks = records.iter().filter_map(|(release, it)| Some((release.clone(), mark(it.as_ref().ok()?))));
+        let first = &*first.get_or_insert_with(|| marks.collect());
+        let (mut earlier, mut statuses) = (std::mem::take(looks), Statuses::new());
+        for (release, stored) in records {
+            match stored.and_then(|stored| Ok((stored, helm.of(&release).map_err(Clone::clone)?.cloned()))) {
+                Ok((stored, by_helm)) => {
+                    let is_new = first.get(&release).map_or(0, |(_, number)| *number) != mark(&stored).1;
+                    let mut look = Look::new(stored, by_helm, earlier.remove(&release));
+                    look.is_new = is_new;
+                    look.is_running = held_before.get(&release).is_some_and(|lock| lock.is_live);
+                    looks.insert(release, look);
+                }
+                Err(error) => drop(statuses.insert(release, Err(error))),
             }
-        };
-        let (stored, scrubber) = &*self.last.insert(last);
-        let record = stored.record();
-        let rules = Rules::parse(&record.settings.awaited.clone().unwrap_or_default()).unwrap_or_default();
-        let look = Look { cluster, stored, scrubber, rules };
-        let rows = tokio::try_join!(look.hooks(is_new), look.objects(&mut self.ready_at));
-        let (hooks, objects) = rows.map_err(|error| scrubber.error(error))?;
-        let (locked_by, renewal) = Lease::look(cluster, release).await?.or(lock).unzip();
-        Ok(Some(ReleaseStatus {
-            release: ListedRelease::of(release, stored),
-            locked_by,
-            hooks,
-            objects,
-            renewal,
-            write: record.write.clone(),
-            is_unfinished: matches!(record.status, Status::Pending | Status::Deleting),
-            timeout: record.settings.timeout(),
-        }))
+        }
+
+        let survey = Survey::read(cluster, scope, looks.values().flat_map(Look::wanted).collect()).await;
+        if let Some(logs) = logs {
+            // The hooks of a run that ended before the first read are no news.
+            let is_written =
+                |release, look: &Look| first.get(release).is_none_or(|it| it.0 != look.stored.record().write);
+            for (release, look) in looks.iter().filter(|(release, look)| look.is_running || is_written(*release, look))
+            {
+                look.started(&survey).for_each(|hook| logs.follow(cluster, release, &look.scrubber, hook));
+            }
+        }
+        let rows = looks.values().map(async |look| tokio::try_join!(look.hooks(&survey), look.objects(&survey)));
+        let rows: Vec<_> = stream::iter(rows).buffered(MOST_JUDGED).collect().await;
+
+        let held = locks.read(cluster, scope, looks.keys()).await?;
+        for ((release, look), rows) in looks.iter().zip(rows) {
+            let (record, lock) = (look.stored.record(), held.get(release).or(held_before.get(release)));
+            let status = rows.map_err(|error| look.scrubber.error(error)).map(|(hooks, objects)| ReleaseStatus {
+                release: ListedRelease::of(release, &look.stored, look.by_helm.as_ref()),
+                locked_by: lock.filter(|lock| lock.is_live).map(|lock| lock.holder.clone()),
+                hooks,
+                objects,
+                renewal: lock.map(|lock| lock.renewal.clone()),
+                write: record.write.clone(),
+                is_unfinished: matches!(record.status, Status::Pending | Status::Deleting),
+                timeout: record.settings.timeout(),
+            });
+            statuses.insert(release.clone(), status);
+        }
+        Ok(statuses)
     }
 }

@@ -1,5 +1,6 @@
 //! Keeps two runs off one release.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +19,7 @@ use davit_plan::model::key::{Key, ReleaseId, text, uid};
 use davit_plan::model::report::Report;
 
 const API_VERSION: &str = "coordination.k8s.io/v1";
+const NAME_PREFIX: &str = "davit.release.";
 const DURATION: Duration = Duration::from_secs(15);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// Clocks of two machines differ, so a holder's own timestamp counts only when it is this far past its end.
@@ -50,6 +52,8 @@ struct Renewal {
 impl Lease {
     /// How long a Lease lasts without being renewed.
     pub const DURATION: Duration = DURATION;
+    pub(crate) const RENEW_EVERY: Duration = RENEW_EVERY;
+    pub(crate) const CLOCK_SKEW: Duration = CLOCK_SKEW;
 
     /// Takes the Lease, waiting out a dead holder and refusing to wait for a live one. Cancels `lost` if it is lost.
     ///
@@ -144,7 +148,23 @@ impl Lease {
             Err(error) if error.is_forbidden() => None,
             read => read.during(|| format!("read the lock of release {release}"))?,
         };
-        Ok(lease.map(|lease| (text(&lease, "/spec/holderIdentity").into(), text(&lease, "/spec/renewTime").into())))
+        Ok(lease.as_ref().map(holding))
+    }
+
+    /// The same for each release of one namespace or of all. `None` for a user who may not list those Leases.
+    pub(crate) async fn look_at_all(
+        cluster: &Cluster,
+        namespace: Option<&str>,
+    ) -> Result<Option<HashMap<ReleaseId, (String, String)>>> {
+        let leases = match cluster.list(API_VERSION, "Lease", namespace, None).await {
+            Err(error) if error.is_forbidden() => return Ok(None),
+            listed => listed.during(|| "read the locks of the releases".into())?,
+        };
+        let held = leases.iter().filter_map(|lease| {
+            let name = text(lease, "/metadata/name").strip_prefix(NAME_PREFIX)?.into();
+            Some((ReleaseId { namespace: text(lease, "/metadata/namespace").into(), name }, holding(lease)))
+        });
+        Ok(Some(held.collect()))
     }
 
     /// Has the cluster collect the Lease once the Secret `owner` is gone, should this run not live to release it.
@@ -196,8 +216,12 @@ async fn confirm(mut renewed: watch::Receiver<Renewal>, patience: Duration) -> R
     }
 }
 
+fn holding(lease: &Value) -> (String, String) {
+    (text(lease, "/spec/holderIdentity").into(), text(lease, "/spec/renewTime").into())
+}
+
 fn reference(release: &ReleaseId) -> ObjectRef {
-    Key::new(API_VERSION, "Lease", &release.namespace, &format!("davit.release.{}", release.name)).at(API_VERSION)
+    Key::new(API_VERSION, "Lease", &release.namespace, &format!("{NAME_PREFIX}{}", release.name)).at(API_VERSION)
 }
 
 fn manifest(lease: &ObjectRef, holder: &str) -> Value {

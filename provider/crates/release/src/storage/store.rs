@@ -30,7 +30,11 @@ const LARGEST_UNPACKED: u64 = 1 << 30;
 
 pub async fn read_head(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Head>> {
     let Some(secret) = read_secret(cluster, release, &head_name(release)).await? else { return Ok(None) };
-    let json: Value = unpack(&payload(&secret, "record")).map_err(|problem| damaged(release, &problem))?;
+    open_head(release, &secret).map(Some)
+}
+
+pub(super) fn open_head(release: &ReleaseId, secret: &Value) -> Result<Head> {
+    let json: Value = unpack(&payload(secret, "record")).map_err(|problem| damaged(release, &problem))?;
     if json["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
         let format = &json["format"];
         return Err(ErrorKind::Record.error(format_args!(
@@ -38,7 +42,7 @@ pub async fn read_head(cluster: &Cluster, release: &ReleaseId) -> Result<Option<
         )));
     }
     let record = serde_json::from_value(json).map_err(|_| damaged(release, "it has an unknown layout"))?;
-    Ok(Some(Head { record, resource_version: text(&secret, "/metadata/resourceVersion").into() }))
+    Ok(Head { record, resource_version: text(secret, "/metadata/resourceVersion").into() })
 }
 
 pub async fn read_stored(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Stored>> {
@@ -60,6 +64,15 @@ pub async fn list_releases(
     namespace: Option<&str>,
     status: Option<Status>,
 ) -> Result<Vec<ReleaseId>> {
+    Ok(list_heads(cluster, namespace, status).await?.into_iter().map(|(release, _)| release).collect())
+}
+
+/// The same, each with the Secret that holds its head.
+pub(super) async fn list_heads(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    status: Option<Status>,
+) -> Result<Vec<(ReleaseId, Value)>> {
     let status = status.map(|status| format!(",{STATUS_LABEL}={}", status.name())).unwrap_or_default();
     let selector = format!("{RELEASE_LABEL},!{CONTENT_LABEL}{status}");
     let secrets = cluster.list("v1", "Secret", namespace, Some(&selector)).await.during(|| "list releases".into())?;
@@ -68,7 +81,7 @@ pub async fn list_releases(
         let release = ReleaseId { namespace: text(secret, "/metadata/namespace").into(), name };
         (text(secret, "/metadata/name") == head_name(&release)).then_some(release)
     };
-    Ok(secrets.iter().filter_map(release).collect())
+    Ok(secrets.into_iter().filter_map(|secret| Some((release(&secret)?, secret))).collect())
 }
 
 /// Reads the revisions that `head` points to.
@@ -78,11 +91,22 @@ pub async fn read_revisions(cluster: &Cluster, release: &ReleaseId, head: Head) 
         None => Ok(None),
     };
     let (deployed, attempt) = tokio::try_join!(read(&head.record.deployed), read(&head.record.attempt))?;
+    Ok(assemble(cluster, release, head, deployed, attempt).await)
+}
+
+/// A whole record from its parts. A copy in another namespace is made to speak of that namespace.
+pub(super) async fn assemble(
+    cluster: &Cluster,
+    release: &ReleaseId,
+    head: Head,
+    deployed: Option<Arc<Revision>>,
+    attempt: Option<Arc<Revision>>,
+) -> Stored {
     let mut stored = Stored { head, deployed, attempt };
     if let Some(original) = original(cluster, release, stored.record()).await.filter(|original| original != release) {
         stored.move_from(&original, &release.namespace);
     }
-    Ok(stored)
+    stored
 }
 
 /// The release for which the record was written. An older record does not say, but the objects that it lists do.
