@@ -54,6 +54,7 @@ static FAMILIES: &[&[Function]] = &[
     semver::FUNCTIONS,
     strings::FUNCTIONS,
     time::FUNCTIONS,
+    time::units::FUNCTIONS,
     toml::FUNCTIONS,
     urls::FUNCTIONS,
     wrap::FUNCTIONS,

@@ -8,6 +8,8 @@ use crate::limits::{MAX_BUILT_SIZE, MAX_HELD_SIZE};
 thread_local! {
     static HELD: Cell<usize> = const { Cell::new(0) };
     static BUILT: Cell<u64> = const { Cell::new(0) };
+    /// Whether a decoder has given up, and freed what it had built, since the last check.
+    static RAN_OUT: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Bytes that count as held until this is dropped.
@@ -43,9 +45,18 @@ impl Drop for Held {
     }
 }
 
+/// Whether a decoder must give up, with `loose` values that are in no list or map yet. The next check then fails,
+/// although a template sees a decoder's other errors as data.
+pub(crate) fn runs_out(loose: usize) -> bool {
+    // The vector that holds them doubles as it grows.
+    let is_over = HELD.get() + 2 * loose * size_of::<crate::Value>() > MAX_HELD_SIZE;
+    RAN_OUT.set(RAN_OUT.get() || is_over);
+    is_over
+}
+
 #[inline]
 pub(crate) fn check_held() -> Result<(), Fault> {
-    if HELD.get() > MAX_HELD_SIZE {
+    if RAN_OUT.take() || HELD.get() > MAX_HELD_SIZE {
         let limit = MAX_HELD_SIZE >> 20;
         return Err(Fault::safe(format!("the size of all strings, lists and maps exceeds the limit of {limit} MiB")));
     }
@@ -59,6 +70,7 @@ pub(crate) struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
+        RAN_OUT.set(false);
         Self { end: BUILT.get() + MAX_BUILT_SIZE }
     }
 }
@@ -97,6 +109,9 @@ mod tests {
             ("$l = append $l (repeat 9000 `a`)", "the size of all"),
             ("$_ := set $m (toString .) (until 500)", "the size of all"),
             ("$m = dict `a` (deepCopy $m) `b` (deepCopy $m)", "the size of all"),
+            ("$_ := printf `a: [%s1]` (repeat 9000 `{a: 1},`) | fromYaml", "the size of all"),
+            ("$_ := printf `[%s1]` (repeat 90000 `1,`) | fromYamlArray", "the size of all"),
+            ("$_ := printf `[%s1]` (repeat 90000 `1,`) | fromJsonArray", "the size of all"),
             ("$l = append $l .", "copying"),
             ("$l = prepend $l .", "copying"),
             ("$l = concat $l (list .)", "copying"),

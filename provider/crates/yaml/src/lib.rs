@@ -42,6 +42,10 @@ pub const MAX_DEPTH: usize = 500;
 /// The most nodes that anchors and aliases may copy in one text.
 pub const MAX_ALIAS_NODES: usize = 2_000_000;
 
+/// How many nodes aliases may copy for each that is written, so that a small text stays small. Helm allows 99, but
+/// counts a merged node once where this parser copies it twice.
+const ALIAS_NODES_PER_NODE: usize = 250;
+
 /// The most bytes of strings that anchors and aliases may copy in one text.
 pub const MAX_ALIAS_BYTES: usize = 128 << 20;
 

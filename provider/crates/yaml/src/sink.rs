@@ -50,6 +50,10 @@ pub trait Sink {
     fn end_mapping(&mut self) {}
     fn begin_sequence(&mut self) {}
     fn end_sequence(&mut self) {}
+    /// Ends the reading with an error, for a sink that can hold no more.
+    fn is_full(&self) -> bool {
+        false
+    }
 }
 
 /// Ignores every event.
@@ -65,6 +69,10 @@ pub trait Builder {
     fn sequence(&mut self, items: Drain<'_, Self::Value>) -> Self::Value;
     /// Entries come in source order. Of two with the same key, the later must win.
     fn mapping(&mut self, entries: impl ExactSizeIterator<Item = (Self::Key, Self::Value)>) -> Self::Value;
+    /// As [`Sink::is_full`]. It is told how many values wait for their collections to end.
+    fn is_full(&self, _loose: usize) -> bool {
+        false
+    }
 }
 
 /// Adapts a [`Builder`] to a [`Sink`]. All open collections share two stacks, so each is allocated at its final size.
@@ -87,6 +95,10 @@ impl<'b, B: Builder> Assembler<'b, B> {
 }
 
 impl<B: Builder> Sink for Assembler<'_, B> {
+    fn is_full(&self) -> bool {
+        self.builder.is_full(self.values.len() + self.keys.len())
+    }
+
     fn scalar(&mut self, value: Scalar<'_>, span: Span) {
         self.values.push(self.builder.scalar(value, span));
     }

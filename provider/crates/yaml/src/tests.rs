@@ -80,6 +80,16 @@ fn alias_expansion_is_limited() {
     }
 }
 
+#[test]
+fn aliases_copy_in_proportion_to_the_text() {
+    let level = |level: usize| format!("- &a{} [{}]\n", level + 1, format!("*a{level},").repeat(10));
+    let levels = |count: usize| "- &a0 {a: 1}\n".to_owned() + &(0..count).map(level).collect::<String>();
+    let merged = format!("- &a {{{}}}\n{}", "a: 1, ".repeat(100), "- <<: *a\n".repeat(1000));
+    for (text, is_read) in [(levels(3), true), (levels(5), false), (merged, true)] {
+        assert_eq!(parse(&text, &mut ()).is_ok(), is_read, "{text}");
+    }
+}
+
 fn pieces(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(pieces), 0..12).prop_map(|pieces| pieces.concat())
 }

@@ -1,9 +1,10 @@
 //! Sprig's lists. Items pass through with their own marks. A `must` form differs only in how Go reports its error.
 
 use std::borrow::Cow;
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use davit_marks::Marks;
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 use super::compare::deep_equal;
 use super::unknown_in;
@@ -11,6 +12,7 @@ use crate::{Call, Fault, Function, IntKind, List, Outcome, Shape, Type, Value, n
 
 const ONE: &[Type] = &[Type::Any];
 const TWO: &[Type] = &[Type::Any, Type::Any];
+const MAX_HASHED_VALUES: usize = 1_000;
 
 pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("list", &[], list).variadic(Type::Any).tracks_marks(),
@@ -113,19 +115,42 @@ fn contains(list: &[Value], wanted: &Value) -> Result<bool, Fault> {
 }
 
 fn uniq(call: &Call<'_>) -> Outcome {
-    let (list, mut kept, mut texts) = (list_at(call, 0)?, Vec::new(), HashSet::default());
-    for item in list.iter() {
-        let is_new = match item {
-            // Two unknowns have the same stand-in but need not be equal.
-            _ if item.is_unknown() => true,
-            Value::Str(text) => texts.insert(text.as_bytes()),
-            _ => !contains(&kept, item)? || item.marks().has(Marks::UNKNOWN),
-        };
-        if is_new {
-            kept.push(item.clone());
+    let (mut kept, mut alike) = (Vec::new(), HashMap::<u64, Vec<Value>>::default());
+    for item in list_at(call, 0)?.iter() {
+        // Two unknowns have the same stand-in but need not be equal.
+        if !item.is_unknown() && !item.marks().has(Marks::UNKNOWN) {
+            let mut hasher = alike.hasher().build_hasher();
+            hash(item, &mut hasher, &mut { MAX_HASHED_VALUES });
+            let earlier = alike.entry(hasher.finish()).or_insert_with(|| Vec::with_capacity(1));
+            if contains(earlier, item)? {
+                continue;
+            }
+            earlier.push(item.clone());
         }
+        kept.push(item.clone());
     }
     Ok(kept.into())
+}
+
+/// Hashes values alike that are deeply equal. Only `left` more are looked at, since a map may contain itself.
+fn hash(value: &Value, hasher: &mut impl Hasher, left: &mut usize) {
+    let Some(rest) = left.checked_sub(1) else { return };
+    *left = rest;
+    match value {
+        Value::Nil => {}
+        Value::Bool(truth, _) => truth.hash(hasher),
+        // A whole number may equal a float, and adding zero makes the two zeros one.
+        Value::Int(..) | Value::Float(..) => (numbers::to_float(value) + 0.0).to_bits().hash(hasher),
+        Value::Str(text) | Value::Bytes(text) => text.as_bytes().hash(hasher),
+        Value::List(list) => list.iter().take(rest).for_each(|item| hash(item, hasher, left)),
+        Value::Map(map) => {
+            for (key, item) in map.borrow().iter().take(rest) {
+                key.as_bytes().hash(hasher);
+                hash(item, hasher, left);
+            }
+        }
+        Value::Object(object) => object.display().as_ref().map(|text| text.as_bytes()).hash(hasher),
+    }
 }
 
 fn without(call: &Call<'_>) -> Outcome {

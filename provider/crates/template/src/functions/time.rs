@@ -4,6 +4,7 @@ mod duration;
 mod layout;
 mod moment;
 mod parse;
+pub(super) mod units;
 
 use davit_marks::Marks;
 

@@ -181,6 +181,10 @@ impl Builder for Values<'_> {
         value.with_marks(self.0.marks_in(span))
     }
 
+    fn is_full(&self, loose: usize) -> bool {
+        crate::memory::runs_out(loose)
+    }
+
     fn key(&mut self, key: &str, span: Span) -> Str {
         Str::marked(key, self.0.marks_in(span))
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::error::{Parsed, Stage};
-use crate::{MAX_ALIAS_BYTES, MAX_ALIAS_NODES, MAX_DEPTH, Scalar, Sink, Span};
+use crate::{ALIAS_NODES_PER_NODE, MAX_ALIAS_BYTES, MAX_ALIAS_NODES, MAX_DEPTH, Scalar, Sink, Span};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Collection {
@@ -41,6 +41,10 @@ impl Event {
 pub(super) struct AliasBudget {
     nodes: usize,
     bytes: usize,
+    /// The nodes of the text itself.
+    written: usize,
+    /// The part of `nodes` that aliases and merge keys have copied.
+    replayed: usize,
 }
 
 impl AliasBudget {
@@ -51,7 +55,8 @@ impl AliasBudget {
                 self.bytes += text.len();
             }
         }
-        if self.nodes > MAX_ALIAS_NODES || self.bytes > MAX_ALIAS_BYTES {
+        let is_out_of_proportion = self.replayed > ALIAS_NODES_PER_NODE * self.written;
+        if is_out_of_proportion || self.nodes > MAX_ALIAS_NODES || self.bytes > MAX_ALIAS_BYTES {
             return Stage::Content.fail(offset, "document contains excessive aliasing");
         }
         Ok(())
@@ -86,8 +91,16 @@ impl<'r, 'a, S: Sink> Relay<'r, 'a, S> {
         Self { sink, budget, anchors: HashMap::new(), tape: Vec::new(), recording: 0, holding: 0, depth: 0 }
     }
 
+    /// Counts a node that is about to be sent.
+    #[inline]
+    fn admit(&mut self, offset: usize) -> Parsed<()> {
+        self.budget.written += 1;
+        if self.sink.is_full() { Stage::Content.fail(offset, "the document is too large") } else { Ok(()) }
+    }
+
     #[inline]
     pub(super) fn scalar(&mut self, value: Scalar<'_>, span: Span) -> Parsed<()> {
+        self.admit(span.start)?;
         if self.recording > 0 {
             self.tape.push(Event::scalar(value, span.clone()));
         }
@@ -103,6 +116,7 @@ impl<'r, 'a, S: Sink> Relay<'r, 'a, S> {
 
     #[inline]
     pub(super) fn key(&mut self, key: Scalar<'_>, span: Span) -> Parsed<()> {
+        self.admit(span.start)?;
         let Some(text) = key.to_text().filter(|_| !matches!(key, Scalar::Uint(_))) else {
             return Stage::Json.fail(span.start, "unsupported map key: null or a very large integer");
         };
@@ -121,6 +135,7 @@ impl<'r, 'a, S: Sink> Relay<'r, 'a, S> {
 
     #[inline]
     pub(super) fn begin(&mut self, kind: Collection, anchor: Option<&'a str>, offset: usize) -> Parsed<Opened<'a>> {
+        self.admit(offset)?;
         self.depth += 1;
         if self.depth > MAX_DEPTH {
             return Stage::Token.fail(offset, "exceeded max depth of 500");
@@ -173,6 +188,9 @@ impl<'r, 'a, S: Sink> Relay<'r, 'a, S> {
     }
 
     fn replay(&mut self, events: &[Event], offset: usize) -> Parsed<()> {
+        // The alias itself is written, and what it stands for is not.
+        let written = self.budget.written + 1;
+        self.budget.replayed += events.iter().filter(|event| !matches!(event, Event::End(_))).count();
         self.budget.spend(events, offset)?;
         events.iter().try_for_each(|event| match event {
             Event::Begin(kind) => self.begin(*kind, None, offset).map(drop),
@@ -180,7 +198,9 @@ impl<'r, 'a, S: Sink> Relay<'r, 'a, S> {
             Event::Key(text, span) => self.key(Scalar::Str(text), span.clone()),
             Event::Text(text, span) => self.scalar(Scalar::Str(text), span.clone()),
             Event::Atom(value, span) => self.scalar(*value, span.clone()),
-        })
+        })?;
+        self.budget.written = written;
+        Ok(())
     }
 
     /// Holds the next node back, until it is released as a key or as the value of a merge key.

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use super::go_string;
 use crate::limits::MAX_VALUE_DEPTH;
-use crate::{Map, Str, Value, format};
+use crate::{Map, Str, Value, format, memory};
 
 pub(super) fn decode(source: &Str) -> Result<Value, String> {
-    let mut decoder = Decoder { source, pos: 0, depth: 0 };
+    let mut decoder = Decoder { source, pos: 0, depth: 0, loose: 0 };
     let value = decoder.value()?;
     match decoder.next_token() {
         None => Ok(value),
@@ -20,6 +20,8 @@ struct Decoder<'a> {
     source: &'a Str,
     pos: usize,
     depth: usize,
+    /// How many values the open arrays and objects hold.
+    loose: usize,
 }
 
 impl Decoder<'_> {
@@ -109,9 +111,14 @@ impl Decoder<'_> {
             return self.invalid("exceeded max depth");
         }
         self.pos += 1;
+        let outer = self.loose;
         if !self.eat_token(close) {
             read(self)?;
             while self.eat_token(b',') {
+                self.loose += 1;
+                if memory::runs_out(self.loose) {
+                    return Err("the document is too large".to_owned());
+                }
                 read(self)?;
             }
             if !self.eat_token(close) {
@@ -119,6 +126,7 @@ impl Decoder<'_> {
             }
         }
         self.depth -= 1;
+        self.loose = outer;
         Ok(())
     }
 

@@ -48,6 +48,15 @@ impl Duration {
         let (length, step) = (i128::from(self.0), i128::from(step));
         Self::saturating((length + length.signum() * (step / 2)) / step * step)
     }
+
+    /// The next multiple of `step` towards zero.
+    pub(super) fn truncate(self, step: i64) -> Self {
+        Self(self.0 - self.0 % step.max(1))
+    }
+
+    pub(super) fn in_units(self, unit: i64) -> f64 {
+        (self.0 / unit) as f64 + (self.0 % unit) as f64 / unit as f64
+    }
 }
 
 /// The nanoseconds in one number and its unit.
@@ -122,10 +131,7 @@ static METHODS: &[Function] = &[
     Function::new("String", &[], |call| Ok(this(call)?.to_string().into())),
     Function::new("Abs", &[], |call| Ok(Value::object(Duration(this(call)?.0.saturating_abs())))),
     Function::new("Round", &[DURATION], |call| Ok(Value::object(this(call)?.round(call.int(0))))),
-    Function::new("Truncate", &[DURATION], |call| {
-        let Duration(length) = this(call)?;
-        Ok(Value::object(Duration(length - length % call.int(0).max(1))))
-    }),
+    Function::new("Truncate", &[DURATION], |call| Ok(Value::object(this(call)?.truncate(call.int(0))))),
 ];
 
 fn this(call: &Call<'_>) -> Result<Duration, Fault> {
@@ -133,6 +139,5 @@ fn this(call: &Call<'_>) -> Result<Duration, Fault> {
 }
 
 fn fractional(call: &Call<'_>, unit: i64) -> Outcome {
-    let Duration(length) = this(call)?;
-    Ok(((length / unit) as f64 + (length % unit) as f64 / unit as f64).into())
+    Ok(this(call)?.in_units(unit).into())
 }
