@@ -26,6 +26,8 @@
 //!
 //! Its layers are `load`, `values`, `output`, `plain` and `render`. Each imports only those before it.
 
+mod api;
+mod encrypted;
 mod error;
 mod findings;
 mod glob;

@@ -4,6 +4,7 @@ pub(crate) mod documents;
 pub(crate) mod hook;
 pub(crate) mod manifest;
 pub(crate) mod order;
+pub(crate) mod pasted;
 mod post_render;
 pub(crate) mod print;
 mod record;

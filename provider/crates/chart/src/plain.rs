@@ -9,11 +9,14 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
+use crate::encrypted::{self, PASS_OBJECT, SOPS};
 use crate::error::line_at;
 use crate::load::files::{File, MAX_CHART_BYTES, base_name, is_manifest_name};
 use crate::load::folder;
 use crate::load::metadata::Metadata;
 use crate::output::manifest::{flatten, lack};
+use crate::output::pasted;
+use crate::values::tree::from_json;
 use crate::{Chart, Error, split};
 
 /// Not the folder's name, which may differ from one checkout to the next.
@@ -153,6 +156,7 @@ fn document(object: &Json) -> Result<String, davit_yaml::EmitError> {
 
 /// The objects in a file, with lists flattened. No error quotes the file, as it may hold a Secret.
 fn objects(file: &str, bytes: &[u8]) -> Result<Vec<Json>, Error> {
+    encrypted::refuse_file(file, bytes, PASS_OBJECT)?;
     let text = davit_yaml::decode(bytes).map_err(|error| Error::yaml(file, "", &error))?;
     let (text, mut objects) = (split::terminated(&text), Vec::new());
     for range in split::stream(file, &text)? {
@@ -160,16 +164,31 @@ fn objects(file: &str, bytes: &[u8]) -> Result<Vec<Json>, Error> {
         let fail =
             |index: usize, problem: &str| Error::at_line(file, line_at(text.as_bytes(), range.start) + index, problem);
         let lines = || part.lines().enumerate();
+        if let Some(offset) = pasted::find(part) {
+            return Err(fail(
+                line_at(part.as_bytes(), offset) - 1,
+                &format!("{}; {}", pasted::PROBLEM, pasted::REMEDY),
+            ));
+        }
+        let invalid = |mut error: davit_yaml::Error| {
+            let starts_object = |line: &str| line.contains("apiVersion") || line.trim_start().starts_with("kind:");
+            if part.lines().nth(error.line - 1).is_some_and(starts_object) {
+                error.hint.get_or_insert("if another object starts here, put a line with --- before it");
+            }
+            Error::yaml(file, before, &error)
+        };
         // JSON is nearly YAML, but not in its escapes.
         let documents = match serde_json::Deserializer::from_str(part).into_iter().collect::<Result<Vec<Json>, _>>() {
             Ok(documents) => documents,
-            Err(_) => davit_yaml::to_json_documents(part).map_err(|error| Error::yaml(file, before, &error))?,
+            Err(_) => davit_yaml::to_json_documents(part).map_err(invalid)?,
         };
-        // The last of two keys wins, so the first object would vanish and be deleted.
-        if let Some((index, _)) = lines().filter(|(_, line)| line.starts_with("kind:")).nth(documents.len().max(1)) {
-            return Err(fail(index, "a second `kind` in one document; put a line with --- between the objects"));
-        }
+        let may_hold_cipher = encrypted::may_be_in(part.as_bytes());
         for mut object in documents.into_iter().flat_map(|document| flatten(document.into())).map(|it| it.value) {
+            let ciphers = if may_hold_cipher { encrypted::find(&from_json(&object)) } else { Vec::new() };
+            if let Some(cipher) = ciphers.iter().find(|cipher| !cipher.has_reader) {
+                let index = cipher.line_in(part).map_or(0, |line| line - 1);
+                return Err(fail(index, &cipher.tool.problem("this object", PASS_OBJECT)));
+            }
             if let Some(problem) = fault(&object) {
                 let first = lines().find(|(_, line)| !matches!(line.trim_start().chars().next(), None | Some('#')));
                 return Err(fail(first.map_or(0, |(index, _)| index), &problem));
@@ -186,8 +205,8 @@ fn fault(object: &Json) -> Option<String> {
     let is_nested = |value: &Json| value.is_object() || value.is_array();
     if object.get("apiVersion").or(object.get("kind")).is_none() {
         Some("this is no Kubernetes object, as it has no apiVersion and kind. To leave a file out, list it in .helmignore".into())
-    } else if object["sops"].is_object() && (matches!(kind, "Secret" | "ConfigMap") || kind.starts_with("ENC[")) {
-        Some("this object is encrypted with SOPS; decrypt it first".into())
+    } else if object["sops"].is_object() && matches!(kind, "Secret" | "ConfigMap") {
+        Some(SOPS.problem("this object", PASS_OBJECT))
     } else if !annotations.is_null() && annotations.as_object().is_none_or(|all| all.values().any(is_nested)) {
         Some("metadata.annotations must be a map of strings".into())
     } else {

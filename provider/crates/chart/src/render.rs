@@ -1,6 +1,7 @@
 //! One render, from the user's values to documents.
 
 pub(crate) mod capabilities;
+mod cipher_text;
 mod context;
 mod notes;
 pub(crate) mod request;
@@ -8,9 +9,10 @@ mod schema;
 
 use std::collections::BTreeSet;
 
-use davit_template::{Engine, Str, Value};
+use davit_template::{Engine, Map, Str, Value};
 
 use self::capabilities::KubeVersion;
+use self::cipher_text::GivenCiphers;
 use self::context::Scope;
 use crate::findings::Findings;
 use crate::load::files::{File, base_name};
@@ -50,6 +52,26 @@ impl Chart {
             let problem = "values were given, but these are plain manifests and no chart, so nothing would use them";
             return Err(Error::in_file(&self.origin, problem));
         }
+        let ciphers = GivenCiphers::new(&given, request.values);
+        let mut rendered =
+            self.render_values(request, given, kube_version, findings).map_err(|error| ciphers.explain(error))?;
+        match ciphers.check(&rendered.outputs, &rendered.documents) {
+            // The object that decrypts it may be among those that are not known yet.
+            Err(error) if rendered.unknown_decided_structure => {
+                rendered.warnings.push(format!("this is likely to fail once all values are known: {error}"));
+            }
+            checked => checked?,
+        }
+        Ok(rendered)
+    }
+
+    fn render_values(
+        &self,
+        request: &Request,
+        given: Map,
+        kube_version: KubeVersion,
+        mut findings: Findings,
+    ) -> Result<Rendered, Error> {
         let root = dependencies::resolve(self, &given, &mut findings)?;
         let all_values = coalesce(&root, &given, Nulls::Delete, &mut findings)?;
         let large_numbers = documents::LargeNumbers::in_values(&all_values);

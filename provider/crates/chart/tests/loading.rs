@@ -32,7 +32,6 @@ fn a_folder_and_its_package_have_one_digest() {
 
 #[test]
 fn a_bad_chart_is_refused_with_its_cause() {
-    let large = "x".repeat((5 << 20) + 1);
     for (file, text, expected) in [
         ("Chart.yaml", "", "app.tgz/Chart.yaml: name is required"),
         ("Chart.yaml", "name: ../a\nversion: 1.0.0", r#"name "../a" is not allowed"#),
@@ -45,11 +44,21 @@ fn a_bad_chart_is_refused_with_its_cause() {
         ("charts/sub/values.yaml", "", "app.tgz/charts/sub: Chart.yaml is missing"),
         ("charts/sub.tgz", "text", "app.tgz/charts/sub.tgz: is not a chart archive"),
         ("../escape", "", "reaches outside the chart"),
-        ("large", &large, "large is larger than the limit of 5 MiB"),
     ] {
         let error = chart(&[(file, text)]).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
+}
+
+#[test]
+fn only_the_total_size_is_limited() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(CHART_YAML.0), CHART_YAML.1).unwrap();
+    let large = std::fs::File::create(folder.path().join("large")).unwrap();
+    large.set_len(6 << 20).unwrap();
+    assert!(Chart::load(folder.path()).is_ok() && chart(&[("large", &"x".repeat(6 << 20))]).is_ok());
+    large.set_len(100 << 20).unwrap();
+    assert!(Chart::load(folder.path()).unwrap_err().to_string().contains("limit of 100 MiB"));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The crate through its public interface. The outputs of real Helm in `golden/` are checked by `davit template`'s tests.
 
+mod encrypted;
 mod loading;
 mod manifests;
 mod marks;

@@ -77,3 +77,16 @@ fn the_deepest_document_fits_on_an_ordinary_stack() {
     assert_eq!(object.marks.len(), 1);
     assert!(render(&nested(davit_yaml::MAX_DEPTH), &[]).is_err());
 }
+
+#[test]
+fn a_template_without_a_separator_loses_an_object_as_in_helm_and_warns() {
+    let (first, second) = (super::HEAD, super::HEAD.replace("app", "second"));
+    let indented = format!("#\n  {}\n", first.trim_end().replace('\n', "\n  "));
+    for (text, kept, line) in [(format!("{first}{second}"), "second", 6), (format!("{indented}{second}"), "app", 7)] {
+        let rendered = super::render(&super::chart(&[("templates/a.yaml", &text)]).unwrap(), &[]).unwrap();
+        assert_eq!(super::only_object(&rendered).value["metadata"]["name"], kept);
+        let expected =
+            format!("a.yaml: line {line} of the output: a second `kind` in one document, so an object is lost");
+        assert!(rendered.warnings.concat().contains(&expected), "{:?}", rendered.warnings);
+    }
+}

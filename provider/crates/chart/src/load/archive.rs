@@ -31,7 +31,7 @@ pub(crate) fn read(origin: &str, bytes: &[u8], budget: &mut Budget) -> Result<Ve
         }
         let path = String::from_utf8_lossy(&path);
         let name = relative_name(&path).map_err(|problem| Error::in_file(origin, format!("{path:?} {problem}")))?;
-        super::files::check_size(origin, &name, entry.size(), &mut total)?;
+        super::files::add_size(origin, entry.size(), &mut total)?;
         let start = entry.raw_file_position() as usize;
         let range = start..start + entry.size() as usize;
         if range.end > buffer.len() || kind.is_gnu_sparse() {

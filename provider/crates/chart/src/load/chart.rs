@@ -104,6 +104,11 @@ impl Chart {
         own.chain([metadata]).chain(self.subcharts.iter().flat_map(Self::texts)).collect()
     }
 
+    /// The content of `values.yaml` or of a file that `.Files` holds.
+    pub fn file(&self, name: &str) -> Option<&[u8]> {
+        self.values.iter().chain(&self.files).rfind(|file| file.name == name).map(File::data)
+    }
+
     /// The chart's own manifests in `crds/`.
     pub(crate) fn crd_files(&self) -> impl Iterator<Item = &File> {
         self.files.iter().filter(|file| file.name.starts_with("crds/") && is_manifest_name(&file.name))

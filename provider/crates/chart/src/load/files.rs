@@ -9,8 +9,6 @@ use crate::Error;
 
 /// Helm's limit on the content of one chart folder or archive.
 pub(crate) const MAX_CHART_BYTES: u64 = 100 << 20;
-/// Helm's limit on one file.
-const MAX_FILE_BYTES: u64 = 5 << 20;
 /// Helm gives each nested archive a fresh allowance; we also bound their sum.
 const MAX_UNPACKED_BYTES: u64 = 512 << 20;
 
@@ -67,17 +65,8 @@ impl Budget {
 }
 
 /// Adds a file's size to the `total` of its chart, before it is read.
-pub(crate) fn check_size(origin: &str, name: &str, size: u64, total: &mut u64) -> Result<(), Error> {
-    if size > MAX_FILE_BYTES {
-        let problem = format!("{name} is larger than the limit of {} MiB for one file", MAX_FILE_BYTES >> 20);
-        return Err(Error::in_file(origin, problem));
-    }
-    add_size(origin, size, total)
-}
-
-/// The same without a limit on one file.
 pub(crate) fn add_size(origin: &str, size: u64, total: &mut u64) -> Result<(), Error> {
-    *total += size;
+    *total = total.saturating_add(size);
     if *total > MAX_CHART_BYTES { Err(too_large(origin)) } else { Ok(()) }
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::files::{File, add_size, base_name, check_size, is_manifest_name};
+use super::files::{File, add_size, base_name, is_manifest_name};
 use super::ignore::Ignore;
 use crate::Error;
 
@@ -92,11 +92,7 @@ impl Walk {
         if !metadata.is_file() {
             return Err(Error::in_file(path.display(), "is not a regular file"));
         }
-        match self.is_plain {
-            // An operator's whole bundle is often one file.
-            true => add_size(&self.origin, metadata.len(), &mut self.bytes)?,
-            false => check_size(&self.origin, &name, metadata.len(), &mut self.bytes)?,
-        }
+        add_size(&self.origin, metadata.len(), &mut self.bytes)?;
         let data = Arc::new(fs::read(path).map_err(Error::io(path))?);
         self.files.push(File::new(name, &data, 0..data.len()));
         Ok(())

@@ -11,6 +11,7 @@ use davit_template::Span;
 use self::head::Head;
 pub(crate) use self::large_numbers::LargeNumbers;
 use super::hook::Role;
+use super::pasted;
 use crate::error::line_at;
 use crate::findings::Findings;
 use crate::load::files::File;
@@ -138,6 +139,15 @@ pub(crate) fn classify(
                 Err(error) => return Err(error),
             };
             findings.unknown_decided_structure |= head.has_unknown;
+            if let Some(offset) = head.pasted {
+                findings.warn(format!(
+                    "{}: line {} of the output: {}, so an object is lost, as in Helm; {}",
+                    output.source,
+                    line_at(&output.text, range.start + offset),
+                    pasted::PROBLEM,
+                    pasted::REMEDY
+                ));
+            }
             for path in head.large_numbers {
                 findings.warn(format!(
                     "{} prints the value {path} with an exponent, as in 1e+06, inside a string; quote the value to keep its digits",

@@ -8,7 +8,7 @@ use davit_yaml::{Builder, Scalar, Span};
 use super::tree::overlay;
 use crate::error::line_at;
 use crate::findings::Findings;
-use crate::{Chart, Error, split};
+use crate::{Chart, Error, encrypted, split};
 
 /// The chart's own `values.yaml`.
 pub(crate) fn defaults(chart: &Chart) -> Result<Map, Error> {
@@ -17,6 +17,7 @@ pub(crate) fn defaults(chart: &Chart) -> Result<Map, Error> {
 
 /// Reads a values file, merging its documents. Only a user can act on warnings, so only their files get `findings`.
 pub(super) fn read(file: &str, bytes: &[u8], mut findings: Option<&mut Findings>) -> Result<Map, Error> {
+    encrypted::refuse_file(file, bytes, encrypted::PASS_VALUES)?;
     let decoded = davit_yaml::decode(bytes).map_err(|error| Error::yaml(file, "", &error))?;
     let text = split::terminated(&decoded);
     let mut merged = Map::new();

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use davit_marks::Marks;
-use davit_yaml::{Scalar, Sink, Span};
+use davit_yaml::{Parser, Scalar, Sink, Span};
 
 use super::{LargeNumbers, Output};
 use crate::Error;
 use crate::output::hook::Annotations;
+use crate::output::pasted;
 
 #[derive(Default)]
 pub(super) struct Head {
@@ -17,6 +18,8 @@ pub(super) struct Head {
     pub has_unknown: bool,
     /// The paths of the values that a string holds in exponent form.
     pub large_numbers: Vec<String>,
+    /// Where in the document a second object is.
+    pub pasted: Option<usize>,
 }
 
 impl Head {
@@ -35,9 +38,16 @@ impl Head {
             annotation: String::new(),
             last_key: 0,
             fault: None,
+            pasted: pasted::Search::default(),
         };
-        davit_yaml::parse(text, &mut reader)
+        let mut parser = Parser::new(text);
+        parser
+            .next_document(&mut reader)
             .map_err(|error| fail(error.offset, &format!("invalid YAML: {}", error.problem)))?;
+        // Helm ignores whatever follows the first node, such as an object that is indented less.
+        let ignored = parser.next_document(&mut ()).err().map(|error| error.offset);
+        let ignored = ignored.and_then(|offset| Some(offset + text.get(offset..)?.find("kind")?));
+        reader.head.pasted = reader.pasted.found.or(ignored);
         match reader.fault {
             Some((offset, problem)) => Err(fail(offset, problem)),
             None => Ok(reader.head),
@@ -91,6 +101,7 @@ struct Reader<'a> {
     annotation: String,
     last_key: usize,
     fault: Option<(usize, &'static str)>,
+    pasted: pasted::Search,
 }
 
 impl Reader<'_> {
@@ -107,6 +118,7 @@ impl Reader<'_> {
 
 impl Sink for Reader<'_> {
     fn scalar(&mut self, value: Scalar<'_>, span: Span) {
+        self.pasted.scalar(value, span.clone());
         if let (Some(numbers), Scalar::Str(text)) = (self.numbers, value) {
             self.head.large_numbers.extend(numbers.found_in(text));
         }
@@ -128,6 +140,7 @@ impl Sink for Reader<'_> {
     }
 
     fn key(&mut self, key: &str, span: Span) {
+        self.pasted.key(key, span.clone());
         if self.skipped > 0 {
             return;
         }
@@ -151,10 +164,12 @@ impl Sink for Reader<'_> {
     }
 
     fn begin_mapping(&mut self) {
+        self.pasted.begin_mapping();
         if self.next.is_map() { self.open.push(self.next) } else { self.skip() }
     }
 
     fn end_mapping(&mut self) {
+        self.pasted.end_mapping();
         match self.skipped {
             0 => drop(self.open.pop()),
             _ => self.skipped -= 1,
@@ -162,10 +177,12 @@ impl Sink for Reader<'_> {
     }
 
     fn begin_sequence(&mut self) {
+        self.pasted.begin_sequence();
         self.skip();
     }
 
     fn end_sequence(&mut self) {
+        self.pasted.end_sequence();
         self.skipped -= 1;
     }
 }
