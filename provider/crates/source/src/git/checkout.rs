@@ -61,10 +61,26 @@ impl Checkout {
         let tree = git.folder.join("tree");
         std::fs::create_dir(&tree).map_err(unwritable)?;
         git.run(&["init", "--quiet", "--template="]).await?;
-        let commit = git.fetch(location).await?;
+        let commit = match git.fetch(location).await {
+            // A fetch does not adopt the server's hash format as a clone does, and asking first would cost a connection.
+            Err(error) if is_other_format(&error) => {
+                let is_sha1 = git.run(&["rev-parse", "--show-object-format"]).await? == "sha1";
+                let format = if is_sha1 { "--object-format=sha256" } else { "--object-format=sha1" };
+                std::fs::remove_dir_all(git.folder.join("git")).map_err(unwritable)?;
+                git.run(&["init", "--quiet", "--template=", format]).await?;
+                git.fetch(location).await?
+            }
+            fetched => fetched?,
+        };
         git.run(&["checkout", "--quiet", "--detach", &commit]).await?;
         Ok(Self { root: tree.canonicalize().map_err(unwritable)?, commit, _scratch: scratch })
     }
+}
+
+/// Whether git failed because the server names its objects by another hash. Each protocol has its own words for that.
+fn is_other_format(error: &Error) -> bool {
+    let message = error.to_string();
+    ["mismatched algorithms", "object format"].iter().any(|words| message.contains(words))
 }
 
 impl Git {
@@ -76,6 +92,8 @@ impl Git {
             ("GIT_DIR", folder.join("git").into()),
             ("GIT_WORK_TREE", folder.join("tree").into()),
             ("GIT_TERMINAL_PROMPT", "0".into()),
+            // `is_other_format` reads git's messages.
+            ("LANGUAGE", "en".into()),
         ];
         let mut secrets = location.secrets.clone();
         if let Some(server) = location.web_server.as_ref().filter(|_| auth.has_login()) {
@@ -108,7 +126,7 @@ impl Git {
         let fetched = match self.run(&["fetch", "--quiet", "--no-tags", "--depth=1", "--", remote, reference]).await {
             Ok(_) => "FETCH_HEAD",
             // No server resolves a shortened commit, and some hand out only the tips of their branches.
-            Err(_) if may_be_commit => {
+            Err(error) if may_be_commit && !is_other_format(&error) => {
                 self.run(&["fetch", "--quiet", "--tags", "--", remote, "refs/heads/*:refs/remotes/origin/*"]).await?;
                 reference
             }

@@ -124,3 +124,17 @@ async fn plain_manifests_come_from_git_but_a_kustomization_does_not() {
     let refusal = load(&named(format!("{url}//overlay"))).await.unwrap_err().to_string();
     assert!(refusal.contains("in a local one"), "{refusal}");
 }
+
+#[tokio::test]
+async fn a_repository_may_have_either_hash_format() {
+    for format in ["sha1", "sha256"] {
+        let folder = tempfile::tempdir().unwrap();
+        git(folder.path(), &format!("init --object-format={format}"));
+        let first = commit(folder.path(), "1.0.0", "");
+        commit(folder.path(), "2.0.0", "");
+        for (reference, version) in [("HEAD", "2.0.0"), (&first, "1.0.0"), (&first[..8], "1.0.0")] {
+            let url = format!("git+file://{}@charts/site?ref={reference}", folder.path().display());
+            assert_eq!(load(&named(url)).await.unwrap().version(), version, "{format} {reference}");
+        }
+    }
+}
