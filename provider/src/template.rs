@@ -5,10 +5,11 @@ mod source;
 use std::collections::BTreeSet;
 use std::error::Error;
 use std::fs;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Component, Path, PathBuf};
 
-use davit_chart::{Capabilities, Generated, Release, Rendered, Request, Selection, SetKind, ValuesLayer};
+use davit_chart::{Capabilities, Chart, Generated, Release, Rendered, Request, Selection, SetKind, ValuesLayer};
+use davit_source::ValuesFile;
 
 #[derive(clap::Args)]
 #[command(allow_missing_positional = true, args_override_self = true)]
@@ -60,7 +61,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 struct ValuesArgs {
-    /// A YAML file of values, or - for standard input
+    /// A YAML file of values: a path, a URL, chart://PATH for a file in the chart, or - for standard input
     #[arg(short = 'f', long = "values", value_name = "FILE", value_delimiter = ',')]
     files: Vec<String>,
     /// Set values, as in a.b=1,c[0]=x
@@ -82,10 +83,10 @@ struct ValuesArgs {
 
 impl ValuesArgs {
     /// In Helm's order, whatever the order of the flags.
-    fn layers(self) -> Result<Vec<ValuesLayer>, String> {
+    fn layers(self, request: &davit_source::Request, chart: &Chart) -> Result<Vec<ValuesLayer>, Box<dyn Error>> {
         let mut layers = Vec::new();
         for name in self.files {
-            let bytes = read_input(&name).map_err(|error| format!("{name}: {error}"))?;
+            let ValuesFile { name, bytes } = source::values_file(&name, request, chart)?;
             layers.push(ValuesLayer::File { name, bytes });
         }
         for (kind, texts) in [
@@ -101,21 +102,14 @@ impl ValuesArgs {
     }
 }
 
-fn read_input(name: &str) -> io::Result<Vec<u8>> {
-    if name != "-" {
-        return fs::read(name);
-    }
-    let mut bytes = Vec::new();
-    io::stdin().read_to_end(&mut bytes).map(|_| bytes)
-}
-
 /// Runs the command. Manifests go to standard output and warnings to standard error.
 pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
     print(args, &mut BufWriter::with_capacity(64 << 10, io::stdout().lock()))
 }
 
 fn print(args: Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
-    let chart = args.source.load()?;
+    let request = args.source.request();
+    let chart = source::chart(&request)?;
     let namespace = args.namespace.or_else(|| std::env::var("HELM_NAMESPACE").ok()).filter(|name| !name.is_empty());
     let namespace = namespace.unwrap_or_else(|| "default".into());
     let mut capabilities = Capabilities::default();
@@ -124,7 +118,7 @@ fn print(args: Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     let now = jiff::Timestamp::now();
     let mut rendered = chart.render(&Request {
         release: &Release { name: args.name, namespace, revision: 1, is_install: !args.is_upgrade },
-        values: &args.values.layers()?,
+        values: &args.values.layers(&request, &chart)?,
         capabilities: &capabilities,
         own_crds_are_served: false,
         skips_schema: args.skip_schema_validation,

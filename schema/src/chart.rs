@@ -31,7 +31,7 @@ pub struct ChartInputs {
     pub namespace: Option<String>,
     /// Creates the namespace if it is missing. A destroy leaves it in place, unless `deleteData` covers it.
     pub create_namespace: Option<bool>,
-    /// Paths of YAML values files, merged in order.
+    /// YAML values files, merged in order. Each is a path, an HTTP URL, or `chart://PATH` for a file in the chart.
     pub values_files: Option<Vec<String>>,
     /// Values as a nested object, merged over the files. A null removes a default of the chart.
     pub values: Option<BTreeMap<String, Value>>,

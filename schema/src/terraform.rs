@@ -262,7 +262,8 @@ fn cluster() -> Attribute {
 }
 
 fn source_digests() -> Attribute {
-    let files = computed("valuesFiles", Type::String, "The digest of the files in `values_files`, if there are any.");
+    let files =
+        computed("valuesFiles", Type::String, "The digest of those `values_files` that are outside the chart, if any.");
     let secrets =
         computed("secrets", Type::String, "The digest of plain manifests with their Secrets, if they have any.");
     let digests = vec![

@@ -1,12 +1,12 @@
-//! The arguments of `davit template` that say where the chart is.
+//! The arguments of `davit template` that say where the chart is, and the reading of it and of its values files.
 
 use std::error::Error;
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use davit_chart::Chart;
-use davit_source::{Auth, Request};
+use davit_source::{Auth, Request, ValuesFile};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -52,8 +52,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn load(self) -> Result<Chart, Box<dyn Error>> {
-        let request = Request {
+    pub fn request(self) -> Request {
+        Request {
             chart: self.chart,
             version: self.version,
             repository: self.repo,
@@ -70,17 +70,33 @@ impl Args {
                 plain_http: self.plain_http,
                 pass_credentials: self.pass_credentials,
             },
-        };
-        // Starting a runtime would take a good part of the time that a local chart takes to render.
-        if let Some(chart) = davit_source::load_local(&request) {
-            return Ok(chart?);
         }
-        let progress = |text: &str| {
-            if std::io::stderr().is_terminal() {
-                crate::tell(text);
-            }
-        };
-        let warn = |text: &str| crate::tell(&format!("warning: {text}"));
-        Ok(crate::block_on(davit_source::load(&request, Arc::new(progress), Arc::new(warn)))??)
+    }
+}
+
+pub fn chart(request: &Request) -> Result<Chart, Box<dyn Error>> {
+    // Starting a runtime would take a good part of the time that a local chart takes to render.
+    if let Some(chart) = davit_source::load_local(request) {
+        return Ok(chart?);
+    }
+    let warn = |text: &str| crate::tell(&format!("warning: {text}"));
+    Ok(crate::block_on(davit_source::load(request, Arc::new(progress), Arc::new(warn)))??)
+}
+
+pub fn values_file(name: &str, request: &Request, chart: &Chart) -> Result<ValuesFile, Box<dyn Error>> {
+    if name == "-" {
+        let mut bytes = Vec::new();
+        std::io::stdin().read_to_end(&mut bytes).map_err(|error| format!("cannot read standard input: {error}"))?;
+        return Ok(ValuesFile { name: name.into(), bytes });
+    }
+    match ValuesFile::read_local(name, chart) {
+        Some(file) => Ok(file?),
+        None => Ok(crate::block_on(ValuesFile::read(name, request, Some(chart), Arc::new(progress)))??),
+    }
+}
+
+fn progress(text: &str) {
+    if std::io::stderr().is_terminal() {
+        crate::tell(text);
     }
 }

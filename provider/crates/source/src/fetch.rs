@@ -237,6 +237,20 @@ impl Fetcher {
         }
     }
 
+    /// The chart's credentials if `url` is on the chart's own server, and otherwise only its trust in servers.
+    pub async fn auth_at(&self, url: &Url, request: &Request) -> Auth {
+        let (location, _) = location_and_name(request);
+        let is_path = given(&request.repository).is_none() && std::path::Path::new(&request.chart).exists();
+        let is_home = |home: &Url| match home.scheme() {
+            "oci" => address::host(home) == address::host(url) && (url.scheme() == "http") == request.auth.plain_http,
+            _ => is_same_server(home, url),
+        };
+        match self.server(location.trim_start_matches("git+"), &request.auth).await {
+            Ok((home, stored)) if !is_path && is_home(&home) => request.auth.or(&stored),
+            _ => request.auth.anonymous(),
+        }
+    }
+
     async fn download(&self, remote: &Remote) -> Result<Package, Error> {
         let Some(name) = remote.name.clone() else { return self.package(remote, None).await };
         let (index, version) = (self.index(remote).await?, remote.version.clone());

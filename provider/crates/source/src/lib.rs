@@ -27,6 +27,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod values;
 mod versions;
 
 use std::sync::Arc;
@@ -35,6 +36,7 @@ use davit_chart::Chart;
 
 pub use error::Error;
 pub use request::{Auth, RegistryLogin, Request};
+pub use values::ValuesFile;
 
 use fetch::Fetcher;
 use local::Local;

@@ -4,6 +4,7 @@ mod git;
 mod plugins;
 mod registry;
 mod support;
+mod values;
 
 use std::sync::Arc;
 

@@ -308,7 +308,7 @@ pub async fn read(call: &Call<'_>, mut state: Block, private: &mut Private) -> R
     let (cluster, release) = (call.cluster().await?, release(&state)?);
     let mut observer = Observer::read(cluster, &release).await?;
     if observer.is_unscreened()
-        && let Some(masker) = masking::of_state(&state)?
+        && let Some(masker) = masking::of_state(call, &state).await?
     {
         observer.screen(&masker);
     }

@@ -4,16 +4,17 @@ use davit_release::{Engine, Key, Masker, Spec, masker_of};
 use serde_json::{Map, Value};
 
 use crate::block::Block;
-use crate::call::Failure;
+use crate::call::{Call, Failure};
 
 /// The masker for the values in `state`, or `None` if it has no inputs yet, as after an import.
-pub fn of_state(state: &Block) -> Result<Option<Masker>, Failure> {
-    Ok(Spec::parse(state.inputs()?, Engine::Terraform).ok().as_ref().map(masker_of))
+pub async fn of_state(call: &Call<'_>, state: &Block) -> Result<Option<Masker>, Failure> {
+    let Ok(spec) = Spec::parse(state.inputs()?, Engine::Terraform) else { return Ok(None) };
+    Ok(Some(masker_of(&spec, &call.report).await))
 }
 
 /// Migrates a state of version 1. A refresh would mask it too, but the CLI prints what a refresh changes.
-pub fn mask_first_version(state: &mut Block) -> Result<(), Failure> {
-    let Some(masker) = of_state(state)? else { return Ok(()) };
+pub async fn mask_first_version(call: &Call<'_>, state: &mut Block) -> Result<(), Failure> {
+    let Some(masker) = of_state(call, state).await? else { return Ok(()) };
     for name in ["resources", "hook_manifests"] {
         let Value::Object(shown) = state.get(name)?.value else { continue };
         let parsed = shown.into_iter().filter_map(|(id, json)| Some((id, serde_json::from_str(json.as_str()?).ok()?)));

@@ -68,7 +68,7 @@ fn only_for_charts(type_name: &str) -> Result<(), Failure> {
     }
 }
 
-fn upgrade(call: &Call<'_>, request: &UpgradeResourceStateRequest) -> Result<Option<Block>, Failure> {
+async fn upgrade(call: &Call<'_>, request: &UpgradeResourceStateRequest) -> Result<Option<Block>, Failure> {
     let kind = Type::named(&request.type_name)?;
     let schema = kind.schema();
     if request.version > schema.version {
@@ -80,7 +80,7 @@ fn upgrade(call: &Call<'_>, request: &UpgradeResourceStateRequest) -> Result<Opt
     let mut state = request.raw_state.as_ref().map(|state| Block::from_state_json(schema, &state.json)).transpose()?;
     if let Some(state) = state.as_mut().filter(|_| kind == Type::Chart) {
         if request.version < 2 {
-            masking::mask_first_version(state)?;
+            masking::mask_first_version(call, state).await?;
         }
         // The CLI asks for this whenever it loads a state, and reports no difference that it makes.
         outputs::OF_ONE_PLAN.into_iter().try_for_each(|name| state.set(name, &Marked::default()))?;
@@ -246,7 +246,7 @@ impl Service for Provider {
         request: Request<UpgradeResourceStateRequest>,
     ) -> Answer<UpgradeResourceStateResponse> {
         let call = Call::new(&self.0);
-        let upgraded = upgrade(&call, request.get_ref());
+        let upgraded = upgrade(&call, request.get_ref()).await;
         let (state, diagnostics) = settle(call, "read the state", upgraded);
         Ok(Response::new(UpgradeResourceStateResponse { upgraded_state: encoded(state), diagnostics }))
     }

@@ -24,7 +24,10 @@ pub async fn plan_source(
     plan: Option<&CheckedPlan>,
 ) -> Result<(), Failure> {
     let chart = chart_digest(spec, plan.map(|plan| &**plan), &call.report).await.ok().flatten();
-    let files = values_files_digest(spec).await.ok().filter(|_| !spec.is_unknown(Input::ValuesFiles));
+    let files = values_files_digest(spec, plan.map(|plan| &**plan), &call.report)
+        .await
+        .ok()
+        .filter(|_| !spec.is_unknown(Input::ValuesFiles));
     let (chart, secrets) = chart.map(|digest| (digest.public, digest.secret)).unzip();
     let mut digests = Marked::from(json!({"chart": chart, "secrets": secrets, "values_files": files}));
     for (place, is_known) in
@@ -85,7 +88,7 @@ pub async fn settle(
     let digests = json!({
         "chart": chart,
         "secrets": secrets,
-        "values_files": values_files_digest(&plan.spec).await?,
+        "values_files": values_files_digest(&plan.spec, Some(plan), &call.report).await?,
     });
     let actual = [
         (DIGESTS, digests),

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use davit_marks::Marks;
-use davit_plan::model::digest;
-use davit_plan::model::error::{ErrorKind, Result};
+use davit_plan::model::error::Result;
 use davit_plan::model::report::Report;
 use davit_plan::model::revision::HookObject;
 use davit_plan::model::spec::Spec;
 
 use crate::prepare::prepared::PreparedPlan;
-use crate::render::source::Source;
+use crate::render::source::{Source, files_digest};
 
 /// A hook as JSON, with placeholders for its secrets.
 pub struct ShownHook {
@@ -68,12 +67,12 @@ pub async fn chart_digest(spec: &Spec, plan: Option<&PreparedPlan>, report: &Rep
     }
 }
 
-/// The digest of the values files, or `None` if there are none. It is as secret as they are.
-pub async fn values_files_digest(spec: &Spec) -> Result<Option<String>> {
-    let mut files = Vec::new();
-    for name in spec.inputs.values_files.iter().flatten() {
-        let unreadable = |error| ErrorKind::Source.error(format_args!("valuesFiles: cannot read {name}: {error}"));
-        files.push(tokio::fs::read(name).await.map_err(unreadable)?);
+/// The digest of the values files outside the chart, or `None` if there are none. It is as secret as they are.
+///
+/// The files are read only if there is no `plan` that has rendered them.
+pub async fn values_files_digest(spec: &Spec, plan: Option<&PreparedPlan>, report: &Report) -> Result<Option<String>> {
+    match plan.and_then(|plan| plan.rendering.as_ref()) {
+        Some(rendering) => Ok(rendering.files_digest.clone()),
+        None => files_digest(spec, report).await.map_err(|error| spec.scrubber.error(error)),
     }
-    Ok((!files.is_empty()).then(|| digest::plain(&files)))
 }

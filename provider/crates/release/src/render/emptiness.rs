@@ -38,7 +38,8 @@ pub async fn narrow(renderer: &Renderer<'_>, revision: &mut Revision) -> Option<
                 values.marks.entry((*place).into()).and_modify(|marks| *marks = marks.without(Marks::UNKNOWN));
             }
         }
-        let source = Arc::new(Source { chart: renderer.source.chart.clone(), values, masker: None });
+        let source =
+            Arc::new(Source { chart: renderer.source.chart.clone(), values, masker: None, files_digest: None });
         // If the chart refuses the empty value, the apply fails before it could differ from the preview, so this
         // combination is skipped.
         let Ok(other) = (Renderer { source, ..*renderer }).render(&context).await.draft else { continue };

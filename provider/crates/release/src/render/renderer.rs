@@ -198,6 +198,7 @@ impl Renderer<'_> {
         let chart = &self.source.chart;
         let rendering = Rendering {
             chart: chart.clone(),
+            files_digest: self.source.files_digest.clone(),
             values: rendered.user_values.value.clone(),
             manifest: rendered.helm_manifest(),
             hooks: manifests.iter().filter_map(helm::hook_entry).collect(),

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use davit_chart::{Chart, ValuesLayer};
-use davit_source::{Auth, RegistryLogin, Request};
+use davit_source::{Auth, RegistryLogin, Request, ValuesFile};
 
 use davit_plan::model::assignments::Assignment;
+use davit_plan::model::digest;
 use davit_plan::model::error::{Error, ErrorKind, Result};
 use davit_plan::model::masking::Masker;
 use davit_plan::model::report::Report;
@@ -17,6 +18,7 @@ pub struct Source {
     pub values: Vec<ValuesLayer>,
     /// Only for an engine that does not say which values are secret.
     pub masker: Option<Masker>,
+    pub files_digest: Option<String>,
 }
 
 impl Source {
@@ -31,11 +33,8 @@ impl Source {
         .await;
         let chart = chart
             .map_err(|error| if error.is_unavailable() { ErrorKind::Source } else { ErrorKind::Input }.error(error))?;
-        let mut files = Vec::new();
-        for name in spec.inputs.values_files.iter().flatten() {
-            let unreadable = |error| ErrorKind::Source.error(format_args!("valuesFiles: cannot read {name}: {error}"));
-            files.push((name.clone(), tokio::fs::read(name).await.map_err(unreadable)?));
-        }
+        let files = read_files(spec, Some(&chart), &report).await.into_iter().collect::<Result<Vec<_>>>()?;
+        let files_digest = digest_of(&files);
         let (values, mut masker) = (layers(spec, files), None);
         if spec.engine == Engine::Terraform {
             // The render reports a file that does not parse.
@@ -46,7 +45,7 @@ impl Source {
             }
             masker = Some(Masker::new(&ValuesLayer::merged(&values).unwrap_or_default()));
         }
-        Ok(Arc::new(Self { chart: Arc::new(chart), values, masker }))
+        Ok(Arc::new(Self { chart: Arc::new(chart), values, masker, files_digest }))
     }
 
     /// The error of a render, without the values that may be secret.
@@ -58,8 +57,34 @@ impl Source {
     }
 }
 
-/// The values in the order in which they are merged. `files` are the names and contents of the values files.
-fn layers(spec: &Spec, files: Vec<(String, Vec<u8>)>) -> Vec<ValuesLayer> {
+/// Reads each values file. Without the `chart`, its own files are left out.
+async fn read_files(spec: &Spec, chart: Option<&Chart>, report: &Report) -> Vec<Result<ValuesFile>> {
+    let (request, mut files) = (request(spec), Vec::new());
+    for name in spec.inputs.values_files.iter().flatten() {
+        if chart.is_some() || !ValuesFile::is_in_chart(name) {
+            let report = report.clone();
+            let file = ValuesFile::read(name, &request, chart, Arc::new(move |text| report.status(text))).await;
+            files.push(file.map_err(|error| ErrorKind::Source.error(format_args!("valuesFiles: {error}"))));
+        }
+    }
+    files
+}
+
+/// The chart's own files are left to the chart's digest.
+fn digest_of(files: &[ValuesFile]) -> Option<String> {
+    let outside = files.iter().filter(|file| !ValuesFile::is_in_chart(&file.name));
+    let contents: Vec<_> = outside.map(|file| &file.bytes).collect();
+    (!contents.is_empty()).then(|| digest::plain(&contents))
+}
+
+/// What [`Source::files_digest`] would be, without fetching the chart.
+pub async fn files_digest(spec: &Spec, report: &Report) -> Result<Option<String>> {
+    let files = read_files(spec, None, &spec.scrubber.report(report)).await;
+    Ok(digest_of(&files.into_iter().collect::<Result<Vec<_>>>()?))
+}
+
+/// The values in the order in which they are merged.
+fn layers(spec: &Spec, files: Vec<ValuesFile>) -> Vec<ValuesLayer> {
     let stand_ins = |file: Option<&str>| {
         // The folder may differ from one machine to the next.
         let file = file
@@ -69,7 +94,7 @@ fn layers(spec: &Spec, files: Vec<(String, Vec<u8>)>) -> Vec<ValuesLayer> {
         (spec.engine == Engine::Terraform).then_some(ValuesLayer::StandIns { file, public })
     };
     let mut layers = Vec::new();
-    for (name, bytes) in files {
+    for ValuesFile { name, bytes } in files {
         let marking = stand_ins(Some(&name));
         layers.extend([ValuesLayer::File { name, bytes }].into_iter().chain(marking));
     }
@@ -84,10 +109,9 @@ fn layers(spec: &Spec, files: Vec<(String, Vec<u8>)>) -> Vec<ValuesLayer> {
 }
 
 /// The masker for inputs that are stored in a state. A refresh must work without the values files.
-pub fn masker_of(spec: &Spec) -> Masker {
-    let files =
-        spec.inputs.values_files.iter().flatten().filter_map(|name| Some((name.clone(), std::fs::read(name).ok()?)));
-    let given = ValuesLayer::merged(&layers(spec, files.collect()));
+pub async fn masker_of(spec: &Spec, report: &Report) -> Masker {
+    let files = read_files(spec, None, &spec.scrubber.report(report)).await;
+    let given = ValuesLayer::merged(&layers(spec, files.into_iter().flatten().collect()));
     Masker::new(&given.or_else(|_| ValuesLayer::merged(&layers(spec, Vec::new()))).unwrap_or_default())
 }
 

@@ -220,6 +220,8 @@ pub async fn objects_in(
 /// The parts of Helm's record that only a render has.
 pub struct Rendering {
     pub chart: Arc<Chart>,
+    /// The digest of the values files as they were rendered.
+    pub files_digest: Option<String>,
     pub values: Value,
     pub manifest: String,
     pub hooks: Vec<Value>,

@@ -80,6 +80,7 @@ impl Release {
         let spec = Spec::parse(inputs.into(), Engine::Pulumi).unwrap();
         let source = Source {
             chart: chart.clone(),
+            files_digest: None,
             values: spec.values.iter().cloned().map(ValuesLayer::Typed).collect(),
             masker: None,
         };
