@@ -68,6 +68,8 @@ def test_no_example_is_left_out():
     }
     # `make test-dist` installs as the README does, and sdks/test_readme.py runs its TypeScript.
     run_here["README.md"] |= {"sh": 1, "typescript": 1}
+    # test_report.py runs the commands of the workflow, and test_pulumi_previews.py a program of this form.
+    run_here |= {"pipelines.md": {"sh": 1, "yaml": 1}, "pulumi.md": {"python": 1}}
     # Every block of the tutorial is run. The others are about building, installing and measuring davit itself.
     apart = {"tutorial.md", "install.md", "sdks.md", "releasing.md", "performance.md", "architecture.md"}
 

@@ -11,6 +11,7 @@
 //!     own_crds_are_served: true,
 //!     skips_schema: false,
 //!     adds_subchart_notes: false,
+//!     has_post_renderer: false,
 //!     now: jiff::Timestamp::now(),
 //!     clock: jiff::Timestamp::now(),
 //!     generated: &Generated::default(),
@@ -26,6 +27,8 @@
 //!
 //! Its layers are `load`, `values`, `output`, `plain` and `render`. Each imports only those before it.
 
+mod api;
+mod encrypted;
 mod error;
 mod findings;
 mod glob;

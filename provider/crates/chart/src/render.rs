@@ -8,12 +8,13 @@ mod schema;
 
 use std::collections::BTreeSet;
 
-use davit_template::{Engine, Str, Value};
+use davit_template::{Engine, Map, Str, Value};
 
 use self::capabilities::KubeVersion;
 use self::context::Scope;
 use crate::findings::Findings;
 use crate::load::files::{File, base_name};
+use crate::output::cipher_text::GivenCiphers;
 use crate::output::documents::{self, Output};
 use crate::output::manifest;
 use crate::values::coalesce::{Nulls, coalesce};
@@ -50,6 +51,27 @@ impl Chart {
             let problem = "values were given, but these are plain manifests and no chart, so nothing would use them";
             return Err(Error::in_file(&self.origin, problem));
         }
+        let ciphers = GivenCiphers::new(&given, request.values);
+        let mut rendered =
+            self.render_values(request, given, kube_version, findings).map_err(|error| ciphers.explain(error))?;
+        match ciphers.check(&rendered.outputs, &rendered.documents) {
+            _ if request.has_post_renderer => {}
+            // The object that decrypts it may be among those that are not known yet.
+            Err(error) if rendered.unknown_decided_structure => {
+                rendered.warnings.push(format!("this is likely to fail once all values are known: {error}"));
+            }
+            checked => checked?,
+        }
+        Ok(rendered)
+    }
+
+    fn render_values(
+        &self,
+        request: &Request,
+        given: Map,
+        kube_version: KubeVersion,
+        mut findings: Findings,
+    ) -> Result<Rendered, Error> {
         let root = dependencies::resolve(self, &given, &mut findings)?;
         let all_values = coalesce(&root, &given, Nulls::Delete, &mut findings)?;
         let large_numbers = documents::LargeNumbers::in_values(&all_values);

@@ -1,5 +1,6 @@
 //! The crate through its public interface. The outputs of real Helm in `golden/` are checked by `davit template`'s tests.
 
+mod encrypted;
 mod loading;
 mod manifests;
 mod marks;
@@ -52,6 +53,7 @@ fn with_request<T>(run: impl FnOnce(Request) -> T) -> T {
         own_crds_are_served: false,
         skips_schema: false,
         adds_subchart_notes: false,
+        has_post_renderer: false,
         now,
         clock: now,
         generated: &Generated::default(),

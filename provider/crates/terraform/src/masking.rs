@@ -4,17 +4,18 @@ use davit_release::{Key, Masker, masker_of};
 use serde_json::{Map, Value};
 
 use crate::block::Block;
-use crate::call::Failure;
+use crate::call::{Call, Failure};
 use crate::helm_release;
 
 /// The masker for the values in `state`, or `None` if it has no inputs yet, as after an import.
-pub fn of_state(state: &Block) -> Result<Option<Masker>, Failure> {
-    Ok(helm_release::spec(state.inputs()?).ok().as_ref().map(masker_of))
+pub async fn of_state(call: &Call<'_>, state: &Block) -> Result<Option<Masker>, Failure> {
+    let Ok(spec) = helm_release::spec(state.inputs()?) else { return Ok(None) };
+    Ok(Some(masker_of(&spec, &call.report).await))
 }
 
 /// Migrates a state of version 1. A refresh would mask it too, but the CLI prints what a refresh changes.
-pub fn mask_first_version(state: &mut Block) -> Result<(), Failure> {
-    let Some(masker) = of_state(state)? else { return Ok(()) };
+pub async fn mask_first_version(call: &Call<'_>, state: &mut Block) -> Result<(), Failure> {
+    let Some(masker) = of_state(call, state).await? else { return Ok(()) };
     for name in ["resources", "hook_manifests"] {
         let Value::Object(shown) = state.get(name)?.value else { continue };
         let parsed = shown.into_iter().filter_map(|(id, json)| Some((id, serde_json::from_str(json.as_str()?).ok()?)));

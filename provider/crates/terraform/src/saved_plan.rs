@@ -25,11 +25,10 @@ pub async fn plan_source(
 ) -> Result<(), Failure> {
     // Only the cluster tells whether a release with no `version` stays on the one that it has.
     let is_open = plan.is_none() && is_version_open(spec) && (spec.may_adopt() || !state.is_unknown("owner"));
-    let chart = match is_open {
-        true => None,
-        false => chart_digest(spec, plan.map(|plan| &**plan), &call.report).await.ok().flatten(),
-    };
-    let files = values_files_digest(spec).await.ok().filter(|_| !spec.is_unknown(Input::ValuesFiles));
+    let plan = plan.map(|plan| &**plan);
+    let chart = if is_open { None } else { chart_digest(spec, plan, &call.report).await.ok().flatten() };
+    let files =
+        values_files_digest(spec, plan, &call.report).await.ok().filter(|_| !spec.is_unknown(Input::ValuesFiles));
     let (chart, secrets) = chart.map(|digest| (digest.public, digest.secret)).unzip();
     let mut digests = Marked::from(json!({"chart": chart, "secrets": secrets, "values_files": files}));
     for (place, is_known) in
@@ -90,7 +89,7 @@ pub async fn settle(
     let digests = json!({
         "chart": chart,
         "secrets": secrets,
-        "values_files": values_files_digest(&plan.spec).await?,
+        "values_files": values_files_digest(&plan.spec, Some(plan), &call.report).await?,
     });
     let actual = [
         (DIGESTS, digests),

@@ -70,7 +70,12 @@ impl Rendered {
             self.carried_marks.push(object.marks);
         }
         self.documents = documents::classify(&mut self.outputs, &LargeNumbers::default(), &mut Findings::default())?;
-        Ok(())
+        match self.unknown_decided_structure {
+            true => Ok(()),
+            false => {
+                super::cipher_text::GivenCiphers::new(&Default::default(), &[]).check(&self.outputs, &self.documents)
+            }
+        }
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Request<'a> {
     pub skips_schema: bool,
     /// Puts the subcharts' notes after the chart's own.
     pub adds_subchart_notes: bool,
+    /// A post-renderer may decrypt cipher text, which is then looked for in what that prints.
+    pub has_post_renderer: bool,
     /// What `now` gives.
     pub now: jiff::Timestamp,
     /// The real time, for certificates.

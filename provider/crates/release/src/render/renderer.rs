@@ -180,6 +180,7 @@ impl Renderer<'_> {
                 own_crds_are_served,
                 skips_schema,
                 adds_subchart_notes,
+                has_post_renderer: !post_renderer.is_empty(),
                 now,
                 clock: Timestamp::now(),
                 generated: &given.generated,
@@ -199,6 +200,7 @@ impl Renderer<'_> {
         let chart = &self.source.chart;
         let rendering = Rendering {
             chart: chart.clone(),
+            files_digest: self.source.files_digest.clone(),
             values: rendered.user_values.value.clone(),
             manifest: rendered.helm_manifest(),
             hooks: manifests.iter().filter_map(helm::hook_entry).collect(),
