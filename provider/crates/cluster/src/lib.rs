@@ -13,6 +13,7 @@ mod exec;
 mod expiry;
 mod feed;
 mod identity;
+mod inquiry;
 mod kubeconfig;
 mod log_state;
 mod logs;
@@ -83,6 +84,7 @@ struct Shared {
     /// As far as the configuration tells it.
     configured_identity: Identity,
     identity: OnceCell<Identity>,
+    answers: inquiry::Answers,
     /// By namespace.
     landmarks: Mutex<HashMap<String, BTreeMap<String, String>>>,
     discovery: discovery::Cache,
@@ -99,6 +101,7 @@ impl Cluster {
             default_namespace: target.config.default_namespace.clone(),
             configured_identity: Identity::configured(&target.config),
             identity: OnceCell::new(),
+answers: Default::default(),
             landmarks: Mutex::default(),
             transport: transport::Transport::new(
                 target,

@@ -308,6 +308,9 @@ impl Cluster {
         }
         let _slot = if self.is_urgent { None } else { Some(transport.slots.acquire().await) };
         let (client, serial) = transport.clients.get(rejected).await?;
+        if request.changes_the_cluster() {
+            self.shared.answers.forget();
+        }
         if let Some(guard) = self.write_guard.as_ref().filter(|_| request.changes_the_cluster()) {
             guard(self.patience).await.map_err(Error::Withheld)?;
         }

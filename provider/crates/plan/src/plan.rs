@@ -5,6 +5,7 @@ pub mod change;
 pub mod cleanup;
 pub mod deletion;
 pub mod destroy;
+pub mod foresee;
 pub mod going_back;
 pub mod growth;
 pub mod hooks;

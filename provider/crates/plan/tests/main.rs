@@ -6,6 +6,7 @@ mod suite {
     mod deletion;
     mod destroy;
     mod drift;
+    mod foresee;
     mod histories;
     mod hooks;
     mod normalizing;

@@ -8,6 +8,7 @@ mod new_fields;
 pub mod observe;
 pub mod prepared;
 pub mod refreshed;
+mod risks;
 mod unready;
 pub mod view;
 

@@ -138,6 +138,13 @@ impl Deploy {
         // An interrupted run is resumed, and one that has lost its record has no right to go on.
         let may_go_on = self.executor.session().is_some_and(Session::is_open) && error.kind != ErrorKind::Record;
         let (mut error, mut rollback) = (error, None);
+        if may_go_on && error.kind != ErrorKind::Stopped {
+            // The facts are read anew, so a risk that another resource has met since the preview is not repeated.
+            let risks = tokio::time::timeout(HELM_PATIENCE, self.plan.risks(Some(&self.cluster))).await.unwrap_or_default();
+            let came_true = risks.iter().filter(|risk| risk.stops_the_run() && error.message.contains(&risk.object.title()));
+            let lines: String = came_true.map(|risk| format!("\n? {risk}")).collect();
+            error.message += &lines;
+        }
         if may_go_on {
             tokio::join!(self.executor.keep_evidence(&error), self.show_failure_to_helm(&error));
         }

@@ -53,6 +53,7 @@ pub struct Drafted {
     rendering: Option<Arc<Rendering>>,
     renewed: Vec<String>,
     warnings: Vec<String>,
+    is_preview: bool,
 }
 
 /// Something that an engine holds as a resource.
@@ -172,6 +173,7 @@ impl Drafted {
             rendering: render.rendering,
             renewed: render.renewed,
             warnings: render.warnings,
+            is_preview: purpose != Purpose::Apply,
             spec,
         })
     }
@@ -254,7 +256,7 @@ impl Drafted {
     }
 
     async fn plan_with(self, scrubber: Scrubber, report: &Report) -> Result<PreparedPlan> {
-        let Self { spec, mut snapshot, draft, cluster, vacated, refreshed, unknowns, rendering, renewed, .. } = self;
+        let Self { spec, mut snapshot, draft, cluster, vacated, refreshed, unknowns, rendering, renewed, is_preview, .. } = self;
         draft.revision.objects_and_hooks().try_for_each(|object| spec.rules.for_object(object).map(drop))?;
         if let Some(cluster) = &cluster {
             observe_objects(cluster, &spec, &mut snapshot, &draft, refreshed).await?;
@@ -263,7 +265,7 @@ impl Drafted {
         }
         let plan = plan(&spec, &snapshot, draft)?;
         let mut prepared =
-            PreparedPlan { unknowns, rendering, renewed, vacated, ..PreparedPlan::new(plan, spec, snapshot, scrubber) };
+            PreparedPlan { unknowns, rendering, renewed, vacated, is_preview, ..PreparedPlan::new(plan, spec, snapshot, scrubber) };
         if let Some(cluster) = &cluster {
             prepared.exported = read_exports(cluster, &prepared.exports).await?.0;
             if prepared.action == Action::Keep && !prepared.writes() {

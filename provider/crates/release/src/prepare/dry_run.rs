@@ -27,6 +27,7 @@ use crate::live::read::read;
 use crate::live::trial::shortage;
 use crate::prepare::prepared::PreparedPlan;
 
+const MOST_RISKS: usize = 20;
 const LARGEST_DRY_RUN_CRD: usize = 16 * 1024;
 
 /// A plan that the server has tried. Only such a plan can be run.
@@ -51,7 +52,8 @@ impl PreparedPlan {
         };
         let (cluster, report) = (cluster.with_patience(self.spec.timeout()), self.scrubber.report(report));
         let cluster = crate::storage::session::reporting_retries(&cluster, &report);
-        let changes = self.try_changes(&cluster, &report).await.map_err(|error| self.scrubber.error(error))?;
+        let (changes, risks) = tokio::join!(self.try_changes(&cluster, &report), self.risks(self.is_preview.then_some(&cluster)));
+        let changes = changes.map_err(|error| self.scrubber.error(error))?;
         let on_request =
             self.plan_requested_replacements(&cluster).await.map_err(|error| self.scrubber.error(error))?;
         let objects = &mut Arc::make_mut(&mut self.plan).objects;
@@ -64,6 +66,11 @@ impl PreparedPlan {
         }
         self.summarize(&report);
         warnings(&self.plan, &self.snapshot).iter().for_each(|warning| report.warning(warning));
+        let more = (risks.len() > MOST_RISKS).then(|| format!("? and {} more risks", risks.len() - MOST_RISKS));
+        let lines: Vec<_> = risks.iter().take(MOST_RISKS).map(|risk| format!("? {risk}")).chain(more).collect();
+        if !lines.is_empty() {
+            report.warning(lines.join("\n"));
+        }
         Ok(CheckedPlan(self))
     }
 

@@ -48,6 +48,8 @@ pub struct PreparedPlan {
     /// Made by the dry run, which finds the replacements.
     pub changes: ChartChanges,
     pub(crate) summary: Summary,
+    /// Whether someone is about to review the plan, so that reading facts for its risks is worth the time.
+    pub(crate) is_preview: bool,
 }
 
 impl Deref for PreparedPlan {
@@ -60,7 +62,7 @@ impl Deref for PreparedPlan {
 
 impl PreparedPlan {
     pub(crate) fn new(plan: Plan, spec: Spec, snapshot: Snapshot, scrubber: Scrubber) -> Self {
-        let (unknowns, rendering, vacated, renewed, exported, changes, summary) = Default::default();
+        let (unknowns, rendering, vacated, renewed, exported, changes, summary, is_preview) = Default::default();
         Self {
             plan: plan.into(),
             spec,
@@ -71,9 +73,7 @@ impl PreparedPlan {
             vacated,
             renewed,
             exported,
-            changes,
-            summary,
-        }
+            changes, summary, is_preview }
     }
 
     pub(crate) fn record(&self) -> Option<&Record> {
