@@ -14,6 +14,7 @@
 #   make bench CHARTS=folder               the benchmarks below; also takes VALUES=folder, NAMES=file and RUNS=3
 #   make bench-render CHARTS=folder        rendering, against Helm
 #   make bench-installs CHARTS=folder      installs and empty plans, against helm_release
+#   make bench-fleet                       the life of a release on a cluster 80 ms away, against helm_release
 #   make bench-scale                       releases of up to 10,000 objects, and 2,000 against helm_release
 #   make bench-floor                       `pulumi up` against a provider that does nothing
 #   make bench-latency                     time from a last status change to the reported completion
@@ -45,7 +46,7 @@ endif
 RELEASE_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e test-terraform test-faults test-histories test-upgrades fuzz record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-scale bench-floor bench-latency bench-status format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e test-terraform test-faults test-histories test-upgrades fuzz record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-fleet bench-scale bench-floor bench-latency bench-status format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -202,7 +203,7 @@ CHART_FLAGS = "$(or $(CHARTS),$(error name a folder of charts: make $@ CHARTS=fo
 
 bench:
 	@: $(CHART_FLAGS)
-	$(MAKE) --keep-going bench-render bench-installs bench-scale bench-floor bench-latency bench-status
+	$(MAKE) --keep-going bench-render bench-installs bench-fleet bench-scale bench-floor bench-latency bench-status
 
 bench-build: tools
 	$(if $(BINARY),$(CARGO) build --release --locked --package davit)
@@ -212,6 +213,9 @@ bench-render: bench-build
 
 bench-installs: bench-build
 	DAVIT_TEST_NODE=sim $(BENCH) bench/installs.py $(CHART_FLAGS) --runs $(RUNS) $(if $(NAMES),--names "$(NAMES)")
+
+bench-fleet: bench-build
+	DAVIT_TEST_NODE=sim $(BENCH) bench/fleet.py --runs $(RUNS)
 
 bench-scale: bench-build
 	DAVIT_TEST_NODE=sim $(BENCH) bench/scale.py --runs $(RUNS)

@@ -91,7 +91,7 @@ def deployed(round_, *helm_statuses):
         ("Deployment", "web", round_),
         ("Secret", "login", round_),
         ("Secret", "davit.release.rel", "deployed"),
-        ("Secret", "davit.revision", None),
+        *[("Secret", "davit.revision", None)] * len(helm_statuses),
         *(("Secret", f"sh.helm.release.v1.rel.v{number}", status) for number, status in enumerate(helm_statuses, 1)),
     ]
 

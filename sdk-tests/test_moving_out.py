@@ -31,7 +31,7 @@ def test_helm_reads_changes_and_uninstalls_a_release(version, terraform, cli, ch
     assert kube.get("configmap/settings")["data"] == {"kept": "1", "dropped": "2"}
     assert kube.find("configmap/optional")
 
-    assert len([name for name in kube.names("secrets") if name.startswith("davit.revision.")]) == 1
+    assert len([name for name in kube.names("secrets") if name.startswith("davit.revision.")]) == 2
 
     helm("rollback", "2")
     assert kube.secret("login") == login

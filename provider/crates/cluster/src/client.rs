@@ -1,5 +1,6 @@
 //! The HTTP client, which is built anew whenever its credentials have to be renewed.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
@@ -7,9 +8,9 @@ use base64::engine::general_purpose::STANDARD;
 use davit_proxy::Proxy;
 use http::{HeaderValue, Uri};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client as Pool;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::legacy::connect::{Connect, HttpConnector};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
 use jiff::Timestamp;
 use kube::client::{Body, ConfigExt};
 use kube::config::AuthInfo;
@@ -23,6 +24,7 @@ use tower_http::decompression::DecompressionLayer;
 use crate::connection::Target;
 use crate::expiry::EXPIRY_MARGIN;
 use crate::oidc::Oidc;
+use crate::pool::pool;
 use crate::{Error, exec, text, tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
@@ -34,6 +36,29 @@ const RENEWAL_GAP: Duration = Duration::from_secs(1);
 /// A token file is read again this often, since the kubelet rotates it.
 const TOKEN_FILE_LIFETIME: Duration = Duration::from_secs(60);
 
+/// The API server allows 100 streams on a connection of HTTP/2. Further requests would wait for a watch to end.
+const MOST_STREAMS: usize = 90;
+
+/// A client with connections of its own. Each request keeps a clone for as long as it is open, which counts them.
+pub(crate) type Lane = Arc<Client>;
+
+struct Lanes {
+    /// With the credentials in it.
+    config: Config,
+    all: Vec<Lane>,
+}
+
+impl Lanes {
+    fn with_room(&mut self, proxy: Option<&Proxy>) -> Result<Lane, Error> {
+        if let Some(lane) = self.all.iter().find(|lane| Arc::strong_count(lane) <= MOST_STREAMS) {
+            return Ok(Arc::clone(lane));
+        }
+        let lane = Arc::new(build(self.config.clone(), proxy)?);
+        self.all.push(Arc::clone(&lane));
+        Ok(lane)
+    }
+}
+
 pub(crate) struct Clients {
     config: Config,
     pub(crate) proxy: Option<Proxy>,
@@ -42,7 +67,7 @@ pub(crate) struct Clients {
 }
 
 struct Issued {
-    outcome: Result<Client, Error>,
+    outcome: Result<Lanes, Error>,
     serial: u64,
     /// `None` if it is good until the server rejects it.
     renew_at: Option<Instant>,
@@ -64,34 +89,35 @@ impl Clients {
     }
 
     /// A client and its serial number. Many requests that report the same `rejected` serial cause one renewal.
-    pub(crate) async fn get(&self, rejected: Option<u64>) -> Result<(Client, u64), Error> {
+    pub(crate) async fn get(&self, rejected: Option<u64>) -> Result<(Lane, u64), Error> {
         let mut current = self.current.lock().await;
-        let is_usable = |issued: &&Issued| {
+        let is_usable = |issued: &Issued| {
             Some(issued.serial) != rejected && issued.renew_at.is_none_or(|renew_at| Instant::now() < renew_at)
         };
-        let issued = match current.as_ref().filter(is_usable) {
-            Some(issued) => issued,
-            None => {
+        let issued = match &mut *current {
+            Some(issued) if is_usable(issued) => issued,
+            current => {
                 let serial = current.as_ref().map_or(0, |issued| issued.serial + 1);
                 let (outcome, lifetime) = match self.issue().await {
-                    Ok((client, lifetime)) => (Ok(client), lifetime),
+                    Ok((lanes, lifetime)) => (Ok(lanes), lifetime),
                     Err(error) => (Err(error), Some(Duration::ZERO)),
                 };
                 let renew_at = lifetime.and_then(|lifetime| Instant::now().checked_add(lifetime.max(RENEWAL_GAP)));
                 current.insert(Issued { outcome, serial, renew_at })
             }
         };
-        Ok((issued.outcome.clone()?, issued.serial))
+        let lanes = issued.outcome.as_mut().map_err(|error| error.clone())?;
+        Ok((lanes.with_room(self.proxy.as_ref())?, issued.serial))
     }
 
-    async fn issue(&self) -> Result<(Client, Option<Duration>), Error> {
+    async fn issue(&self) -> Result<(Lanes, Option<Duration>), Error> {
         let mut config = self.config.clone();
         let expiry = self.sign_in(&mut config.auth_info).await?;
         let lifetime = expiry.map(|expiry| {
             let left = Duration::try_from(expiry.duration_since(Timestamp::now())).unwrap_or_default();
             left.saturating_sub(EXPIRY_MARGIN)
         });
-        Ok((build(config, self.proxy.as_ref())?, lifetime))
+        Ok((Lanes { config, all: Vec::new() }, lifetime))
     }
 
     /// Puts current credentials into `user`, and returns when they expire. As in kubectl, a token file wins over a
@@ -145,14 +171,25 @@ fn build(config: Config, proxy: Option<&Proxy>) -> Result<Client, Error> {
         })?;
         to_server = to_server.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
+    // kubectl reads the same variable. HTTP/2 would send a login in the address along, which servers refuse.
+    let is_http1_only = std::env::var_os("DISABLE_HTTP2").is_some_and(|value| !value.is_empty())
+        || config.cluster_url.authority().is_some_and(|authority| authority.as_str().contains('@'));
     let to_server = to_server.enable_http1();
+    macro_rules! over {
+        ($connector:expr) => {
+            match is_http1_only {
+                true => stack(config, pool(to_server.wrap_connector($connector))),
+                false => stack(config, pool(to_server.enable_http2().wrap_connector($connector))),
+            }
+        };
+    }
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     // Without this, a request that spans two writes waits for a delayed ACK.
     tcp.set_nodelay(true);
     tcp.set_keepalive(Some(KEEPALIVE));
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    let Some(proxy) = proxy else { return stack(config, to_server.wrap_connector(tcp)) };
+    let Some(proxy) = proxy else { return over!(tcp) };
     let address: Uri = proxy.to_string().parse().map_err(unusable)?;
     // Both kinds of tunnel would take a URL without a port for HTTPS.
     let url = &config.cluster_url;
@@ -164,21 +201,18 @@ fn build(config: Config, proxy: Option<&Proxy>) -> Result<Client, Error> {
         if let Some((user, password)) = proxy.login() {
             socks = socks.with_auth(user, password);
         }
-        return stack(config, to_server.wrap_connector(socks.map_request(with_port)));
+        return over!(socks.map_request(with_port));
     }
     let mut tunnel = Tunnel::new(address, secure().enable_http1().wrap_connector(tcp));
     if let Some((user, password)) = proxy.login() {
         let login = format!("Basic {}", STANDARD.encode(format!("{user}:{password}")));
         tunnel = tunnel.with_auth(HeaderValue::from_str(&login).map_err(unusable)?);
     }
-    stack(config, to_server.wrap_connector(tunnel.map_request(with_port)))
+    over!(tunnel.map_request(with_port))
 }
 
 /// kube's own layers, over our connections.
-fn stack(config: Config, connector: impl Connect + Clone + Send + Sync + 'static) -> Result<Client, Error> {
-    let pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .build::<_, Body>(connector);
+fn stack(config: Config, pool: Pool<impl Connect + Clone + Send + Sync + 'static, Body>) -> Result<Client, Error> {
     let authorization = config.auth_layer().map_err(|error| match error {
         kube::Error::Auth(problem) => auth_error(&problem),
         other => unusable(other),

@@ -15,6 +15,10 @@ use crate::{Cluster, Error, group_of, items, lock, text};
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
+/// Every cluster serves these, which hold the records of releases.
+const RECORD_KINDS: [(&str, &str, &str); 3] =
+    [("v1", "Secret", "secrets"), ("v1", "ConfigMap", "configmaps"), ("coordination.k8s.io/v1", "Lease", "leases")];
+
 /// For a read, a kind that is missing from a catalog younger than this counts as not served, without a refresh.
 const TRUST: Duration = Duration::from_secs(2);
 
@@ -116,6 +120,8 @@ pub(crate) struct Cache {
     catalog: Mutex<Option<Arc<Catalog>>>,
     /// Held while refreshing. Keeps the latest failure for those who were queued behind it.
     refresh: tokio::sync::Mutex<Option<(Instant, Error)>>,
+    /// Starts the first discovery before anything waits for it.
+    ahead: std::sync::OnceLock<()>,
     /// When we last wrote a CRD or an APIService.
     last_definition: Mutex<Option<Instant>>,
 }
@@ -128,15 +134,25 @@ impl Cache {
         }
     }
 
+    pub(crate) fn known(&self, api_version: &str, kind: &str) -> Option<Resource> {
+        self.current()?.find(api_version, kind, Version::Any)
+    }
+
     fn current(&self) -> Option<Arc<Catalog>> {
         lock(&self.catalog).clone()
     }
 }
 
 impl Cluster {
+    /// A handle for which a discovery that begins from now on is fresh enough.
+    pub fn as_of_now(&self) -> Cluster {
+        Cluster { as_of: Some(Instant::now()), ..self.clone() }
+    }
+
     /// What Helm offers as `.Capabilities.APIVersions`, read afresh.
     pub async fn api_versions(&self) -> Result<Apis, Error> {
-        let (catalog, mut names) = (self.catalog_since(Instant::now()).await?, BTreeSet::new());
+        let (catalog, mut names) =
+            (self.catalog_since(self.as_of.unwrap_or_else(Instant::now)).await?, BTreeSet::new());
         for version in catalog.groups.values().flatten() {
             let kinds = version.resources.iter().map(|resource| &resource.kind).chain(&version.other_kinds);
             names.extend(kinds.map(|kind| format!("{}/{kind}", version.name)));
@@ -176,6 +192,15 @@ impl Cluster {
         let started = Instant::now();
         let mut asked = started;
         let mut known = cache.current();
+        if known.is_none() {
+            // A record is read first of all, so the discovery that later requests need runs beside that.
+            if let Some((_, _, plural)) = RECORD_KINDS.iter().find(|it| (it.0, it.1) == (api_version, kind)) {
+                let cluster = self.in_background();
+                cache.ahead.get_or_init(|| drop(tokio::spawn(async move { cluster.any_catalog().await })));
+                return Ok(Resource { has_status: false, ..Resource::built_in(api_version, kind, plural) });
+            }
+            known = Some(self.any_catalog().await?);
+        }
         loop {
             if let Some(catalog) = known {
                 if let Some(resource) = catalog.find(api_version, kind, version) {
@@ -206,16 +231,24 @@ impl Cluster {
         }
     }
 
+    async fn any_catalog(&self) -> Result<Arc<Catalog>, Error> {
+        self.catalog(None, Instant::now()).await
+    }
+
     pub(crate) async fn rediscover(&self) -> Result<(), Error> {
         self.catalog_since(Instant::now()).await.map(drop)
     }
 
     /// A catalog begun no earlier than `asked`. Callers that ask at about the same time share one refresh.
     async fn catalog_since(&self, asked: Instant) -> Result<Arc<Catalog>, Error> {
+        self.catalog(Some(asked), asked).await
+    }
+
+    async fn catalog(&self, oldest: Option<Instant>, asked: Instant) -> Result<Arc<Catalog>, Error> {
         let cache = &self.shared.discovery;
         let mut last_failure = cache.refresh.lock().await;
         let earlier = cache.current();
-        if let Some(catalog) = earlier.as_ref().filter(|catalog| catalog.begun >= asked) {
+        if let Some(catalog) = earlier.as_ref().filter(|catalog| Some(catalog.begun) >= oldest) {
             return Ok(catalog.clone());
         }
         if let Some((_, error)) = last_failure.as_ref().filter(|(failed, _)| *failed > asked) {

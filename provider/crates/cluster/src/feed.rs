@@ -12,7 +12,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::discovery::Resource;
 use crate::reference::escape;
 use crate::transport::Request;
-use crate::{ApiError, Cluster, Error, items, lock, text, uid_of};
+use crate::{ApiError, Cluster, Error, ObjectRef, items, lock, text, uid_of};
 
 /// The server is asked to end each watch after this long. One that stays silent for longer is dead.
 const WATCH_TIME: Duration = Duration::from_secs(45);
@@ -23,6 +23,9 @@ const POLL: Duration = Duration::from_secs(2);
 
 /// How often a forbidden list or watch is tried again.
 const FORBIDDEN_RETRY: Duration = Duration::from_secs(30);
+
+/// With more workloads than this in a namespace, one watch on all its pods costs less than one for each.
+const MOST_SELECTORS: usize = 12;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_EVENT: usize = 64 << 20;
@@ -46,9 +49,16 @@ enum Mode {
     Owned,
 }
 
-/// The running feeds, by mode and path.
+/// The running feeds, by mode and path, and then by label selector.
 #[derive(Default)]
-pub(crate) struct Feeds(Mutex<HashMap<(Mode, String), Weak<Feed>>>);
+pub(crate) struct Feeds(Mutex<HashMap<(Mode, String), BySelector>>);
+
+type BySelector = HashMap<String, Weak<Feed>>;
+
+/// Keeps a watch open, so that a later [`Cluster::track`] does not wait for it.
+pub struct OpenWatch {
+    _feed: Arc<Feed>,
+}
 
 /// A running watch, which stops when its last holder lets go.
 pub(crate) struct Feed {
@@ -182,18 +192,34 @@ impl Board {
 impl Cluster {
     /// The feed that tells of changes to objects by their names.
     pub(crate) fn feed_of_changes(&self, resource: &Resource, namespace: &str) -> Result<Arc<Feed>, Error> {
-        self.feed(Mode::Changes, resource, namespace)
+        self.feed(Mode::Changes, resource, namespace, "")
     }
 
-    /// The feed that keeps objects by their owners.
-    pub(crate) fn feed_of_owned(&self, resource: &Resource, namespace: &str) -> Result<Arc<Feed>, Error> {
-        self.feed(Mode::Owned, resource, namespace)
+    /// Opens the watch on the object's kind, if that is known to be served.
+    pub fn watch_ahead(&self, object: &ObjectRef) -> Option<OpenWatch> {
+        let resource = self.shared.discovery.known(&object.api_version, &object.kind)?;
+        Some(OpenWatch { _feed: self.feed_of_changes(&resource, self.namespace_of(object)).ok()? })
     }
 
-    fn feed(&self, mode: Mode, resource: &Resource, namespace: &str) -> Result<Arc<Feed>, Error> {
+    /// A feed that keeps objects by their owners, and has at least those that `selector` selects.
+    pub(crate) fn feed_of_owned(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        selector: &str,
+    ) -> Result<Arc<Feed>, Error> {
+        self.feed(Mode::Owned, resource, namespace, selector)
+    }
+
+    fn feed(&self, mode: Mode, resource: &Resource, namespace: &str, selector: &str) -> Result<Arc<Feed>, Error> {
         let path = resource.collection(Some(namespace))?;
         let mut feeds = lock(&self.shared.feeds.0);
-        let slot = feeds.entry((mode, path.clone())).or_default();
+        let running = feeds.entry((mode, path.clone())).or_default();
+        running.retain(|_, feed| feed.strong_count() > 0);
+        let is_shared =
+            running.contains_key("") || (running.len() >= MOST_SELECTORS && !running.contains_key(selector));
+        let selector = if is_shared { "" } else { selector };
+        let slot = running.entry(selector.into()).or_default();
         if let Some(feed) = slot.upgrade() {
             return Ok(feed);
         }
@@ -209,6 +235,7 @@ impl Cluster {
             resource: resource.clone(),
             namespace: namespace.into(),
             path,
+            query: if selector.is_empty() { String::new() } else { format!("&labelSelector={}", escape(selector)) },
             board: board.clone(),
         };
         tokio::spawn(stop.clone().run_until_cancelled_owned(task.run()));
@@ -223,6 +250,7 @@ struct Task {
     resource: Resource,
     namespace: String,
     path: String,
+    query: String,
     board: Arc<Board>,
 }
 
@@ -291,7 +319,7 @@ impl Task {
             let page = cluster.json(&Request::get(format!("{}?limit=1", self.path))).await?;
             return Ok(text(&page["metadata"]["resourceVersion"]).into());
         }
-        let (objects, position) = cluster.list_pages(&self.resource, Some(&self.namespace), "").await?;
+        let (objects, position) = cluster.list_pages(&self.resource, Some(&self.namespace), &self.query).await?;
         let mut index = Index::default();
         for object in objects {
             index.update(object, true);
@@ -303,10 +331,11 @@ impl Task {
     /// Delivers events until the watch ends.
     async fn watch(&self, position: &mut String) -> Result<(), Error> {
         let path = format!(
-            "{}?watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
+            "{}?watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}{}",
             self.path,
             WATCH_TIME.as_secs(),
-            escape(position)
+            escape(position),
+            self.query
         );
         let mut lines = self.cluster.with_patience(POLL).lines(&Request::get(path)).await?;
         while let Ok(Some(line)) = timeout(WATCH_TIME + WATCH_SLACK, lines.next(LONGEST_EVENT)).await {

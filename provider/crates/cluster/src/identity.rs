@@ -107,7 +107,7 @@ impl Cluster {
         }
     }
 
-    async fn own_identity(&self) -> Result<Identity, Error> {
+    pub(crate) async fn own_identity(&self) -> Result<Identity, Error> {
         // Callers do not queue behind one request, as each would then wait out an unreachable server in turn.
         if let Some(identity) = self.shared.identity.get() {
             return Ok(identity.clone());

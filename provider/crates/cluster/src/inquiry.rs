@@ -25,7 +25,11 @@ impl Answers {
 
 impl Cluster {
     /// The answer to `question`, for which `ask` is run only once until this process next writes to the cluster.
-    pub async fn shared_answer(&self, question: String, ask: impl Future<Output = Option<Value>>) -> Option<Arc<Value>> {
+    pub async fn shared_answer(
+        &self,
+        question: String,
+        ask: impl Future<Output = Option<Value>>,
+    ) -> Option<Arc<Value>> {
         let answer = lock(&self.shared.answers.0).entry(question).or_default().clone();
         answer.get_or_init(async || ask.await.map(Arc::new)).await.clone()
     }
@@ -40,9 +44,13 @@ impl Cluster {
                 (group_of(&object.api_version), resource.plural, namespace)
             }
         };
-        let attributes = json!({"verb": verb, "group": group, "resource": plural, "namespace": namespace, "name": object.name});
+        let attributes =
+            json!({"verb": verb, "group": group, "resource": plural, "namespace": namespace, "name": object.name});
         let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});
         let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews?fieldManager=davit&dryRun=All";
-        Ok(self.json(&Request::write(Method::POST, path.into(), "application/json", &review)).await?["status"]["allowed"] == true)
+        Ok(
+            self.json(&Request::write(Method::POST, path.into(), "application/json", &review)).await?["status"]["allowed"]
+                == true,
+        )
     }
 }

@@ -21,6 +21,7 @@ mod objects;
 mod oidc;
 mod pod_secrets;
 mod polling;
+mod pool;
 mod quotes;
 mod reference;
 mod refusal;
@@ -44,6 +45,7 @@ use tokio::sync::OnceCell;
 pub use connection::{Connection, Environment, Exec};
 pub use discovery::Apis;
 pub use error::{ApiError, Cause, Error};
+pub use feed::OpenWatch;
 pub use identity::Identity;
 pub use objects::{FIELD_MANAGER, Propagation};
 pub use reference::ObjectRef;
@@ -68,6 +70,8 @@ pub struct Cluster {
     on_retry: Option<Sink>,
     write_guard: Option<WriteGuard>,
     is_urgent: bool,
+    /// See [`Cluster::as_of_now`].
+    as_of: Option<tokio::time::Instant>,
 }
 
 /// What the server says of its own version.
@@ -84,6 +88,7 @@ struct Shared {
     /// As far as the configuration tells it.
     configured_identity: Identity,
     identity: OnceCell<Identity>,
+    ahead: std::sync::Once,
     answers: inquiry::Answers,
     /// By namespace.
     landmarks: Mutex<HashMap<String, BTreeMap<String, String>>>,
@@ -101,7 +106,8 @@ impl Cluster {
             default_namespace: target.config.default_namespace.clone(),
             configured_identity: Identity::configured(&target.config),
             identity: OnceCell::new(),
-answers: Default::default(),
+            ahead: std::sync::Once::new(),
+            answers: Default::default(),
             landmarks: Mutex::default(),
             transport: transport::Transport::new(
                 target,
@@ -120,6 +126,7 @@ answers: Default::default(),
             on_retry: None,
             write_guard: None,
             is_urgent: false,
+            as_of: None,
         })
     }
 
@@ -152,6 +159,13 @@ answers: Default::default(),
     /// A handle whose requests do not queue behind others, and do not count against `qps`.
     pub fn urgent(&self) -> Cluster {
         Cluster { is_urgent: true, ..self.in_background() }
+    }
+
+    /// Starts to read what a run will ask for later: the server's version, and which cluster this is.
+    pub fn read_ahead(&self) {
+        let cluster = self.in_background();
+        let read = async move { tokio::join!(cluster.version(), cluster.own_identity()) };
+        self.shared.ahead.call_once(|| drop(tokio::spawn(read)));
     }
 
     /// The server's `gitVersion`, such as `v1.34.1`.

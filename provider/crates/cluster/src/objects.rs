@@ -68,6 +68,14 @@ fn reflects(live: &Value, sent: &Value) -> bool {
     }
 }
 
+/// The server answers the deletion of an object that goes at once with its uid, or for some core kinds with the object.
+fn shows_it_gone(answer: &Value) -> bool {
+    match text(&answer["kind"]) {
+        "Status" => answer["status"] == "Success" && answer["details"]["uid"].is_string(),
+        _ => answer["apiVersion"] == "v1" && answer["metadata"]["deletionTimestamp"].is_null(),
+    }
+}
+
 /// The objects of a list, whose items lack their kind.
 fn take_items(page: &mut Value, resource: &Resource) -> Vec<Value> {
     let mut objects = page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
@@ -183,8 +191,9 @@ impl Cluster {
         self.call(object, Version::Any, Proof::Fresh, request).await
     }
 
-    /// Asks for the object's deletion. Succeeds too if it is gone, or if another `uid` now has its name.
-    pub async fn delete(&self, object: &ObjectRef, uid: Option<&str>, propagation: Propagation) -> Result<(), Error> {
+    /// Asks for the object's deletion. Succeeds too if it is gone, or if another `uid` now has its name. Returns
+    /// whether the answer shows that it is gone.
+    pub async fn delete(&self, object: &ObjectRef, uid: Option<&str>, propagation: Propagation) -> Result<bool, Error> {
         let mut options = json!({ "apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": propagation });
         if let Some(uid) = uid {
             options["preconditions"] = json!({ "uid": uid });
@@ -199,9 +208,9 @@ impl Cluster {
                 {
                     Err(conflict)
                 }
-                _ => Ok(()),
+                _ => Ok(false),
             },
-            other => other.map(drop),
+            other => Ok(other?.is_none_or(|answer| shows_it_gone(&answer))),
         }
     }
 

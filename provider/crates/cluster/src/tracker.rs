@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use davit_marks::Secrets;
+use davit_readiness::fields::label_selector;
 use davit_readiness::{Basis, Binding, Context, Definition, Judge, Rule, Source, Suspicion, Verdict};
 use serde_json::Value;
 use tokio::runtime::Handle;
@@ -111,6 +112,8 @@ pub(crate) struct State {
     arrival: Option<Arrival>,
     /// Whether the pods are to be followed although the object is ready.
     pub(crate) wants_pods: bool,
+    /// What the feeds were asked to select.
+    pod_selector: String,
     pod_feed: Option<Arc<Feed>>,
     replica_set_feed: Option<Arc<Feed>>,
     /// By the uid of the owner and the kind that it owns.
@@ -153,6 +156,10 @@ impl State {
             Some(known) => *known = ObservedObject { object, is_deleted: is_deleted || known.is_deleted },
             None => drop(self.observed_by_uid.insert(uid, ObservedObject { object, is_deleted })),
         }
+    }
+
+    fn selector(&self) -> Option<String> {
+        Some(label_selector(&self.observed()?.object["spec"]["selector"]["matchLabels"]))
     }
 
     pub(crate) fn mark_deleted(&mut self, uid: &str) {
@@ -298,6 +305,10 @@ impl Tracked {
         if state.aim == Aim::NotYet {
             return;
         }
+        // A replacement may select other pods than the object that it follows.
+        if state.pod_feed.is_some() && state.selector().is_some_and(|selector| selector != state.pod_selector) {
+            self.start_pod_feeds(state);
+        }
         self.collect_pods(state);
         let mut progress = self.assess(state);
         let transport = &self.cluster.shared.transport;
@@ -386,14 +397,17 @@ impl Tracked {
         if !davit_readiness::owns_pods(self.target.group(), &self.target.kind) {
             return;
         }
+        let Some(selector) = state.selector() else { return };
         let _runtime = self.runtime.enter();
         let feed = |api_version, kind, plural| {
-            self.cluster.feed_of_owned(&Resource::built_in(api_version, kind, plural), &self.namespace).ok()
+            self.cluster.feed_of_owned(&Resource::built_in(api_version, kind, plural), &self.namespace, &selector).ok()
         };
         state.pod_feed = feed("v1", "Pod", "pods");
         if self.target.kind == "Deployment" {
             state.replica_set_feed = feed("apps/v1", "ReplicaSet", "replicasets");
         }
+        state.owner_subscriptions.clear();
+        state.pod_selector = selector;
     }
 
     /// Takes the object's pods from the feeds, and keeps us subscribed to exactly their owners.

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::client::{Clients, auth_error};
+use crate::client::{Clients, Lane, auth_error};
 use crate::connection::Target;
 use crate::throttle::Throttle;
 use crate::{ApiError, Cluster, Error, lock};
@@ -249,15 +249,16 @@ impl Cluster {
 
     /// Sends a request and reads the whole answer.
     pub(crate) async fn bytes(&self, request: &Request) -> Result<Bytes, Error> {
-        self.send(request, Body::collect_bytes).await
+        self.send(request, |body, _| body.collect_bytes()).await
     }
 
     /// Sends a request whose answer is read line by line. Once open, it takes none of the request slots.
     pub(crate) async fn lines(&self, request: &Request) -> Result<Lines, Error> {
-        self.send(request, |body| async { Ok(Lines { body, buffer: Vec::new(), start: 0, searched: 0 }) }).await
+        self.send(request, |body, _lane| async { Ok(Lines { body, _lane, buffer: Vec::new(), start: 0, searched: 0 }) })
+            .await
     }
 
-    async fn send<T, F>(&self, request: &Request, read: impl Fn(Body) -> F) -> Result<T, Error>
+    async fn send<T, F>(&self, request: &Request, read: impl Fn(Body, Lane) -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, kube::Error>>,
     {
@@ -281,7 +282,10 @@ impl Cluster {
                 continue;
             }
             let patience = self.patience.min(self.shared.transport.patience_for(&fault.error));
-            let left = patience.saturating_sub(first_failure.get_or_insert(started).elapsed());
+            // A request that has timed out on a dead connection is worth another try on a new one.
+            let since =
+                if self.shared.transport.has_answered.load(Ordering::Relaxed) { Instant::now() } else { started };
+            let left = patience.saturating_sub(first_failure.get_or_insert(since).elapsed());
             if left.is_zero() {
                 return Err(fault.error);
             }
@@ -297,7 +301,7 @@ impl Cluster {
         &self,
         request: &Request,
         rejected: Option<u64>,
-        read: impl Fn(Body) -> F,
+        read: impl Fn(Body, Lane) -> F,
     ) -> Result<T, Fault>
     where
         F: Future<Output = Result<T, kube::Error>>,
@@ -332,7 +336,8 @@ impl Cluster {
         *lock(&transport.rejected_since) = None;
         self.report_warnings(&response);
         if response.status().is_success() {
-            let answer = timeout(REQUEST_TIMEOUT, read(response.into_body())).await.map_err(timed_out)?;
+            let answer =
+                timeout(REQUEST_TIMEOUT, read(response.into_body(), client.clone())).await.map_err(timed_out)?;
             return answer.map_err(|error| transport.fault(error));
         }
         let retry_after = response.headers().get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
@@ -372,6 +377,7 @@ fn warning_texts(header: &str) -> Vec<String> {
 /// A streamed answer.
 pub(crate) struct Lines {
     body: Body,
+    _lane: Lane,
     buffer: Vec<u8>,
     /// Where the next line starts, and how far it is known to hold no newline.
     start: usize,

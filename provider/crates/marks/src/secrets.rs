@@ -20,7 +20,7 @@ use crate::{Marked, Marks};
 pub const SHORTEST_SECRET: usize = 4;
 /// So many bytes in a row of a random secret are recognized without the rest, as in a line that was cut or wrapped.
 const FRAGMENT: usize = 12;
-/// Fragments take far more memory than the secret, so only so much of one is indexed.
+/// Fragments take far more memory than the secret, so past this length they no longer overlap.
 const MOST_FRAGMENTS: usize = 32 << 10;
 /// A word or number of up to this length is often part of a longer one by chance.
 const SHORT_WORD: usize = 7;
@@ -126,7 +126,8 @@ impl Index {
     }
 
     fn add_fragments(&mut self, token: &str) {
-        let fragments = token.as_bytes().array_windows::<FRAGMENT>().take(MOST_FRAGMENTS);
+        let rest = token.as_bytes().get(MOST_FRAGMENTS..).unwrap_or_default().as_chunks::<FRAGMENT>().0;
+        let fragments = token.as_bytes().array_windows::<FRAGMENT>().take(MOST_FRAGMENTS).chain(rest);
         self.fragments.extend(fragments.filter(|fragment| ordinary::irregularity(*fragment) >= 2));
     }
 

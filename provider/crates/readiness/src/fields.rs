@@ -14,6 +14,12 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The selector for objects that have all of these labels.
+pub fn label_selector(labels: &Value) -> String {
+    let labels = labels.as_object().into_iter().flatten();
+    labels.filter_map(|(name, value)| Some(format!("{name}={}", value.as_str()?))).collect::<Vec<_>>().join(",")
+}
+
 /// A whole number, also when it is written as a string or a float.
 pub(crate) fn number(value: &Value) -> Option<i64> {
     match value {

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
-use davit_cluster::Cluster;
+use davit_cluster::{Cluster, OpenWatch};
 use davit_plan::model::action::Action;
 use davit_plan::model::error::{Error, ErrorKind, Result};
 use davit_plan::model::helm::HelmHistory;
@@ -90,6 +90,7 @@ enum Outcome {
 #[derive(Default)]
 struct State {
     watched: BTreeMap<usize, Arc<Watched>>,
+    open_watches: Vec<OpenWatch>,
     sent: HashSet<usize>,
     /// Unchanged objects that a hook has changed.
     disturbed: HashSet<usize>,

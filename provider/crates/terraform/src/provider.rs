@@ -93,20 +93,31 @@ async fn upgrade(call: &Call<'_>, request: &UpgradeResourceStateRequest) -> Resu
 
 async fn read(call: &Call<'_>, request: &ReadResourceRequest, private: &mut Private) -> Result<Option<Block>, Failure> {
     let kind = Type::named(&request.type_name)?;
-    let mut state = match kind.decode(&request.current_state)? {
+    let state = match kind.decode(&request.current_state)? {
         Some(state) if call.connector().is_some() => state,
         state => return Ok(state),
     };
-    match home::locate(call, kind, &state).await? {
-        Location::Here(home) => home::store(&mut state, &home)?,
-        Location::Missing => {}
-        // The owner token stays, in case an apply finds the release after all.
-        Location::Gone => return Ok(Some(state)),
+    let reading = async {
+        match kind {
+            Type::Chart => chart::read(call, state.clone(), private).await,
+            Type::Object => object::read(call, state.clone()).await,
+        }
+    };
+    let locating = home::locate(call, kind, &state);
+    let (location, read) = match call.known_connector()?.is_cluster_gone() {
+        true => match locating.await? {
+            // The owner token stays, in case an apply finds the release after all.
+            Location::Gone => return Ok(Some(state.clone())),
+            location => (location, reading.await),
+        },
+        // What is read counts only once the cluster has proved to be the right one.
+        false => tokio::try_join!(locating, async { Ok(reading.await) })?,
+    };
+    let mut read = read?;
+    if let (Location::Here(home), Some(state)) = (location, &mut read) {
+        home::store(state, &home)?;
     }
-    match kind {
-        Type::Chart => chart::read(call, state, private).await,
-        Type::Object => object::read(call, state).await,
-    }
+    Ok(read)
 }
 
 /// Where the resource of a plan is, if it exists and there is a cluster to ask.

@@ -51,7 +51,9 @@ impl Parts {
             self.keep(secret.trim());
             self.depth += 1;
             self.add_decoded(secret.trim());
-            self.look_into(secret.trim());
+            if !is_blob(secret.trim()) {
+                self.look_into(secret.trim());
+            }
             self.depth -= 1;
         }
     }
@@ -199,6 +201,12 @@ impl Parts {
             }
         }
     }
+}
+
+/// Whether the text is a file in base64. Its fragments hide it, and it would fall into thousands of tokens.
+fn is_blob(text: &str) -> bool {
+    text.len() > LONGEST_VALUE
+        && text.trim_end_matches('=').bytes().all(|it| it.is_ascii_alphanumeric() || b"+/".contains(&it))
 }
 
 /// If `text` opens with a quote, what the quotes hold: as written, and with each style of escape undone.

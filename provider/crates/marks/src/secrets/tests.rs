@@ -161,3 +161,14 @@ proptest! {
         Secrets::new([value.as_str()], []).scrub(&format!("{log}{value}{}{log}", percent_encoded(&value)));
     }
 }
+
+#[test]
+fn a_large_file_in_base64_is_hidden_without_being_taken_apart() {
+    let noise = std::iter::successors(Some(1u32), |it| Some(it.wrapping_mul(1_664_525).wrapping_add(1_013_904_223)));
+    let blob = STANDARD.encode(noise.map(|it| (it >> 24) as u8).take(60_000).collect::<Vec<_>>());
+    assert!(parts::of(&blob).len() < 500);
+    let secrets = Secrets::new([blob.as_str()], []);
+    assert_eq!(secrets.scrub(&blob), "[secret]");
+    let shown = secrets.scrub(&blob[70_000..71_000]);
+    assert!(shown.replace("[secret]", "").len() < 100, "{shown}");
+}

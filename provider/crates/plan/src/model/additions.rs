@@ -138,6 +138,7 @@ mod tests {
             (&variable, "OpenAPI-Generator", "by hand: /containers/0/env"),
             (&variable, "Reloader", ""),
             (&variable, "Terraform", ""),
+            (&variable, managers::DATA_KEEPER, ""),
             (&variable, "", "admitted: /containers/0/env"),
             (&sidecar, "agent", "by hand: /containers/1"),
             (&sidecar, "manager", ""),

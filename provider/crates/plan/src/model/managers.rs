@@ -7,6 +7,9 @@ use crate::model::key::{items, text};
 /// The manager under which davit writes.
 pub const FIELD_MANAGER: &str = "davit";
 
+/// The manager of what an import has left out, and the program does not declare.
+pub const DATA_KEEPER: &str = "before-import";
+
 /// One who wrote fields of an object.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Manager {
@@ -28,7 +31,8 @@ impl Manager {
         const CONTROLLERS: &str = "before-first-apply controller operator manager inject webhook reloader scaler keda \
             openshift kyverno kube- k3s istio pilot-discovery linkerd";
         let name = self.name.to_ascii_lowercase();
-        self.is_person() || !(self.is_author() || CONTROLLERS.split(' ').any(|word| name.contains(word)))
+        self.is_person()
+            || !(self.is_author() || name == DATA_KEEPER || CONTROLLERS.split(' ').any(|word| name.contains(word)))
     }
 
     /// Whether this is davit, or a tool that installs charts and whose fields davit takes over.

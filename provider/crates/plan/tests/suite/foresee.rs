@@ -98,7 +98,13 @@ fn references() {
         ("a Job makes it", none(), none(), vec![app(), hook("pre-install", maker)], ""),
         ("an operator makes it", none(), none(), vec![app(), operand], ""),
         ("no pods", none(), none(), vec![spec(app(), "replicas", 0.into())], ""),
-        ("optional", none(), none(), vec![web(json!({"envFrom": [{"secretRef": {"name": "login", "optional": true}}]}))], ""),
+        (
+            "optional",
+            none(),
+            none(),
+            vec![web(json!({"envFrom": [{"secretRef": {"name": "login", "optional": true}}]}))],
+            "",
+        ),
         ("mounted", none(), none(), pod(json!({"volumeMounts": [{"name": "v"}]}), volume()), "Secret login"),
         ("not mounted", none(), none(), pod(json!({}), volume()), ""),
         ("no key", none(), none(), vec![reader(), settings("lvl", "1")], "the key level of ConfigMap settings"),
@@ -157,7 +163,11 @@ fn quotas() {
 fn rights() {
     type Role = fn(&str, &Key) -> bool;
     let cases: [(&str, Role, &str); 5] = [
-        ("all but one kind", |_, key| key.kind != "Service", "may not create or patch objects of this kind in namespace shop"),
+        (
+            "all but one kind",
+            |_, key| key.kind != "Service",
+            "may not create or patch objects of this kind in namespace shop",
+        ),
         ("no deletions", |verb, _| verb != "delete", "ConfigMap old: this account may not delete"),
         ("by name", |_, key| key.kind != "Service" || key.name == "front", ""),
         ("a reviewer", |_, _| false, ""),
@@ -183,7 +193,9 @@ fn harm() {
     };
     let both = |app: Value| [app.clone(), app];
     let app = |port: &str| web(json!({"ports": [{"name": port}]}));
-    let front = |app: &str| with_spec(object("Service", "front"), json!({"selector": {"app": app}, "ports": [{"targetPort": "http"}]}));
+    let front = |app: &str| {
+        with_spec(object("Service", "front"), json!({"selector": {"app": app}, "ports": [{"targetPort": "http"}]}))
+    };
     let served = || vec![app("http"), front("web")];
     let others_pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p", "labels": {"app": "api"}}});
     let reports = workload("Deployment", "reports", variable("secretKeyRef", "login", "password"), json!({}));
@@ -193,7 +205,13 @@ fn harm() {
         retuned("a reloader", both(annotated(reader("a"), "reloader.stakater.com/auto", "true")), ""),
         retuned("a file", both(mounts(json!({"name": "v"}))), ""),
         retuned("a subPath", both(mounts(json!({"name": "v", "subPath": "level"}))), "only as they start"),
-        ("a selector", served(), vec![], vec![app("http"), front("api")], "Service front: its selector will match no pod"),
+        (
+            "a selector",
+            served(),
+            vec![],
+            vec![app("http"), front("api")],
+            "Service front: its selector will match no pod",
+        ),
         ("another's pods", served(), vec![others_pod], vec![app("http"), front("api")], ""),
         ("a port", served(), vec![], vec![app("web"), front("web")], "no port named http"),
         ("it never had pods", vec![front("web")], vec![], vec![front("api")], ""),

@@ -42,6 +42,8 @@ pub(super) struct Write<'a> {
     pub options: &'a ApplyOptions,
     /// The object that was found to be the release's to write to, whatever its marks.
     pub examined: Option<&'a Value>,
+    /// Whether a read has just shown that there is no object of its name.
+    pub is_absent: bool,
     pub replacement: Option<&'a Replacement>,
     /// Whether to give up, and not try again, if one of the release's own webhooks is down.
     pub may_park: bool,
@@ -142,7 +144,7 @@ impl Executor {
         let withheld =
             ttl::withheld(object).filter(|_| !options.tolerance.ignored.iter().any(|path| path.covers(ttl::POINTER)));
         let (sent, examined) = (withheld.as_ref().unwrap_or(object), planned.before.as_deref());
-        let write = Write { object: sent, digest: &digest, options, examined, replacement, may_park };
+        let write = Write { object: sent, digest: &digest, options, examined, is_absent: false, replacement, may_park };
         let Some(mut live) = self.send(write, report).await? else { return Ok(Outcome::Parked) };
         if withheld.is_some() {
             // With the TTL in the baseline, a Job that an interrupted run leaves without one has drifted.
@@ -165,9 +167,9 @@ impl Executor {
         let (Write { object, digest, options, .. }, session) = (&write, self.held()?);
         let applier = Applier { cluster: &session.cluster, claimant: &session.claimant, options, report };
         let (deadline, mut pause) = (Instant::now() + self.timeout(), FIRST_RETRY);
-        let (mut deleted, mut made_room_at) = (None, None::<Instant>);
+        let (mut deleted, mut made_room_at, mut is_absent) = (None, None::<Instant>, write.is_absent);
         loop {
-            let live = read(&session.cluster, object).await?;
+            let live = if std::mem::take(&mut is_absent) { None } else { read(&session.cluster, object).await? };
             if let Some(live) = &live {
                 self.check_holder(&write, live)?;
                 if is_terminating(live) {

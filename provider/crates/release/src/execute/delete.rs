@@ -38,7 +38,9 @@ impl Executor {
         let removal = &self.plan.removals[index];
         let delete = async {
             let Some(permit) = removal.permit() else { return Ok(false) };
-            let Some(live) = self.find(permit).await? else { return Ok(false) };
+            // The claims are listed meanwhile. If that fails, `objection` meets the fault again.
+            let claims = async { permit.target() == Target::Examined && self.recent_claims().await.is_ok() };
+            let Some(live) = tokio::join!(self.find(permit), claims).0? else { return Ok(false) };
             if let Some(reason) = self.objection(permit, &live).await? {
                 report.warning(format!("{} is kept, as {reason}", removal.public_key.title()));
                 self.note(Note::Spared(&removal.key, &reason));

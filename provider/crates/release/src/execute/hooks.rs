@@ -98,11 +98,6 @@ impl Executor {
         let (session, object) = (self.held()?, self.plan.hook_object(turn));
         let attempt = session.writer.record().progress.id.clone();
         let stamp = stamp(&self.plan.rules.digest_key, &attempt, turn.event, object);
-        let live = read(&session.cluster, object).await?;
-        if object.key.is_crd() && live.as_ref().is_some_and(|live| self.rival(turn, live).is_some()) {
-            report.warning("it is left alone, as it belongs to something else");
-            return Ok(());
-        }
         let mut watched = None;
         if let Some(rule) = &turn.rule {
             let log = report.clone();
@@ -111,6 +106,11 @@ impl Executor {
             watched = Some(
                 Watched::start(&session.cluster, &object.reference(), rule, options, self.timeout(), report).await?,
             );
+        }
+        let live = read(&session.cluster, object).await?;
+        if object.key.is_crd() && live.as_ref().is_some_and(|live| self.rival(turn, live).is_some()) {
+            report.warning("it is left alone, as it belongs to something else");
+            return Ok(());
         }
         let applied = match live {
             Some(live)
@@ -189,8 +189,16 @@ impl Executor {
         let (object, digest) =
             self.amended(turn).unwrap_or_else(|| (ttl::withheld(hook).unwrap_or_else(|| hook.clone()), stamp.into()));
         let options = &Default::default();
-        let write =
-            Write { object: &object, digest: &digest, options, examined: live, replacement: None, may_park: false };
+        let (examined, is_absent) = (live, live.is_none());
+        let write = Write {
+            object: &object,
+            digest: &digest,
+            options,
+            examined,
+            is_absent,
+            replacement: None,
+            may_park: false,
+        };
         Ok(self.send(write, report).await?.unwrap_or_default())
     }
 

@@ -65,6 +65,7 @@ impl Executor {
     }
 
     pub(super) async fn open(&self, report: &Report) -> Result<()> {
+        self.watch_ahead();
         if let Some(session) = self.session() {
             return self.write_ahead(session).await;
         }

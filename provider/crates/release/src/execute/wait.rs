@@ -7,7 +7,7 @@ use davit_chart::Event;
 use davit_cluster::TrackOptions;
 use davit_plan::model::error::Result;
 use davit_plan::model::input::Input;
-use davit_plan::model::kinds::Group;
+use davit_plan::model::kinds::{Group, is_built_in};
 use davit_plan::model::report::Report;
 use davit_plan::model::rules::Outside;
 use davit_plan::plan::journal::Note;
@@ -72,6 +72,17 @@ impl Executor {
             Ok(if is_ready { Awaited::Ready } else { Awaited::HandedOver })
         };
         self.guarded(true, wait.boxed()).await
+    }
+
+    /// Opens the watches that the steps will need, so that none of them waits for its own.
+    pub(super) fn watch_ahead(&self) {
+        let objects = self.plan.revision.sent_objects().zip(&self.plan.objects);
+        let objects = objects.filter(|(_, it)| it.wait.rule.is_some() && (it.change.writes() || it.is_always_awaited));
+        let hooks = self.plan.due_hooks().filter(|turn| turn.is_pending && turn.rule.is_some());
+        let awaited = objects.map(|(object, _)| object).chain(hooks.map(|turn| self.plan.hook_object(turn)));
+        // The run may yet change how a custom kind is served.
+        let awaited = awaited.filter(|object| is_built_in(&object.key.group));
+        self.state().open_watches = awaited.filter_map(|it| self.cluster.watch_ahead(&it.reference())).collect();
     }
 
     /// The object as it was last seen in this run.

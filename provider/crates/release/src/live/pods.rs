@@ -5,6 +5,7 @@ use davit_plan::model::error::Result;
 use davit_plan::model::key::{Key, items, text, uid};
 use davit_plan::model::snapshot::Live;
 use davit_plan::plan::stale_pods::ordinal;
+use davit_readiness::fields::label_selector;
 use davit_readiness::{has_failed_work, has_run};
 use serde_json::Value;
 
@@ -20,10 +21,8 @@ fn if_allowed(listed: Result<Vec<Value>, davit_cluster::Error>, of: &Key) -> Res
 }
 
 async fn selected(cluster: &Cluster, workload: &Value, api_version: &str, kind: &str) -> Result<Option<Vec<Live>>> {
-    let (key, labels) =
-        (Key::of(workload), workload["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten());
-    let selector: Vec<_> = labels.filter_map(|(name, value)| Some(format!("{name}={}", value.as_str()?))).collect();
-    if_allowed(cluster.list(api_version, kind, Some(&key.namespace), Some(&selector.join(","))).await, &key)
+    let (key, selector) = (Key::of(workload), label_selector(&workload["spec"]["selector"]["matchLabels"]));
+    if_allowed(cluster.list(api_version, kind, Some(&key.namespace), Some(&selector)).await, &key)
 }
 
 fn controller(object: &Value) -> Option<&Value> {

@@ -19,11 +19,10 @@ pub async fn delete(cluster: &Cluster, permit: &Permit, live: &Value, patience: 
         Cascade::Foreground => Propagation::Foreground,
         Cascade::Orphan => Propagation::Orphan,
     };
-    if !is_terminating(live) {
-        #[expect(clippy::disallowed_methods, reason = "the permit allows it")]
-        cluster.delete(&reference, Some(uid(live)), propagation).await.during(action)?;
-    }
-    match patience {
+    #[expect(clippy::disallowed_methods, reason = "the permit allows it")]
+    let is_gone =
+        !is_terminating(live) && cluster.delete(&reference, Some(uid(live)), propagation).await.during(action)?;
+    match patience.filter(|_| !is_gone) {
         Some(patience) => cluster.wait_gone(&reference, uid(live), patience).await.during(action),
         None => Ok(()),
     }

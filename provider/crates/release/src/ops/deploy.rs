@@ -109,8 +109,15 @@ impl Deploy {
                 return Ok(ChartOutputs { exported, ..plan.outputs() });
             }
             self.executor.finish(report).await?;
-            let addressed = plan.revision.sent_objects().filter(|object| has_addresses(&object.key)).collect();
-            let live = unless_stopped(&self.interrupt, read_all(cluster, addressed)).await?;
+            let (mut watched, mut unread) = (Vec::new(), Vec::new());
+            for (index, object) in plan.revision.sent_objects().enumerate().filter(|(_, it)| has_addresses(&it.key)) {
+                match self.executor.latest(index) {
+                    Some(live) => watched.push((object.key.clone(), live)),
+                    None => unread.push(object),
+                }
+            }
+            let mut live = unless_stopped(&self.interrupt, read_all(cluster, unread)).await?;
+            live.extend(watched);
             let outputs = outputs(&plan.revision, plan.digest_key(), |key| live.get(key));
             Ok(ChartOutputs { exported: self.executor.exported(), changes: plan.changes.clone(), ..outputs })
         };
@@ -140,8 +147,10 @@ impl Deploy {
         let (mut error, mut rollback) = (error, None);
         if may_go_on && error.kind != ErrorKind::Stopped {
             // The facts are read anew, so a risk that another resource has met since the preview is not repeated.
-            let risks = tokio::time::timeout(HELM_PATIENCE, self.plan.risks(Some(&self.cluster))).await.unwrap_or_default();
-            let came_true = risks.iter().filter(|risk| risk.stops_the_run() && error.message.contains(&risk.object.title()));
+            let risks =
+                tokio::time::timeout(HELM_PATIENCE, self.plan.risks(Some(&self.cluster))).await.unwrap_or_default();
+            let came_true =
+                risks.iter().filter(|risk| risk.stops_the_run() && error.message.contains(&risk.object.title()));
             let lines: String = came_true.map(|risk| format!("\n? {risk}")).collect();
             error.message += &lines;
         }

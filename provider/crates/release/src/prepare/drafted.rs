@@ -93,7 +93,8 @@ impl Drafted {
         refreshed: Refreshed,
         report: &Report,
     ) -> Result<Self> {
-        let cluster = cluster.map(|cluster| reporting_retries(&cluster.with_patience(spec.timeout()), report));
+        let cluster =
+            cluster.map(|cluster| reporting_retries(&cluster.with_patience(spec.timeout()).as_of_now(), report));
         let scrubber = spec.scrubber.clone();
         Self::render(cluster.as_ref(), spec, purpose, vacated, refreshed, report)
             .await
@@ -110,6 +111,8 @@ impl Drafted {
     ) -> Result<Self> {
         let release = spec.release(cluster.map_or("default", Cluster::default_namespace));
         let observed = cluster.filter(|_| spec.is_release_known());
+        // After a refresh the plan is most often empty, and then needs neither.
+        cluster.filter(|_| refreshed.stored.is_none()).inspect(|cluster| cluster.read_ahead());
         let recall = async {
             match observed.filter(|_| vacated.release.as_ref() != Some(&release)) {
                 Some(cluster) => load_history(cluster, &release, refreshed.stored).await,
@@ -256,7 +259,19 @@ impl Drafted {
     }
 
     async fn plan_with(self, scrubber: Scrubber, report: &Report) -> Result<PreparedPlan> {
-        let Self { spec, mut snapshot, draft, cluster, vacated, refreshed, unknowns, rendering, renewed, is_preview, .. } = self;
+        let Self {
+            spec,
+            mut snapshot,
+            draft,
+            cluster,
+            vacated,
+            refreshed,
+            unknowns,
+            rendering,
+            renewed,
+            is_preview,
+            ..
+        } = self;
         draft.revision.objects_and_hooks().try_for_each(|object| spec.rules.for_object(object).map(drop))?;
         if let Some(cluster) = &cluster {
             observe_objects(cluster, &spec, &mut snapshot, &draft, refreshed).await?;
@@ -264,8 +279,14 @@ impl Drafted {
             snapshot.live.retain(|key, _| !vacated.contains(key));
         }
         let plan = plan(&spec, &snapshot, draft)?;
-        let mut prepared =
-            PreparedPlan { unknowns, rendering, renewed, vacated, is_preview, ..PreparedPlan::new(plan, spec, snapshot, scrubber) };
+        let mut prepared = PreparedPlan {
+            unknowns,
+            rendering,
+            renewed,
+            vacated,
+            is_preview,
+            ..PreparedPlan::new(plan, spec, snapshot, scrubber)
+        };
         if let Some(cluster) = &cluster {
             prepared.exported = read_exports(cluster, &prepared.exports).await?.0;
             if prepared.action == Action::Keep && !prepared.writes() {

@@ -52,7 +52,8 @@ impl PreparedPlan {
         };
         let (cluster, report) = (cluster.with_patience(self.spec.timeout()), self.scrubber.report(report));
         let cluster = crate::storage::session::reporting_retries(&cluster, &report);
-        let (changes, risks) = tokio::join!(self.try_changes(&cluster, &report), self.risks(self.is_preview.then_some(&cluster)));
+        let (changes, risks) =
+            tokio::join!(self.try_changes(&cluster, &report), self.risks(self.is_preview.then_some(&cluster)));
         let changes = changes.map_err(|error| self.scrubber.error(error))?;
         let on_request =
             self.plan_requested_replacements(&cluster).await.map_err(|error| self.scrubber.error(error))?;

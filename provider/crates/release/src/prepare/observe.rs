@@ -14,7 +14,7 @@ use davit_plan::model::object::Object;
 use davit_plan::model::record::{Entry, Status};
 use davit_plan::model::replicas;
 use davit_plan::model::revision::Revision;
-use davit_plan::model::snapshot::{Dependents, Snapshot};
+use davit_plan::model::snapshot::{Dependents, Live, Snapshot};
 use davit_plan::model::spec::Spec;
 use davit_plan::plan::deletion::Consent;
 use davit_plan::plan::growth::needs_claims;
@@ -58,7 +58,13 @@ pub async fn observe_objects(
     keys.extend(revision.sent_objects().map(|object| (&object.key, object.api_version())));
     live.retain(|key, live| keys.get(key).is_some_and(|api_version| live["apiVersion"] == *api_version));
     keys.retain(|key, _| !live.contains_key(key));
-    live.extend(read_keys(cluster, keys.into_iter().collect()).await?);
+    // A new revision of a Deployment or a StatefulSet is sure to need its namespace's autoscalers.
+    let home = snapshot.release.namespace.clone();
+    let is_scalable = |key: &Key| key.namespace == home && (key.is("apps", "Deployment") || key.is_stateful_set());
+    let needs_scalers = *action != Action::Keep && snapshot.inventory().any(|(key, _)| is_scalable(key));
+    let scalers = async { if needs_scalers { read_scalers(cluster, &home, false).await } else { None } };
+    let (found, scalers) = tokio::join!(read_keys(cluster, keys.into_iter().collect()), scalers);
+    live.extend(found?);
 
     let deletable = deletable.into_keys().filter_map(|key| Some((key, live.get(key)?))).collect();
     let dependents = read_dependents(cluster, deletable, &Consent::of_inputs(spec)).await?;
@@ -70,7 +76,7 @@ pub async fn observe_objects(
     (snapshot.live, snapshot.dependents) =
         (live.into_iter().map(|(key, live)| (key, live.into())).collect(), dependents);
     observe_data(cluster, snapshot, draft).await?;
-    observe_scalers(cluster, snapshot, draft).await;
+    observe_scalers(cluster, snapshot, draft, scalers).await;
     observe_pods(cluster, snapshot, draft).await
 }
 
@@ -111,7 +117,13 @@ async fn observe_data(
     Ok(())
 }
 
-async fn observe_scalers(cluster: &Cluster, snapshot: &mut Snapshot, Draft { revision, action, .. }: &Draft) {
+/// `at_home` are the HorizontalPodAutoscalers of the release's namespace, if they have been read.
+async fn observe_scalers(
+    cluster: &Cluster,
+    snapshot: &mut Snapshot,
+    Draft { revision, action, .. }: &Draft,
+    mut at_home: Option<Vec<Live>>,
+) {
     // By namespace, whether any workload is at zero.
     let mut namespaces: HashMap<&str, bool> = HashMap::new();
     for object in revision.sent_objects().filter(|object| has_count(snapshot, &object.key)) {
@@ -121,7 +133,11 @@ async fn observe_scalers(cluster: &Cluster, snapshot: &mut Snapshot, Draft { rev
         }
     }
     for (namespace, at_zero) in namespaces {
-        snapshot.scalers.extend(read_scalers(cluster, namespace, at_zero).await.map(|all| (namespace.into(), all)));
+        let scalers = match at_home.take_if(|_| namespace == snapshot.release.namespace && !at_zero) {
+            None => read_scalers(cluster, namespace, at_zero).await,
+            read => read,
+        };
+        snapshot.scalers.extend(scalers.map(|all| (namespace.into(), all)));
     }
 }
 

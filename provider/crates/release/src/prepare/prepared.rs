@@ -73,7 +73,10 @@ impl PreparedPlan {
             vacated,
             renewed,
             exported,
-            changes, summary, is_preview }
+            changes,
+            summary,
+            is_preview,
+        }
     }
 
     pub(crate) fn record(&self) -> Option<&Record> {

@@ -42,15 +42,20 @@ async fn ask(cluster: &Cluster, question: &Question) -> Option<Value> {
         Some(text).filter(|text| !text.is_empty())
     }
     match question {
-        Question::Object { api_version, key } => Some(cluster.get(&key.at(api_version)).await.ok()?.unwrap_or_default()),
+        Question::Object { api_version, key } => {
+            Some(cluster.get(&key.at(api_version)).await.ok()?.unwrap_or_default())
+        }
         Question::List { api_version, kind, namespace, selector } => {
             Some(cluster.list(api_version, kind, given(namespace), given(selector)).await.ok()?.into())
         }
         Question::Right { verb, api_version, key } => Some(cluster.may(verb, &key.at(api_version)).await.ok()?.into()),
         Question::Pod(pod) => {
-            let Err(error) = cluster.create(&serde_json::from_str(pod).ok()?, true).await else { return Some(Value::Null) };
+            let Err(error) = cluster.create(&serde_json::from_str(pod).ok()?, true).await else {
+                return Some(Value::Null);
+            };
             // A quota is judged apart, since old pods make room as they go.
-            let is_policy = error.refusal() == Some(Refusal::Denied) || (error.is_forbidden() && error.refusal() == Some(Refusal::Other));
+            let is_policy = error.refusal() == Some(Refusal::Denied)
+                || (error.is_forbidden() && error.refusal() == Some(Refusal::Other));
             let message = &error.api().filter(|_| is_policy)?.message;
             let reason = message.split_once("is forbidden: ").map_or(message.as_str(), |(_, reason)| reason);
             Some(reason.split_whitespace().collect::<Vec<_>>().join(" ").into())

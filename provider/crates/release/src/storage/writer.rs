@@ -138,6 +138,6 @@ impl RecordWriter {
         #[expect(clippy::disallowed_methods, reason = "the record is davit's own")]
         let deleted =
             cluster.delete(&secret_reference(release, &name), Some(uid(&head)), Propagation::Background).await;
-        deleted.during(|| format!("delete the record of release {release}"))
+        deleted.map(drop).during(|| format!("delete the record of release {release}"))
     }
 }

@@ -12,7 +12,8 @@ use crate::model::snapshot::Snapshot;
 use crate::plan::steps::Plan;
 
 /// An object of one of these kinds changes what is admitted.
-const POLICIES: [&str; 5] = ["Namespace", "LimitRange", "ResourceQuota", "PolicyException", "SecurityContextConstraints"];
+const POLICIES: [&str; 5] =
+    ["Namespace", "LimitRange", "ResourceQuota", "PolicyException", "SecurityContextConstraints"];
 
 pub fn check(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk> {
     let objects = plan.revision.sent_objects().zip(&plan.objects).filter(|(_, planned)| planned.change.writes());
@@ -21,7 +22,9 @@ pub fn check(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk> {
     if written.iter().any(|object| POLICIES.contains(&object.key.kind.as_str())) {
         return Vec::new();
     }
-    let is_due = |kind: &str, name: &Value| written.iter().any(|it| it.key.kind == kind && *name == *it.key.name && snapshot.live(&it.key).is_none());
+    let is_due = |kind: &str, name: &Value| {
+        written.iter().any(|it| it.key.kind == kind && *name == *it.key.name && snapshot.live(&it.key).is_none())
+    };
     let refusal = |object: &Object| {
         let template = template(object).filter(|_| !object.key.is("", "Pod"))?;
         let live = snapshot.live(&object.key).filter(|_| !object.key.runs());
@@ -30,7 +33,11 @@ pub fn check(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk> {
         }
         let mut pod = pod_of(object, template);
         // The server would stop at these before it came to any policy.
-        for (kind, field) in [("ServiceAccount", "serviceAccountName"), ("ServiceAccount", "serviceAccount"), ("PriorityClass", "priorityClassName")] {
+        for (kind, field) in [
+            ("ServiceAccount", "serviceAccountName"),
+            ("ServiceAccount", "serviceAccount"),
+            ("PriorityClass", "priorityClassName"),
+        ] {
             if is_due(kind, &pod["spec"][field]) {
                 davit_marks::remove(&mut pod, &format!("/spec/{field}"));
             }

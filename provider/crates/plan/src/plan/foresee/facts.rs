@@ -53,7 +53,13 @@ impl Facts {
         self.ask(Question::Object { api_version, key: key.clone() })
     }
 
-    pub(super) fn list(&self, api_version: &'static str, kind: &'static str, namespace: &str, selector: &str) -> Option<&[Value]> {
+    pub(super) fn list(
+        &self,
+        api_version: &'static str,
+        kind: &'static str,
+        namespace: &str,
+        selector: &str,
+    ) -> Option<&[Value]> {
         let question = Question::List { api_version, kind, namespace: namespace.into(), selector: selector.into() };
         self.ask(question)?.as_array().map(Vec::as_slice)
     }

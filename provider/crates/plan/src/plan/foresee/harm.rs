@@ -26,7 +26,8 @@ fn old_settings(plan: &Plan, snapshot: &Snapshot) -> Vec<Risk> {
     let Some(deployed) = snapshot.history.deployed() else { return Vec::new() };
     let deployed: HashMap<_, _> = deployed.sent_objects().map(|object| (&object.key, &object.manifest.value)).collect();
     let all = || plan.revision.sent_objects().zip(&plan.objects);
-    let written: HashMap<_, _> = all().filter(|(_, it)| it.change.writes()).map(|(it, planned)| (&it.key, (it, planned))).collect();
+    let written: HashMap<_, _> =
+        all().filter(|(_, it)| it.change.writes()).map(|(it, planned)| (&it.key, (it, planned))).collect();
     let mut risks = Vec::new();
     for (object, planned) in all().filter(|(object, planned)| object.key.group == "apps" && planned.before.is_some()) {
         let (manifest, old) = (&object.manifest, deployed.get(&object.key).map(|old| &old["spec"]["template"]));
@@ -39,16 +40,23 @@ fn old_settings(plan: &Plan, snapshot: &Snapshot) -> Vec<Risk> {
         for need in needs(template, &object.key.namespace).iter().filter(|need| need.is_read_once) {
             let Some((source, planned)) = written.get(&need.key) else { continue };
             let (new, live) = (&source.manifest.value, planned.before.as_deref().unwrap_or(&Value::Null));
-            let entries = new["data"].as_object().into_iter().flatten().filter(|(name, _)| need.entry.is_none_or(|it| it == *name));
+            let entries = new["data"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(name, _)| need.entry.is_none_or(|it| it == *name));
             let mut changed = entries.filter(|(name, value)| {
                 let pointer = davit_marks::child("/data", name);
-                let is_left = planned.options.tolerance.ignored.iter().any(|path| path.covers(&pointer)) || *value == "";
+                let is_left =
+                    planned.options.tolerance.ignored.iter().any(|path| path.covers(&pointer)) || *value == "";
                 !is_left && !source.manifest.within(&pointer).has(Marks::UNKNOWN) && entry_of(live, name) != Some(value)
             });
             let Some((name, value)) = changed.next().filter(|_| !live.is_null()) else { continue };
             let Key { kind, name: source, .. } = source.public_key(&plan.rules.digest_key);
             let text = match deployed.get(&need.key).is_some_and(|old| entry_of(old, name) == Some(value)) {
-                true => format!("pods that have started since {kind} {source} was edited keep that edit until they restart. Restart them after this run"),
+                true => format!(
+                    "pods that have started since {kind} {source} was edited keep that edit until they restart. Restart them after this run"
+                ),
                 false => format!(
                     "its pods read {kind} {source} only as they start, and keep the old setting until they restart. Restart them after this run, or put a checksum in the pod template"
                 ),
@@ -67,33 +75,57 @@ fn selects(selector: &Value, template: &Value) -> bool {
 /// The pod templates among `objects` that the Service selects.
 fn selected<'a>(service: &Key, selector: &Value, objects: impl Iterator<Item = &'a Object>) -> Vec<&'a Value> {
     let near = objects.filter(|object| object.key.namespace == service.namespace && object.key.group == "apps");
-    near.map(|object| &object.manifest.value["spec"]["template"]).filter(|template| selects(selector, template)).collect()
+    near.map(|object| &object.manifest.value["spec"]["template"])
+        .filter(|template| selects(selector, template))
+        .collect()
 }
 
 fn lonely_services(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk> {
     let Some(deployed) = snapshot.history.deployed() else { return Vec::new() };
-    if plan.revision.sent_objects().any(|object| object.key.group == "apps" && object.manifest.within("").has(Marks::UNKNOWN)) {
+    if plan
+        .revision
+        .sent_objects()
+        .any(|object| object.key.group == "apps" && object.manifest.within("").has(Marks::UNKNOWN))
+    {
         return Vec::new();
     }
-    let is_service = |object: &&Object| object.key.is("", "Service") && !object.manifest.within("/spec").has(Marks::UNKNOWN);
-    let earlier: HashMap<_, _> = deployed.sent_objects().filter(is_service).map(|it| (&it.key, &it.manifest.value["spec"])).collect();
+    let is_service =
+        |object: &&Object| object.key.is("", "Service") && !object.manifest.within("/spec").has(Marks::UNKNOWN);
+    let earlier: HashMap<_, _> =
+        deployed.sent_objects().filter(is_service).map(|it| (&it.key, &it.manifest.value["spec"])).collect();
     let check = |service: &Object| {
         let (key, old, new) = (&service.key, earlier.get(&service.key)?, &service.manifest.value["spec"]);
         let before = selected(key, &old["selector"], deployed.sent_objects());
         let after = selected(key, &new["selector"], plan.revision.sent_objects());
         let lacking_port = |spec: &Value, templates: &[&Value]| {
-            let is_offered = |name: &&str| templates.iter().flat_map(|it| containers(it)).flat_map(|it| items(it, "/ports")).any(|it| it["name"] == *name);
-            items(spec, "/ports").iter().filter_map(|port| port["targetPort"].as_str()).find(|name| !is_offered(name)).map(str::to_owned)
+            let is_offered = |name: &&str| {
+                templates
+                    .iter()
+                    .flat_map(|it| containers(it))
+                    .flat_map(|it| items(it, "/ports"))
+                    .any(|it| it["name"] == *name)
+            };
+            items(spec, "/ports")
+                .iter()
+                .filter_map(|port| port["targetPort"].as_str())
+                .find(|name| !is_offered(name))
+                .map(str::to_owned)
         };
         if !after.is_empty() {
-            let port = lacking_port(new, &after).filter(|_| !before.is_empty() && lacking_port(old, &before).is_none())?;
-            return Some(format!("its pods will have no port named {port}. Correct its targetPort, or name the container's port"));
+            let port =
+                lacking_port(new, &after).filter(|_| !before.is_empty() && lacking_port(old, &before).is_none())?;
+            return Some(format!(
+                "its pods will have no port named {port}. Correct its targetPort, or name the container's port"
+            ));
         }
         // An operator of the chart may take the pods over from a workload.
-        let has_new_operand = plan.revision.sent_objects().zip(&plan.objects).any(|(it, planned)| {
-            !crate::model::kinds::is_built_in(&it.key.group) && planned.before.is_none()
-        });
-        let selector = new["selector"].as_object().filter(|all| !all.is_empty() && !before.is_empty() && !has_new_operand)?;
+        let has_new_operand = plan
+            .revision
+            .sent_objects()
+            .zip(&plan.objects)
+            .any(|(it, planned)| !crate::model::kinds::is_built_in(&it.key.group) && planned.before.is_none());
+        let selector =
+            new["selector"].as_object().filter(|all| !all.is_empty() && !before.is_empty() && !has_new_operand)?;
         let selector: Vec<_> = selector.iter().map(|(name, value)| format!("{name}={}", text(value, ""))).collect();
         let is_ours = |pod: &Value| before.iter().any(|template| selects(&template["metadata"]["labels"], pod));
         let is_lonely = facts.list("v1", "Pod", &key.namespace, &selector.join(","))?.iter().all(is_ours);
@@ -106,7 +138,8 @@ fn lonely_services(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk>
 fn others_needs(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk> {
     const WORKLOADS: [(&str, &str); 4] =
         [("apps/v1", "Deployment"), ("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet"), ("batch/v1", "CronJob")];
-    let may_be_needed = |key: &Key| key.group.is_empty() && ["Secret", "ConfigMap", "ServiceAccount"].contains(&key.kind.as_str());
+    let may_be_needed =
+        |key: &Key| key.group.is_empty() && ["Secret", "ConfigMap", "ServiceAccount"].contains(&key.kind.as_str());
     let leaving = plan.removals.iter().filter(|it| it.deletes() && it.before.is_some() && may_be_needed(&it.key));
     let leaving: HashMap<_, _> = leaving.map(|removal| (&removal.key, &removal.public_key)).collect();
     let mut risks = Vec::new();
@@ -119,7 +152,10 @@ fn others_needs(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk> {
                 let template = template_pointer(&user).and_then(|pointer| live.pointer(pointer)).filter(|_| is_others);
                 let needed = template.map(|template| needs(template, namespace)).unwrap_or_default();
                 for key in needed.iter().filter(|need| !need.is_optional).filter_map(|need| leaving.get(&need.key)) {
-                    let text = format!("it is deleted, although {kind} {} outside the release needs it. Keep it in the chart until that has moved on", user.name);
+                    let text = format!(
+                        "it is deleted, although {kind} {} outside the release needs it. Keep it in the chart until that has moved on",
+                        user.name
+                    );
                     risks.push(Risk { check: NEEDED, object: Key::clone(key), text });
                 }
             }

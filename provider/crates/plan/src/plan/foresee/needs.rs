@@ -30,7 +30,10 @@ pub fn template_pointer(key: &Key) -> Option<&'static str> {
 pub fn template(Object { key, manifest, .. }: &Object) -> Option<&Value> {
     let (pointer, spec) = (template_pointer(key)?, &manifest.value["spec"]);
     let is_idle = spec["replicas"] == 0 || spec["suspend"] == true;
-    manifest.value.pointer(pointer).filter(|_| !is_idle && !manifest.within(&format!("{pointer}/spec")).has(Marks::UNKNOWN))
+    manifest
+        .value
+        .pointer(pointer)
+        .filter(|_| !is_idle && !manifest.within(&format!("{pointer}/spec")).has(Marks::UNKNOWN))
 }
 
 pub fn containers(template: &Value) -> impl Iterator<Item = &Value> {
@@ -42,7 +45,8 @@ pub fn needs<'a>(template: &'a Value, namespace: &str) -> Vec<Need<'a>> {
     let mut add = |api_version: &str, kind: &str, name: &str, source: &'a Value, is_read_once: bool| {
         let key = Key::new(api_version, kind, if api_version == "v1" { namespace } else { "" }, name);
         let listed = items(source, "/items").iter().map(|item| item["key"].as_str());
-        let entries: Vec<_> = if items(source, "/items").is_empty() { vec![source["key"].as_str()] } else { listed.collect() };
+        let entries: Vec<_> =
+            if items(source, "/items").is_empty() { vec![source["key"].as_str()] } else { listed.collect() };
         let need = |entry| Need { key: key.clone(), entry, is_optional: source["optional"] == true, is_read_once };
         found.extend(entries.into_iter().filter(|_| !name.is_empty()).map(need));
     };
@@ -60,7 +64,8 @@ pub fn needs<'a>(template: &'a Value, namespace: &str) -> Vec<Need<'a>> {
     for volume in items(template, "/spec/volumes") {
         add("v1", "PersistentVolumeClaim", text(volume, "/persistentVolumeClaim/claimName"), &Value::Null, false);
         // The kubelet sets up only the volumes that a container mounts.
-        let mounts = containers(template).flat_map(|it| items(it, "/volumeMounts")).filter(|it| it["name"] == volume["name"]);
+        let mounts =
+            containers(template).flat_map(|it| items(it, "/volumeMounts")).filter(|it| it["name"] == volume["name"]);
         let mounts: Vec<_> = mounts.collect();
         let is_read_once = mounts.iter().all(|mount| !text(mount, "/subPath").is_empty());
         for source in [volume].into_iter().chain(items(volume, "/projected/sources")).filter(|_| !mounts.is_empty()) {

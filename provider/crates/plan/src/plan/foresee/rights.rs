@@ -8,7 +8,9 @@ use crate::model::snapshot::Snapshot;
 use crate::plan::steps::Plan;
 
 pub fn check(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk> {
-    let may = |verb, api_version: &str, key: Key| facts.ask(Question::Right { verb, api_version: api_version.into(), key })?.as_bool();
+    let may = |verb, api_version: &str, key: Key| {
+        facts.ask(Question::Right { verb, api_version: api_version.into(), key })?.as_bool()
+    };
     if may("*", "*", Key::new("*/*", "*", "", "")) != Some(false) {
         return Vec::new();
     }
@@ -27,7 +29,9 @@ pub fn check(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk> {
         deeds.extend(verbs.into_iter().filter(|(_, is_done)| *is_done).map(deed));
     }
     let removed = plan.removals.iter().filter(|it| it.before.is_some()).filter_map(|it| Some((it, it.permit()?)));
-    deeds.extend(removed.map(|(removal, permit)| ("delete", permit.api_version(), &removal.key, removal.public_key.clone())));
+    deeds.extend(
+        removed.map(|(removal, permit)| ("delete", permit.api_version(), &removal.key, removal.public_key.clone())),
+    );
 
     let record = Key::new("v1", "Secret", &plan.release.namespace, "");
     let (mut is_any_allowed, mut denied) = (may("create", "v1", record) != Some(false), BTreeMap::new());
@@ -35,15 +39,19 @@ pub fn check(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk> {
         // A role may name single objects.
         let for_any = may(verb, api_version, Key { name: String::new(), ..key.clone() });
         match if for_any == Some(false) { may(verb, api_version, key.clone()) } else { for_any } {
-            Some(false) => denied.entry((&key.group, &key.kind, &key.namespace)).or_insert((public_key, Vec::new())).1.push(verb),
+            Some(false) => {
+                denied.entry((&key.group, &key.kind, &key.namespace)).or_insert((public_key, Vec::new())).1.push(verb)
+            }
             allowed => is_any_allowed |= allowed == Some(true),
         }
     }
     let risk = |(object, mut verbs): (Key, Vec<&str>)| {
         verbs.sort_unstable();
         verbs.dedup();
-        let place = if object.namespace.is_empty() { String::new() } else { format!(" in namespace {}", object.namespace) };
-        let text = format!("this account may not {} objects of this kind{place}. Add that to its role", verbs.join(" or "));
+        let place =
+            if object.namespace.is_empty() { String::new() } else { format!(" in namespace {}", object.namespace) };
+        let text =
+            format!("this account may not {} objects of this kind{place}. Add that to its role", verbs.join(" or "));
         Risk { check: "missing-right", object, text }
     };
     denied.into_values().filter(|_| is_any_allowed).map(risk).collect()

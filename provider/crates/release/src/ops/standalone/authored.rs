@@ -11,11 +11,9 @@ use super::variables::Variables;
 use super::{LAST_APPLIED, secret_copies};
 use davit_plan::model::key::{Key, annotation, items, text};
 use davit_plan::model::kinds::is_built_in;
-use davit_plan::model::managers::Manager;
+use davit_plan::model::managers::{DATA_KEEPER, Manager};
 use davit_plan::model::ownership::{CREATED, DIGEST, OWNER};
 
-/// The manager of what an import has left out, and the program does not declare.
-const DATA_KEEPER: &str = "before-import";
 const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 /// Annotations that tools and controllers keep their books in.
 const NOTES: [&str; 8] = [
