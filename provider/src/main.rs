@@ -3,6 +3,7 @@
 mod health;
 mod history;
 mod install;
+mod lint;
 mod list;
 mod release;
 mod report;
@@ -40,6 +41,14 @@ enum Command {
     /// Render a chart and print what `helm template` prints
     #[command(after_help = "Example:\n  davit template web ./chart --namespace shop --set replicas=2")]
     Template(Box<template::Args>),
+    /// Find values that a chart does not use, and other mistakes, without a cluster
+    ///
+    /// It takes the arguments of `davit template`, and prints a line for each finding.
+    #[command(
+        verbatim_doc_comment,
+        after_help = "Example:\n  davit lint web ./chart --values production.yaml --exit-code"
+    )]
+    Lint(Box<lint::Args>),
     /// Write a plan or a preview as one Markdown comment for a pull request
     ///
     /// It reads what `tofu show -json PLAN`, `terraform show -json PLAN` or `pulumi preview --json`
@@ -130,6 +139,7 @@ fn run() -> Result<ExitCode, Box<dyn Error>> {
         Command::History(arguments) => block_on(history::show(arguments))?,
         Command::Rollback(arguments) => block_on(history::roll_back(arguments))?,
         Command::Uninstall(arguments) => block_on(release::uninstall(arguments))?,
+        Command::Lint(arguments) => return lint::run(*arguments),
         Command::Template(arguments) => template::run(*arguments),
     };
     outcome.map(|()| ExitCode::SUCCESS)

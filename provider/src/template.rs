@@ -14,6 +14,19 @@ use davit_source::ValuesFile;
 #[derive(clap::Args)]
 #[command(allow_missing_positional = true, args_override_self = true)]
 pub struct Args {
+    #[command(flatten)]
+    render: RenderArgs,
+    /// Print only what these templates give, such as templates/service.yaml
+    #[arg(short, long, value_name = "PATTERN", conflicts_with = "output_dir")]
+    show_only: Vec<String>,
+    /// Write a file for each template into this folder
+    #[arg(long, value_name = "FOLDER")]
+    output_dir: Option<PathBuf>,
+}
+
+/// The arguments that `davit lint` takes too.
+#[derive(clap::Args)]
+pub struct RenderArgs {
     /// The release's name
     #[arg(default_value = "release-name")]
     name: String,
@@ -45,12 +58,6 @@ pub struct Args {
     /// Leave out test hooks
     #[arg(long)]
     skip_tests: bool,
-    /// Print only what these templates give, such as templates/service.yaml
-    #[arg(short, long, value_name = "PATTERN", conflicts_with = "output_dir")]
-    show_only: Vec<String>,
-    /// Write a file for each template into this folder
-    #[arg(long, value_name = "FOLDER")]
-    output_dir: Option<PathBuf>,
     /// A program to pass the objects and hooks through
     #[arg(long, value_name = "PROGRAM")]
     post_renderer: Option<String>,
@@ -102,41 +109,54 @@ impl ValuesArgs {
     }
 }
 
+impl RenderArgs {
+    /// Renders the chart, and passes the result to `then` with all that it was made from.
+    pub fn render<T>(self, then: impl FnOnce(&Chart, &Request, Rendered) -> T) -> Result<T, Box<dyn Error>> {
+        let origin = self.source.request();
+        let chart = source::chart(&origin)?;
+        let namespace = self.namespace.or_else(|| std::env::var("HELM_NAMESPACE").ok()).filter(|name| !name.is_empty());
+        let namespace = namespace.unwrap_or_else(|| "default".into());
+        let mut capabilities = Capabilities::default();
+        capabilities.kube_version = self.kube_version.unwrap_or(capabilities.kube_version);
+        capabilities.api_versions.extend(self.api_versions);
+        let now = jiff::Timestamp::now();
+        let request = Request {
+            release: &Release { name: self.name, namespace, revision: 1, is_install: !self.is_upgrade },
+            values: &self.values.layers(&origin, &chart)?,
+            capabilities: &capabilities,
+            own_crds_are_served: false,
+            skips_schema: self.skip_schema_validation,
+            adds_subchart_notes: false,
+            has_post_renderer: self.post_renderer.is_some(),
+            now,
+            clock: now,
+            generated: &Generated::default(),
+            lookup: None,
+        };
+        let mut rendered = chart.render(&request)?;
+        if let Some(program) = self.post_renderer {
+            rendered.post_render(&[vec![program], self.post_renderer_args].concat(), true)?;
+        }
+        Ok(then(&chart, &request, rendered))
+    }
+
+    fn selection(&self) -> Selection {
+        Selection { crds: self.include_crds, hooks: !self.no_hooks, tests: !self.skip_tests }
+    }
+}
+
 /// Runs the command. Manifests go to standard output and warnings to standard error.
 pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
     print(args, &mut BufWriter::with_capacity(64 << 10, io::stdout().lock()))
 }
 
 fn print(args: Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
-    let request = args.source.request();
-    let chart = source::chart(&request)?;
-    let namespace = args.namespace.or_else(|| std::env::var("HELM_NAMESPACE").ok()).filter(|name| !name.is_empty());
-    let namespace = namespace.unwrap_or_else(|| "default".into());
-    let mut capabilities = Capabilities::default();
-    capabilities.kube_version = args.kube_version.unwrap_or(capabilities.kube_version);
-    capabilities.api_versions.extend(args.api_versions);
-    let now = jiff::Timestamp::now();
-    let mut rendered = chart.render(&Request {
-        release: &Release { name: args.name, namespace, revision: 1, is_install: !args.is_upgrade },
-        values: &args.values.layers(&request, &chart)?,
-        capabilities: &capabilities,
-        own_crds_are_served: false,
-        skips_schema: args.skip_schema_validation,
-        adds_subchart_notes: false,
-        has_post_renderer: args.post_renderer.is_some(),
-        now,
-        clock: now,
-        generated: &Generated::default(),
-        lookup: None,
-    })?;
-    if let Some(program) = args.post_renderer {
-        rendered.post_render(&[vec![program], args.post_renderer_args].concat(), true)?;
-    }
+    let selection = args.render.selection();
+    let rendered = args.render.render(|_, _, rendered| rendered)?;
     for warning in &rendered.warnings {
         crate::tell(&format!("warning: {warning}"));
     }
 
-    let selection = Selection { crds: args.include_crds, hooks: !args.no_hooks, tests: !args.skip_tests };
     match &args.output_dir {
         Some(folder) => writeln!(out, "{}", write_files(&rendered, selection, folder)?)?,
         None if args.show_only.is_empty() => rendered.write_template(selection, out)?,

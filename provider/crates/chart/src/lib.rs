@@ -52,5 +52,6 @@ pub use output::rendered::Rendered;
 pub use plain::Layout;
 pub use render::capabilities::Capabilities;
 pub use render::request::{Lookup, Release, Request};
+pub use render::unused::UnusedValue;
 pub use values::layers::ValuesLayer;
 pub use values::set::SetKind;

@@ -5,6 +5,7 @@ mod context;
 mod notes;
 pub(crate) mod request;
 mod schema;
+pub(crate) mod unused;
 
 use std::collections::BTreeSet;
 
@@ -15,7 +16,7 @@ use self::context::Scope;
 use crate::findings::Findings;
 use crate::load::files::{File, base_name};
 use crate::output::cipher_text::GivenCiphers;
-use crate::output::documents::{self, Output};
+use crate::output::documents::{self, CrdFile, Output};
 use crate::output::manifest;
 use crate::values::coalesce::{Nulls, coalesce};
 use crate::values::{dependencies, layers};
@@ -27,12 +28,17 @@ const MAX_NAME_LENGTH: usize = 53;
 const MAX_OUTPUT_BYTES: usize = 256 << 20;
 
 impl Chart {
-    /// Renders the chart. The work is done on a thread of its own, with a stack for the deepest templates allowed.
+    /// Renders the chart.
     pub fn render(&self, request: &Request) -> Result<Rendered, Error> {
+        self.on_render_thread(|| self.render_here(request))
+    }
+
+    /// Does `work` on a thread of its own, with a stack for the deepest templates allowed.
+    fn on_render_thread<T: Send>(&self, work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
         std::thread::scope(|scope| {
             let thread =
                 std::thread::Builder::new().name("render".into()).stack_size(davit_template::limits::STACK_SIZE);
-            let thread = thread.spawn_scoped(scope, || self.render_here(request));
+            let thread = thread.spawn_scoped(scope, work);
             let thread =
                 thread.map_err(|cause| Error::Request(format!("cannot start a thread to render on: {cause}")))?;
             thread
@@ -81,10 +87,7 @@ impl Chart {
         }
 
         let crds: Vec<_> = scopes.iter().flat_map(Scope::crd_files).collect();
-        let mut own_apis = if request.own_crds_are_served { manifest::served_apis(&crds)? } else { BTreeSet::new() };
-        own_apis.retain(|api| !request.capabilities.api_versions.contains(api));
-        let apis = request.capabilities.api_versions.iter().chain(&own_apis);
-        context::set_capabilities(&scopes, &capabilities::object(kube_version, apis));
+        set_capabilities(&scopes, &crds, request, kube_version)?;
 
         let mut engine = Engine::new();
         let outputs =
@@ -103,6 +106,7 @@ impl Chart {
 
         Ok(Rendered {
             notes,
+            has_undeclared_values: unused::has_undeclared(&given, &root),
             user_values: Value::Map(given).to_marked().map_err(|fault| Error::Request(fault.to_string()))?,
             generated,
             unknown_decided_structure: findings.unknown_decided_structure || engine.unknown_decided_structure(),
@@ -168,14 +172,20 @@ fn check_release_name(name: &str) -> Result<(), Error> {
     )))
 }
 
-/// Parses all templates into one namespace and runs those that are not partials.
-fn execute(
-    engine: &mut Engine,
-    scopes: &[Scope],
-    request: &Request,
-    findings: &mut Findings,
-) -> Result<Vec<Output>, Error> {
-    let is_partial = |file: &File| base_name(&file.name).starts_with('_');
+fn set_capabilities(scopes: &[Scope], crds: &[CrdFile], request: &Request, version: KubeVersion) -> Result<(), Error> {
+    let mut own_apis = if request.own_crds_are_served { manifest::served_apis(crds)? } else { BTreeSet::new() };
+    own_apis.retain(|api| !request.capabilities.api_versions.contains(api));
+    let apis = request.capabilities.api_versions.iter().chain(&own_apis);
+    context::set_capabilities(scopes, &capabilities::object(version, apis));
+    Ok(())
+}
+
+fn is_partial(file: &File) -> bool {
+    base_name(&file.name).starts_with('_')
+}
+
+/// Parses all templates into one namespace, and returns those that are not partials in the order in which they run.
+fn load_templates<'a, 'b>(engine: &mut Engine, scopes: &'a [Scope<'b>]) -> Result<Vec<(String, &'a Scope<'b>)>, Error> {
     let mut templates = Vec::new();
     for scope in scopes.iter().rev() {
         let chart = scope.node.chart;
@@ -191,10 +201,20 @@ fn execute(
         engine.add(source, file.text())?;
     }
     templates.retain(|(_, _, file, _)| !is_partial(file));
+    Ok(templates.into_iter().map(|(_, source, _, scope)| (source, scope)).collect())
+}
+
+fn execute(
+    engine: &mut Engine,
+    scopes: &[Scope],
+    request: &Request,
+    findings: &mut Findings,
+) -> Result<Vec<Output>, Error> {
+    let templates = load_templates(engine, scopes)?;
     engine.generated().replay(request.generated, request.clock);
 
     let (mut outputs, mut bytes) = (Vec::new(), 0);
-    for (_, source, _, scope) in templates {
+    for (source, scope) in templates {
         let text = match engine.render(&source, &scope.dot(&source), request) {
             Ok(text) => text,
             Err(error) if engine.unknown_decided_structure() || findings.unknown_decided_structure => {

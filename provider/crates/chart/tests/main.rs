@@ -7,6 +7,7 @@ mod marks;
 mod options;
 mod plain;
 mod set;
+mod unused;
 mod values;
 
 use std::path::Path;

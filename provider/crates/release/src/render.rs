@@ -14,3 +14,4 @@ pub mod revisions;
 pub mod source;
 pub mod takeover;
 pub mod unknowns;
+mod unused;

@@ -56,6 +56,7 @@ pub struct Engine {
     has_inspected: Cell<bool>,
     /// Whether the current render has taken a branch on the strength of a stand-in.
     guessed_branch: Cell<bool>,
+    pub(crate) blanks_checksums: bool,
 }
 
 impl Engine {
@@ -73,6 +74,16 @@ impl Engine {
             }
         }
         Ok(())
+    }
+
+    /// Empties the set. Adding a source again does not parse it again.
+    pub fn forget_templates(&mut self) {
+        self.templates.clear();
+    }
+
+    /// Makes every checksum that of empty text, so that two renders differ only where they print different data.
+    pub fn blank_checksums(&mut self) {
+        self.blanks_checksums = true;
     }
 
     /// Renders a template with `data` as its dot. As in Helm, `<no value>` is erased from the result.
@@ -130,6 +141,11 @@ impl Engine {
 
     pub(crate) fn find(&self, name: &Str) -> Option<(&str, &Tree)> {
         self.templates.get(name).map(|(file, tree)| (&**file, &**tree))
+    }
+
+    /// The name of each template, with that of its file.
+    pub(crate) fn names(&self) -> impl Iterator<Item = (&Str, &str)> {
+        self.templates.iter().map(|(name, (file, _))| (name, &**file))
     }
 
     pub(crate) fn parse(&self, file: &str, source: &Str) -> Result<Rc<Parsed>, Error> {

@@ -26,6 +26,7 @@ mod memory;
 mod numbers;
 mod runes;
 pub mod semver;
+pub mod survey;
 mod syntax;
 mod text;
 mod value;

@@ -24,6 +24,8 @@ pub struct Rendered {
     /// The text of every hidden span in the output, for scrubbing logs.
     pub secrets: Vec<String>,
     pub warnings: Vec<String>,
+    /// Whether a given key is missing from the defaults. If none is, no value is unused.
+    pub has_undeclared_values: bool,
     pub(crate) crds: Vec<CrdFile>,
     pub(crate) outputs: Vec<Output>,
     /// In the order of their kinds.

@@ -14,6 +14,15 @@ const MAX_SUBCHARTS: usize = 5_000;
 
 /// The tree of the charts that `given` enables.
 pub(crate) fn resolve<'a>(chart: &'a Chart, given: &Map, findings: &mut Findings) -> Result<Node<'a>, Error> {
+    tree_of(chart, Some(given), findings)
+}
+
+/// The tree of all the charts that any values could enable.
+pub(crate) fn resolve_all(chart: &Chart) -> Result<Node<'_>, Error> {
+    tree_of(chart, None, &mut Findings::default())
+}
+
+fn tree_of<'a>(chart: &'a Chart, given: Option<&Map>, findings: &mut Findings) -> Result<Node<'a>, Error> {
     let mut root = Node::new(chart)?;
     root.enable(given, "", &mut 0, findings)?;
     root.import_values(findings)?;
@@ -22,7 +31,14 @@ pub(crate) fn resolve<'a>(chart: &'a Chart, given: &Map, findings: &mut Findings
 
 impl Node<'_> {
     /// Applies aliases, tags and conditions. `given` starts at the root chart, and `prefix` leads from there to here.
-    fn enable(&mut self, given: &Map, prefix: &str, count: &mut usize, findings: &mut Findings) -> Result<(), Error> {
+    /// Without `given`, every chart is enabled.
+    fn enable(
+        &mut self,
+        given: Option<&Map>,
+        prefix: &str,
+        count: &mut usize,
+        findings: &mut Findings,
+    ) -> Result<(), Error> {
         let Some(mut listed) = self.dependencies.take() else { return Ok(()) };
         let loaded = std::mem::take(&mut self.children);
         let fits = |node: &Self, entry: &Dependency| {
@@ -40,15 +56,15 @@ impl Node<'_> {
         }
 
         // Warnings wait for the last pass, which sees only the enabled charts.
-        let values = coalesce(self, given, Nulls::Delete, &mut Findings::default())?;
+        let values = given.map(|given| coalesce(self, given, Nulls::Delete, &mut Findings::default())).transpose()?;
         for entry in &mut listed {
-            entry.enabled = is_enabled(entry, &values, prefix, findings);
+            entry.enabled = values.as_ref().is_none_or(|values| is_enabled(entry, values, prefix, findings));
         }
         self.children.retain(|child| !listed.iter().any(|entry| entry.name == child.name && !entry.enabled));
         listed.retain(|entry| entry.enabled);
         self.dependencies = Some(listed).filter(|listed| !listed.is_empty());
         for child in &mut self.children {
-            child.enable(&values, &format!("{prefix}{}.", child.name), count, findings)?;
+            child.enable(values.as_ref(), &format!("{prefix}{}.", child.name), count, findings)?;
         }
         Ok(())
     }

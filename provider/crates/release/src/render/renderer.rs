@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use davit_chart::{Capabilities, Generated, Release, Request};
+use davit_chart::{Capabilities, Chart, Generated, Release, Request, UnusedValue};
 use davit_cluster::Cluster;
 use davit_marks::{Marked, Marks};
 use jiff::Timestamp;
@@ -78,6 +78,8 @@ pub struct Render {
     pub renewed: Vec<String>,
     pub undefined_kinds: Vec<String>,
     pub absent_apis: Vec<String>,
+    /// Whether a given key is missing from the chart's defaults.
+    pub has_undeclared_values: bool,
 }
 
 /// A render's result, with the objects and APIs that the chart looked for and did not find.
@@ -132,18 +134,62 @@ impl Renderer<'_> {
     }
 
     pub async fn render(&self, context: &RenderContext) -> Outcome {
-        let lookups = Arc::new(Lookups {
-            cluster: self.cluster.cloned(),
+        let lookups = Arc::new(self.lookups(self.cluster, context));
+        let mut absent_apis = Vec::new();
+        let draft = self.draft(context, &lookups, &mut absent_apis).await.map_err(|error| self.source.scrub(error));
+        Outcome { draft, absent: lookups.absent(), absent_apis }
+    }
+
+    /// The values that the chart of `draft` does not use. The cluster is not asked again, and nothing of this is kept.
+    pub async fn unused_values(&self, draft: &Render) -> Vec<UnusedValue> {
+        let context = RenderContext { generated: draft.drawn.clone(), ..RenderContext::of(&draft.revision) };
+        let lookups = Lookups { answers: context.lookups.clone().into(), ..self.lookups(None, &context) };
+        self.with_request(context, lookups.into(), Chart::unused_values).await.unwrap_or_default()
+    }
+
+    fn lookups(&self, cluster: Option<&Cluster>, context: &RenderContext) -> Lookups {
+        Lookups {
+            cluster: cluster.cloned(),
             runtime: tokio::runtime::Handle::current(),
             record: self.record.cloned(),
             replayed: context.lookups.clone(),
             pending: context.pending.clone(),
             inherited: context.inherited.clone(),
             answers: Default::default(),
+        }
+    }
+
+    /// Runs `work` where it may block, with the chart and the request for a render in `context`.
+    async fn with_request<T: Send + 'static>(
+        &self,
+        context: RenderContext,
+        lookups: Arc<Lookups>,
+        work: impl FnOnce(&Chart, &Request) -> T + Send + 'static,
+    ) -> Result<T> {
+        let (ReleaseId { name, namespace }, inputs) = (self.release.clone(), &self.spec.inputs);
+        let release = Release { name, namespace, revision: context.number, is_install: context.is_install };
+        let source = self.source.clone();
+        let own_crds_are_served = inputs.skip_crds != Some(true);
+        let skips_schema = inputs.skip_schema_validation == Some(true);
+        let adds_subchart_notes = inputs.render_subchart_notes == Some(true);
+        let has_post_renderer = inputs.post_renderer.as_ref().is_some_and(|command| !command.is_empty());
+        let joined = tokio::task::spawn_blocking(move || {
+            let request = Request {
+                release: &release,
+                values: &source.values,
+                capabilities: &context.capabilities,
+                own_crds_are_served,
+                skips_schema,
+                adds_subchart_notes,
+                has_post_renderer,
+                now: context.now,
+                clock: Timestamp::now(),
+                generated: &context.generated,
+                lookup: Some(&*lookups),
+            };
+            work(&source.chart, &request)
         });
-        let mut absent_apis = Vec::new();
-        let draft = self.draft(context, &lookups, &mut absent_apis).await.map_err(|error| self.source.scrub(error));
-        Outcome { draft, absent: lookups.absent(), absent_apis }
+        joined.await.map_err(|_| ErrorKind::Input.error("the renderer stopped unexpectedly; this is a bug in davit"))
     }
 
     async fn draft(
@@ -164,34 +210,16 @@ impl Renderer<'_> {
             is_takeover,
             ..
         } = context.clone();
-        let ReleaseId { name, namespace } = self.release.clone();
-        let release = Release { name, namespace, revision: number, is_install };
-        let (source, lookup, given) = (self.source.clone(), lookups.clone(), context.clone());
         let post_renderer = self.spec.inputs.post_renderer.clone().unwrap_or_default();
         let post_renders_hooks = self.spec.post_renders_hooks;
-        let own_crds_are_served = self.spec.inputs.skip_crds != Some(true);
-        let skips_schema = self.spec.inputs.skip_schema_validation == Some(true);
-        let adds_subchart_notes = self.spec.inputs.render_subchart_notes == Some(true);
-        let result = blocking(move || {
-            let rendered = source.chart.render(&Request {
-                release: &release,
-                values: &source.values,
-                capabilities: &given.capabilities,
-                own_crds_are_served,
-                skips_schema,
-                adds_subchart_notes,
-                has_post_renderer: !post_renderer.is_empty(),
-                now,
-                clock: Timestamp::now(),
-                generated: &given.generated,
-                lookup: Some(&*lookup),
-            });
-            Ok(rendered.and_then(|mut rendered| {
-                rendered.post_render(&post_renderer, post_renders_hooks)?;
-                Ok((rendered.manifests()?, rendered))
-            }))
-        })
-        .await?;
+        let result = self
+            .with_request(context.clone(), lookups.clone(), move |chart, request| {
+                chart.render(request).and_then(|mut rendered| {
+                    rendered.post_render(&post_renderer, post_renders_hooks)?;
+                    Ok((rendered.manifests()?, rendered))
+                })
+            })
+            .await?;
         if let Err(davit_chart::Error::WithoutApis { apis, .. }) = &result {
             absent_apis.clone_from(apis);
         }
@@ -265,11 +293,7 @@ impl Renderer<'_> {
             renewed: Vec::new(),
             undefined_kinds: gathered.undefined_kinds,
             absent_apis: rendered.absent_apis,
+            has_undeclared_values: rendered.has_undeclared_values,
         })
     }
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let joined = tokio::task::spawn_blocking(work).await;
-    joined.map_err(|_| ErrorKind::Input.error("the renderer stopped unexpectedly; this is a bug in davit"))?
 }

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use crate::render::lookups::{Query, still_standing};
 use crate::render::renderer::{Outcome, Render, RenderContext, Renderer};
-use crate::render::{emptiness, takeover};
+use crate::render::{emptiness, takeover, unused};
 use davit_plan::model::action::{Action, Purpose};
 use davit_plan::model::error::{ErrorKind, Result};
 use davit_plan::model::history::ReleaseHistory;
@@ -43,6 +43,7 @@ pub fn unknown_render(history: &ReleaseHistory) -> Render {
         renewed: Vec::new(),
         undefined_kinds: Vec::new(),
         absent_apis: Vec::new(),
+        has_undeclared_values: false,
     };
     keep_what_may_stay(history, &mut draft.revision);
     draft
@@ -141,6 +142,10 @@ pub async fn choose_revision(
             "the chart asks whether the cluster has {asked}, and the server of that API is unavailable. Run again once \
              it is back, or list the kind in `apiVersions`"
         )));
+    }
+    if draft.has_undeclared_values && !draft.is_shape_unknown && !is_shape_unknown(spec) {
+        let found = renderer.unused_values(&draft).await;
+        draft.warnings.extend(unused::lines(&found, spec.values.first()));
     }
     if draft.is_shape_unknown && draft.only_emptiness_decided {
         draft.is_shape_unknown = emptiness::narrow(renderer, &mut draft.revision).await.is_none();

@@ -20,8 +20,13 @@ pub(super) static FUNCTIONS: &[Function] = &[
 
 const BASE32: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 
+/// The bytes that a checksum covers.
+fn summed<'a>(call: &Call<'a>) -> &'a [u8] {
+    if call.frame.engine.blanks_checksums { &[] } else { call.str(0).as_bytes() }
+}
+
 fn hex_digest(call: &Call<'_>, algorithm: &'static digest::Algorithm) -> Outcome {
-    let digest = digest::digest(algorithm, call.str(0));
+    let digest = digest::digest(algorithm, summed(call));
     let nibbles = digest.as_ref().iter().flat_map(|byte| [byte >> 4, byte & 15]);
     Ok(nibbles.map(|nibble| b"0123456789abcdef"[usize::from(nibble)]).collect::<Vec<_>>().into())
 }
@@ -29,7 +34,7 @@ fn hex_digest(call: &Call<'_>, algorithm: &'static digest::Algorithm) -> Outcome
 fn adler32(call: &Call<'_>) -> Outcome {
     const MODULUS: u32 = 65521;
     let (mut low, mut high) = (1, 0);
-    for byte in call.str(0).iter() {
+    for byte in summed(call) {
         low = (low + u32::from(*byte)) % MODULUS;
         high = (high + low) % MODULUS;
     }
