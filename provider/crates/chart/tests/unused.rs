@@ -82,6 +82,11 @@ fn a_key_is_unused_if_the_chart_neither_knows_nor_reads_it() {
         ),
         // Checksums.
         ("{{ toYaml .Values | sha256sum }}", "web: {replcas: 2}", "web.replcas web.replicas?"),
+        (
+            "{{ include (print `po` `rt`) (dict `of` .) | sha1sum }}{{ toYaml .Values.web | sha1sum }}",
+            "web: {replcas: 2}",
+            "",
+        ),
         ("{{ toYaml .Values.web | sha256sum }}", "web: {restart: 2}", ""),
     ] {
         let file = ValuesLayer::File { name: "given.yaml".into(), bytes: values.into() };

@@ -17,7 +17,10 @@ impl Survey<'_> {
         match (function, arguments) {
             ("include", [name, dot]) => {
                 // A template with a computed name may print all that it is given.
-                let printed = name.as_keys().map(|name| name.map_or_else(|| dot.clone(), |it| self.include(it, dot)));
+                if name.as_keys().any(|name| name.is_none()) {
+                    self.take_whole(dot);
+                }
+                let printed = name.texts().map(|name| self.include(name, dot));
                 Guess::any_of(&printed.collect::<Vec<_>>())
             }
             ("tpl", [text, dot]) => {
