@@ -20,7 +20,18 @@ from harness.terraform_tool import SOURCE
 from harness.tool import ARCH, DAVIT, ROOT, VERSION
 
 DIST = os.environ.get("DAVIT_TEST_DIST")
-COMMANDS = ["install-plugins", "template", "lint", "list", "status", "history", "rollback", "report", "uninstall", "completions"]
+COMMANDS = [
+    "install-plugins",
+    "template",
+    "lint",
+    "list",
+    "status",
+    "history",
+    "rollback",
+    "report",
+    "uninstall",
+    "completions",
+]
 
 release_only = pytest.mark.skipif(not DIST, reason="run by `make test-dist`")
 

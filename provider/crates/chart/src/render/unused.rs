@@ -5,6 +5,7 @@
 //! altered. Ordinary renders take no part in this, and so keep no account of what they read.
 
 mod known;
+mod level;
 mod nearest;
 mod suspects;
 mod trials;

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use davit_template::Value;
 use davit_template::survey::{Place, Places};
 
-use super::suspects::{Level, enter};
+use super::level::{Level, enter};
 
 /// Comparing two keys takes the product of their lengths, and nobody types a longer one.
 const LONGEST_KEY: usize = 100;

@@ -1,21 +1,15 @@
 //! Picks the given keys that the chart does not know.
 
 use davit_marks::Marks;
-use davit_template::survey::{Place, Places};
+use davit_template::survey::Places;
 use davit_template::{Map, Value};
 
 use super::UnusedValue;
+use super::level::{Level, enter};
 use super::nearest::nearest;
 
 /// How many keys are looked into. It bounds the search for suggestions when the values are meant for another chart.
 const MAX_SUSPECTS: usize = 1_000;
-
-/// One map of the given values, with the places that describe it.
-pub(super) struct Level<'a> {
-    pub outer: Option<&'a Level<'a>>,
-    pub path: Vec<String>,
-    pub places: Vec<Place>,
-}
 
 pub(super) fn find(known: &Places, given: &Map) -> Vec<UnusedValue> {
     let mut suspects = Vec::new();
@@ -50,16 +44,4 @@ fn search(known: &Places, level: &Level, given: &Map, is_taken_whole: bool, susp
             search(known, &level, inner, is_taken_whole, suspects);
         }
     }
-}
-
-/// The places that describe what is under `key`. A chart hands its globals to every chart below it.
-pub(super) fn enter(known: &Places, parents: &[Place], key: &str) -> Vec<Place> {
-    let (mut parents, mut places) = (parents.to_vec(), Vec::new());
-    while let Some(parent) = parents.pop() {
-        places.extend(known[parent].keys.get(key).copied().into_iter().chain(known[parent].any_key));
-        if key == "global" {
-            parents.extend(known.subcharts(parent).map(|(_, subchart)| subchart));
-        }
-    }
-    places
 }

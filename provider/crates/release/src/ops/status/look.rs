@@ -15,6 +15,8 @@ use davit_readiness::Verdict;
 use super::row::{ObjectStatus, State};
 use crate::ops::list::ByHelm;
 
+type Lasting = (String, Verdict, Vec<String>);
+
 pub struct Look {
     pub stored: Stored,
     pub by_helm: Option<ByHelm>,
@@ -25,7 +27,7 @@ pub struct Look {
     /// Whether a live run holds the lock.
     pub is_running: bool,
     /// The verdicts that hold for as long as an object keeps its resource version, each with that and its details.
-    pub lasting: Mutex<HashMap<Key, (String, Verdict, Vec<String>)>>,
+    pub lasting: Mutex<HashMap<Key, Lasting>>,
 }
 
 impl Look {
