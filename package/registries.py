@@ -88,7 +88,7 @@ def reference(block: Json) -> str:
 
 def example(keyword: str, name: str) -> str:
     """The first block of that type in the examples or the manual, which the tests run."""
-    for path in [ROOT / "examples/terraform/main.tf", *sorted((ROOT / "docs").glob("*.md"))]:
+    for path in [ROOT / "examples/terraform/main.tf", *sorted((ROOT / "docs").glob("*/*.md"))]:
         if found := re.search(rf'(?ms)^{keyword} "{name}" .*?^}}', path.read_text(encoding="utf-8")):
             return found[0]
     raise SystemExit(f"registries: neither the examples nor the manual show {name}")

@@ -51,7 +51,7 @@ def test_every_argument_of_the_helm_provider_passes_or_is_refused_with_advice(te
     assert set(re.findall("Error: (.*)", output)) == {"Cannot use these arguments"}
     assert set(re.findall(r"with davit_chart\.(\S+),", output)) == {"recreate_pods-0", "reuse_values-0", "timeouts-0"}
     assert [name for name, it in arguments.items() if it.get("sensitive") and not ours[name].get("sensitive")] == []
-    page = (ROOT / "docs/arguments.md").read_text().partition("## pulumi-kubernetes")[0]
+    page = (ROOT / "docs/reference/arguments.md").read_text().partition("## pulumi-kubernetes")[0]
     assert [name for name in theirs["attributes"] if f"`{name}`" not in page] == []
 
 

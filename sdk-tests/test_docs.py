@@ -55,12 +55,12 @@ def test_every_link_resolves(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(links(README))
+    assert {page.relative_to(ROOT).as_posix() for page in PAGES[1:]} <= set(links(README))
 
 
 def test_the_messages_under_troubleshooting_are_in_the_source():
     source = "".join(path.read_text() for path in (ROOT / "provider").rglob("*.rs"))
     source = re.sub(r"\\\n\s*", "", source)
-    messages = re.findall(r"^\| `([^`]+)` \|", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE)
+    messages = re.findall(r"^\| `([^`]+)` \|", (ROOT / "docs/reference/troubleshooting.md").read_text(), re.MULTILINE)
     assert messages
     assert [part for message in messages for part in message.split("…") if part.strip() not in source] == []

@@ -12,17 +12,26 @@ from pathlib import Path
 import pytest
 import yaml
 
+from harness.charts import secret
 from harness.cli import PEERS
 from harness.manual import DOCS, FENCED, PAGES, README, blocks, copy_chart, in_namespace
 from harness.process import Process
 from harness.pulumi_tool import CLI as PULUMI
 from harness.terraform_tool import CLI as TERRAFORM
-from harness.tool import DAVIT
+from harness.tool import DAVIT, ROOT
 from harness.web import BASIC, PASSWORD
 
 HELM_PROVIDER = "registry.terraform.io/hashicorp/helm"
-# Pages that each show one input of the README's `davit_chart`.
-INPUT_PAGES = ["deleting.md", "inputs.md", "readiness.md", "rendering.md", "secrets.md"]
+# Pages that show inputs of the README's `davit_chart`.
+INPUT_PAGES = [
+    "how-to/keep-or-delete-data.md",
+    "how-to/order-and-hooks.md",
+    "how-to/pass-secrets.md",
+    "how-to/review-a-change.md",
+    "how-to/wait.md",
+    "reference/inputs.md",
+    "reference/rendering.md",
+]
 
 
 def example(page, language, kube):
@@ -53,28 +62,34 @@ def test_no_example_is_left_out():
     """Whoever adds an example learns here that it needs a test."""
     run_here = {
         "README.md": {"hcl": 1},
-        "connecting.md": {"hcl": 1},
-        "deleting.md": {"hcl": 1},
-        "inputs.md": {"hcl": 2},
-        "moving.md": {"hcl": 1},
-        "objects.md": {"sh": 1},
-        "on-call.md": {"sh": 2},
-        "readiness.md": {"hcl": 1, "sh": 1},
-        "releases.md": {"sh": 1},
-        "rendering.md": {"hcl": 1, "sh": 1},
-        "secrets.md": {"hcl": 1},
-        "sources.md": {"hcl": 1},
-        "terraform.md": {"hcl": 1},
+        "docs/how-to/connect.md": {"hcl": 1},
+        "docs/how-to/fetch-a-chart.md": {"hcl": 1, "sh": 1},
+        "docs/how-to/keep-or-delete-data.md": {"hcl": 1},
+        "docs/how-to/moving.md": {"hcl": 1},
+        "docs/how-to/on-call.md": {"sh": 2},
+        "docs/how-to/order-and-hooks.md": {"hcl": 1},
+        "docs/how-to/pass-secrets.md": {"hcl": 1},
+        "docs/how-to/pipelines.md": {"sh": 1},
+        "docs/how-to/review-a-change.md": {"hcl": 1},
+        "docs/how-to/use-pulumi.md": {"python": 1, "sh": 1},
+        "docs/how-to/use-terraform.md": {"hcl": 1, "sh": 1},
+        "docs/how-to/wait.md": {"hcl": 2, "sh": 1},
+        "docs/reference/inputs.md": {"hcl": 1},
+        "docs/reference/objects.md": {"sh": 1},
+        "docs/reference/releases.md": {"sh": 1},
+        "docs/reference/rendering.md": {"hcl": 1},
     }
     # `make test-dist` installs as the README does, and sdks/test_readme.py runs its TypeScript.
     run_here["README.md"] |= {"sh": 1, "typescript": 1}
-    # test_report.py runs the commands of the workflow, and test_pulumi_previews.py a program of this form.
-    run_here |= {"pipelines.md": {"sh": 1, "yaml": 1}, "pulumi.md": {"python": 1}}
+    # No test runs the workflow, which needs GitHub. Its page says so.
+    run_here["docs/how-to/pipelines.md"] |= {"yaml": 1}
     # Every block of the tutorial is run. The others are about building, installing and measuring davit itself.
     apart = {"tutorial.md", "install.md", "sdks.md", "releasing.md", "performance.md", "architecture.md"}
 
     found = {
-        page.name: Counter(language for language, _ in FENCED.findall(page.read_text()) if language != "text")
+        page.relative_to(ROOT).as_posix(): Counter(
+            language for language, _ in FENCED.findall(page.read_text()) if language != "text"
+        )
         for page in PAGES
         if page.name not in apart
     }
@@ -99,7 +114,7 @@ def test_the_tutorial_from_first_step_to_last(engine, other, shell, tmp_path, en
         "PULUMI_SKIP_CONFIRMATIONS": "true",
         "PULUMI_SKIP_UPDATE_CHECK": "true",
     }
-    text = in_namespace((DOCS / "tutorial.md").read_text(), kube.namespace)
+    text = in_namespace((DOCS / "start/tutorial.md").read_text(), kube.namespace)
     passwords, has_service = set(), []
 
     for step in text.split("\n## ")[1:]:
@@ -137,16 +152,16 @@ def test_the_readmes_chart_takes_each_pages_inputs_and_commands(terraform, shell
     assert container["env"] == [{"name": "GREETING", "value": "Welcome stranger"}]
     assert terraform.resources()["davit_chart.web"]["exported"] == {"password": kube.secret("web")["PASSWORD"]}
     cli.helm("list", "-n", kube.namespace).says("web", "deployed")
-    shell(example("readiness.md", "sh", kube), terraform.folder, terraform.env).says("ready")
+    shell(example("how-to/wait.md", "sh", kube), terraform.folder, terraform.env).says("ready")
     kube("scale", "deployment/web", "--replicas=1")
     assert terraform.settled()
 
-    shell(example("releases.md", "sh", kube), terraform.folder, terraform.env).says("STATUS: deployed")
+    shell(example("reference/releases.md", "sh", kube), terraform.folder, terraform.env).says("STATUS: deployed")
     assert not kube.living("deployment/web")
 
 
 def test_from_a_red_pipeline_to_a_mended_release(tool, shell, kube):
-    page, app = DOCS / "on-call.md", tool.folder / "chart"
+    page, app = DOCS / "how-to/on-call.md", tool.folder / "chart"
     copy_chart(app)
     look, go_back = (in_namespace(code, kube.namespace) for code in blocks(page, "sh"))
     tool.up(app, name="web")
@@ -162,9 +177,42 @@ def test_from_a_red_pipeline_to_a_mended_release(tool, shell, kube):
     assert (tool.outputs()["revision"], kube.secret("web")) == (1, password)
 
 
+def test_a_saved_plan_is_applied_and_reported(terraform, shell, kube):
+    copy_chart(terraform.folder / "chart")
+    terraform.declare(terraform.folder / "chart", name="web")
+    report, _ = example("how-to/pipelines.md", "sh", kube).splitlines()
+    plan, apply = example("how-to/use-terraform.md", "sh", kube).splitlines()
+
+    shell(f"{plan}\n{report}\n{apply}", terraform.folder, terraform.env)
+
+    assert f"{kube.namespace}/web" in (terraform.folder / "comment.md").read_text()
+    assert kube.living("deployment/web")
+
+
+def test_a_preview_is_reported_and_one_charts_password_reaches_another(pulumi, chart, shell, kube):
+    copy_chart(pulumi.folder / "db")
+    pulumi.declare(
+        pulumi.folder / "db", name="web", exports={"password": {"object": "Secret/web", "path": "data.PASSWORD"}}
+    )
+    app = str(chart(secret("copy", password="{{ .Values.database.password }}")))
+    pulumi.program(
+        'db = chart(inputs={"exported": None})\n'
+        + example("how-to/use-pulumi.md", "python", kube)
+        + f'chart("app", dict(name="app", chart={app!r}, values=values, exports=None))\n'
+    )
+    _, report = example("how-to/pipelines.md", "sh", kube).splitlines()
+
+    shell(
+        f"pulumi stack select test\n{report}\n" + example("how-to/use-pulumi.md", "sh", kube), pulumi.folder, pulumi.env
+    )
+
+    assert f"{kube.namespace}/web" in (pulumi.folder / "comment.md").read_text()
+    assert kube.secret("copy")["password"] == kube.secret("web")["PASSWORD"]
+
+
 def test_rendering_the_example_chart(shell, tmp_path, env):
     copy_chart(tmp_path / "examples/chart")
-    (command,) = blocks(DOCS / "rendering.md", "sh")
+    (command,) = blocks(DOCS / "how-to/fetch-a-chart.md", "sh")
 
     shell(command, tmp_path, env).says("kind: Deployment", "replicas: 3")
 
@@ -186,9 +234,11 @@ def test_a_private_chart_installs_through_a_credential_plugin(terraform, reposit
         "password": PASSWORD,
     }
     provider = terraform.folder / "provider.tf"
-    provider.write_text(provider.read_text().partition('provider "davit"')[0] + example("connecting.md", "hcl", kube))
+    provider.write_text(
+        provider.read_text().partition('provider "davit"')[0] + example("how-to/connect.md", "hcl", kube)
+    )
     declared = "".join(f'variable "{name}" {{ default = {json.dumps(value)} }}\n' for name, value in variables.items())
-    chart = example("sources.md", "hcl", kube).replace("https://example.com/charts", repository.url)
+    chart = example("how-to/fetch-a-chart.md", "hcl", kube).replace("https://example.com/charts", repository.url)
     terraform.program(declared + chart)
 
     terraform.up()
@@ -203,7 +253,7 @@ def test_a_helm_release_moves_in(terraform, kube):
     terraform.env["KUBE_CONFIG_PATH"] = terraform.env["KUBECONFIG"]
     required = f'terraform {{\n  required_providers {{\n    helm = {{ source = "{HELM_PROVIDER}" }}\n  }}\n}}\n'
     (terraform.folder / "helm_override.tf").write_text(required)
-    moved = example("moving.md", "hcl", kube)
+    moved = example("how-to/moving.md", "hcl", kube)
     old = moved.partition("moved {")[0].replace("davit_chart", "helm_release")
     terraform.program(old.replace("{\n", "{\n  wait = false\n  disable_webhooks = true\n", 1))
     terraform.up()
@@ -217,7 +267,7 @@ def test_a_helm_release_moves_in(terraform, kube):
 
 def test_rendered_manifests_are_applied_with_their_real_secrets(terraform, kube):
     copy_chart(terraform.folder / "chart")
-    terraform.program(example("terraform.md", "hcl", kube))
+    terraform.program(example("how-to/use-terraform.md", "hcl", kube))
 
     terraform.up()
 
@@ -229,6 +279,6 @@ def test_an_object_is_imported(pulumi, shell, kube):
     kube("create", "configmap", "settings", "--from-literal=colour=blue")
     env = pulumi.env | {"PULUMI_SKIP_CONFIRMATIONS": "true"}
 
-    shell("pulumi stack select test\n" + example("objects.md", "sh", kube), pulumi.folder, env)
+    shell("pulumi stack select test\n" + example("reference/objects.md", "sh", kube), pulumi.folder, env)
 
     assert pulumi.resources()["settings"]["inputs"]["data"] == {"colour": "blue"}

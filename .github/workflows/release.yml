@@ -1,4 +1,4 @@
-# Builds, tests and releases the version in Cargo.toml. docs/releasing.md says what must be set up first.
+# Builds, tests and releases the version in Cargo.toml. docs/contributing/releasing.md says what must be set up first.
 name: Release
 
 on:

@@ -76,7 +76,7 @@ impl Object {
     }
 }
 
-/// A line as in a summary, whose marks docs/previews.md lists.
+/// A line as in a summary, whose marks docs/reference/previews.md lists.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     pub mark: char,

@@ -18,7 +18,7 @@ Every input, output and setting. Names are camelCase in Pulumi's TypeScript and 
 in Pulumi's Python. An input is optional unless its type says otherwise, and a boolean defaults to false.
 [Selectors, rules and the connection](inputs.md) explains the notations that inputs use.";
 
-/// The content of `docs/reference.md`. `package` is Pulumi's schema.
+/// The content of `docs/reference/schema.md`. `package` is Pulumi's schema.
 pub fn reference(package: &Value) -> String {
     let mut sections = vec![INTRODUCTION.to_owned()];
     sections.extend(chart(&package["resources"][CHART_TOKEN]));

@@ -28,7 +28,7 @@ fn the_committed_schema_is_current() {
 
 #[test]
 fn the_committed_reference_is_current() {
-    assert_current("docs/reference.md", &reference(&PACKAGE));
+    assert_current("docs/reference/schema.md", &reference(&PACKAGE));
 }
 
 /// The folder of k8s-openapi's sources for the version of Kubernetes that is selected.

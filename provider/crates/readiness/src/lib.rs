@@ -1,6 +1,6 @@
 //! Judges whether a Kubernetes object is ready, from the object, its pods and the time.
 //!
-//! Nothing here does I/O or reads a clock. `docs/readiness.md` states the rules in prose.
+//! Nothing here does I/O or reads a clock. `docs/reference/readiness.md` states the rules in prose.
 
 mod builtin;
 mod claim;

@@ -1,4 +1,4 @@
-//! A general reading of any custom resource's status. `docs/readiness.md` lists the principles.
+//! A general reading of any custom resource's status. `docs/reference/readiness.md` lists the principles.
 //!
 //! Each part of the status gives signs, for or against. The object is ready unless a sign against it is strong enough,
 //! or there is room for doubt and nothing says that it is ready.

@@ -1,7 +1,7 @@
 //! Decides every deletion: by pruning, replacing, rolling back, cleaning up hooks and destroying.
 //!
-//! Only [`decide`] makes a [`Permit`], and nothing is deleted without one. `docs/deleting.md` states these rules in
-//! prose. When in doubt, an object is kept.
+//! Only [`decide`] makes a [`Permit`], and nothing is deleted without one. `docs/reference/deleting.md` states these
+//! rules in prose. When in doubt, an object is kept.
 
 use serde_json::Value;
 

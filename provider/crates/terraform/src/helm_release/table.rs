@@ -19,7 +19,7 @@ pub struct Argument {
     pub rules: &'static [Rule],
     /// A value that has no effect while the named argument is true.
     pub overruled: Option<(bool, &'static str)>,
-    /// The schema's description, the row of `docs/arguments.md`, and the message of a refusal.
+    /// The schema's description, the row of `docs/reference/arguments.md`, and the message of a refusal.
     pub meaning: &'static str,
 }
 

@@ -102,8 +102,8 @@ fn every_argument_may_be_unknown_and_is_new_to_the_schema() {
 
 #[test]
 fn the_manual_has_the_table() {
-    let page = include_str!("../../../../../docs/arguments.md");
+    let page = include_str!("../../../../../docs/reference/arguments.md");
     let rows = ARGUMENTS.iter().map(|it| format!("| `{}` | {} |\n", it.attribute().name, it.meaning));
     let table = format!("| Argument | On `davit_chart` |\n|---|---|\n{}\n", String::from_iter(rows));
-    assert!(page.replace("\r\n", "\n").contains(&table), "docs/arguments.md must hold this table:\n{table}");
+    assert!(page.replace("\r\n", "\n").contains(&table), "docs/reference/arguments.md must hold this table:\n{table}");
 }
