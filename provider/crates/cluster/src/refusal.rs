@@ -21,6 +21,8 @@ pub enum Refusal {
     NotFound,
     /// RBAC does not allow the write.
     NoRight,
+    /// A role or a binding would grant rights that the account does not have itself.
+    Escalation,
     /// An admission webhook or policy has said no.
     Denied,
     /// A ResourceQuota has no room for the object.
@@ -91,6 +93,7 @@ impl ApiError {
             (409, "AlreadyExists") => Refusal::NameTaken,
             (403, _) if self.says(&["exceeded quota"]) => Refusal::OverQuota(self.overdrafts()),
             (403, _) if self.says(&["must support resize"]) => Refusal::NotExpandable,
+            (403, _) if self.says(&["attempting to grant RBAC"]) => Refusal::Escalation,
             (403, _) if self.says(&["cannot patch", "cannot create", "RBAC"]) => Refusal::NoRight,
             (422, _) if self.says(&["already allocated"]) => Refusal::Allocated,
             (422, _) if !self.causes.is_empty() && self.causes.iter().all(|cause| cause.is_immutable()) => {

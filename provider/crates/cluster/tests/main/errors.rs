@@ -74,6 +74,7 @@ fn a_refusal_carries_what_its_message_names() {
         (422, "ValidatingAdmissionPolicy 'a' with binding 'b' denied request: already allocated", Refusal::Denied),
         (422, "spec.ports[0].nodePort: Invalid value: 30001: provided port is already allocated", Refusal::Allocated),
         (403, r#"User "dev" cannot patch resource "pods""#, Refusal::NoRight),
+        (403, r#"user "dev" is attempting to grant RBAC permissions not currently held"#, Refusal::Escalation),
         (
             403,
             "exceeded quota: q, requested: pods=1,requests.cpu=500m, used: pods=2,requests.cpu=1, limited: pods=2,requests.cpu=1",

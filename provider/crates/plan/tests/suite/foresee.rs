@@ -4,7 +4,7 @@ use davit_plan::model::key::Key;
 use davit_plan::plan::foresee::{Facts, Question, foresee};
 use serde_json::{Value, json};
 
-use super::world::{CLAIM, World, annotated, hook, object, with_spec};
+use super::world::{CLAIM, World, annotated, database, hook, object, with_spec};
 
 /// The risks of a run, in a cluster that holds the world's objects, unless `tell` answers first.
 fn risks_told(world: &World, chart: &[Value], tell: impl Fn(&Question) -> Option<Value>) -> String {
@@ -108,6 +108,13 @@ fn references() {
         ("mounted", none(), none(), pod(json!({"volumeMounts": [{"name": "v"}]}), volume()), "Secret login"),
         ("not mounted", none(), none(), pod(json!({}), volume()), ""),
         ("no key", none(), none(), vec![reader(), settings("lvl", "1")], "the key level of ConfigMap settings"),
+        (
+            "a key leaves",
+            vec![reader(), settings("level", "1")],
+            none(),
+            vec![reader(), settings("lvl", "1")],
+            "the key level",
+        ),
         ("a placeholder", none(), none(), vec![reader(), object("ConfigMap", "settings")], ""),
         ("no account", none(), none(), pod(json!({}), json!({"serviceAccountName": "r"})), "ServiceAccount r"),
         ("the default account", none(), none(), pod(json!({}), json!({"serviceAccountName": "default"})), ""),
@@ -146,6 +153,9 @@ fn quotas() {
     let app = |image: &str, count: i64| {
         spec(web(json!({"image": image, "resources": {"requests": {"memory": "40Mi"}}})), "replicas", count.into())
     };
+    let sized = json!({"resources": {"requests": {"memory": "40Mi"}}});
+    let task = hook("pre-install", workload("Job", "migrate", sized, json!({})));
+    let disk = with_spec(object("ResourceQuota", "disk"), json!({"hard": {"requests.storage": "2Gi"}}));
     let recreated = |app| spec(app, "strategy", json!({"type": "Recreate"}));
     let scoped = vec![spec(quota("0").remove(0), "scopes", json!(["Terminating"]))];
     holds(vec![
@@ -155,6 +165,16 @@ fn quotas() {
         ("its own pods", vec![app("a", 1)], quota("40Mi"), vec![app("a", 2)], ""),
         ("no room to roll", vec![app("a", 2)], quota("80Mi"), vec![app("b", 2)], "the extra pod of its rolling update"),
         ("old pods go first", vec![recreated(app("a", 2))], quota("80Mi"), vec![recreated(app("b", 2))], ""),
+        (
+            "a hook",
+            vec![],
+            quota("70Mi"),
+            vec![task.clone()],
+            "Job migrate: ResourceQuota budget has no room for its pod",
+        ),
+        ("a hook that fits", vec![], quota("50Mi"), vec![task], ""),
+        ("claims", vec![], vec![disk.clone()], vec![database("db", 3, "none")], "no room for its claims"),
+        ("claims that exist", vec![], vec![disk, object(CLAIM, "data-db-0")], vec![database("db", 3, "none")], ""),
         ("another scope", vec![], scoped, vec![app("a", 3)], ""),
     ]);
 }
@@ -196,6 +216,9 @@ fn harm() {
     let front = |app: &str| {
         with_spec(object("Service", "front"), json!({"selector": {"app": app}, "ports": [{"targetPort": "http"}]}))
     };
+    let numbered = |own: i64, target: i64| {
+        vec![web(json!({"ports": [{"containerPort": own}]})), spec(front("web"), "ports", json!([{"port": target}]))]
+    };
     let served = || vec![app("http"), front("web")];
     let others_pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p", "labels": {"app": "api"}}});
     let reports = workload("Deployment", "reports", variable("secretKeyRef", "login", "password"), json!({}));
@@ -213,7 +236,10 @@ fn harm() {
             "Service front: its selector will match no pod",
         ),
         ("another's pods", served(), vec![others_pod], vec![app("http"), front("api")], ""),
-        ("a port", served(), vec![], vec![app("web"), front("web")], "no port named http"),
+        ("a port", served(), vec![], vec![app("web"), front("web")], "no port \"http\""),
+        ("a number", numbered(80, 80), vec![], numbered(81, 80), "no port 80"),
+        ("both move", numbered(80, 80), vec![], numbered(81, 81), ""),
+        ("it was never declared", numbered(81, 80), vec![], numbered(82, 80), ""),
         ("it never had pods", vec![front("web")], vec![], vec![front("api")], ""),
         ("needed", vec![login()], vec![reports], vec![front("web")], "Deployment reports outside the release needs it"),
         ("not needed", vec![login()], vec![], vec![front("web")], ""),

@@ -196,7 +196,7 @@ impl Trial<'_> {
                 report.warning(format!("{holder} will be deleted before it is made, as it is in the way: {error}"));
             }
             // These depend on other objects, which the engine may yet create or delete.
-            Some(Refusal::Denied | Refusal::OverQuota(_) | Refusal::Allocated) => {
+            Some(Refusal::Denied | Refusal::OverQuota(_) | Refusal::Allocated | Refusal::Escalation) => {
                 report.warning(format!("the API server would refuse it as things stand: {error}"));
             }
             Some(

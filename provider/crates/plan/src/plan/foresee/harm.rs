@@ -80,6 +80,18 @@ fn selected<'a>(service: &Key, selector: &Value, objects: impl Iterator<Item = &
         .collect()
 }
 
+fn ports<'a>(templates: &[&'a Value]) -> impl Iterator<Item = &'a Value> {
+    templates.iter().flat_map(|it| containers(it)).flat_map(|it| items(it, "/ports"))
+}
+
+/// The targets of the Service with this `spec` that no container declares.
+fn lacking_ports<'a>(spec: &'a Value, templates: &[&Value]) -> Vec<&'a Value> {
+    let targets = items(spec, "/ports").iter().map(|port| port.get("targetPort").unwrap_or(&port["port"]));
+    targets
+        .filter(|target| !ports(templates).any(|port| port["name"] == **target || port["containerPort"] == **target))
+        .collect()
+}
+
 fn lonely_services(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk> {
     let Some(deployed) = snapshot.history.deployed() else { return Vec::new() };
     if plan
@@ -97,26 +109,20 @@ fn lonely_services(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk>
         let (key, old, new) = (&service.key, earlier.get(&service.key)?, &service.manifest.value["spec"]);
         let before = selected(key, &old["selector"], deployed.sent_objects());
         let after = selected(key, &new["selector"], plan.revision.sent_objects());
-        let lacking_port = |spec: &Value, templates: &[&Value]| {
-            let is_offered = |name: &&str| {
-                templates
-                    .iter()
-                    .flat_map(|it| containers(it))
-                    .flat_map(|it| items(it, "/ports"))
-                    .any(|it| it["name"] == *name)
-            };
-            items(spec, "/ports")
-                .iter()
-                .filter_map(|port| port["targetPort"].as_str())
-                .find(|name| !is_offered(name))
-                .map(str::to_owned)
-        };
         if !after.is_empty() {
+            let lacked = lacking_ports(old, &before);
             let port =
-                lacking_port(new, &after).filter(|_| !before.is_empty() && lacking_port(old, &before).is_none())?;
-            return Some(format!(
-                "its pods will have no port named {port}. Correct its targetPort, or name the container's port"
-            ));
+                lacking_ports(new, &after).into_iter().find(|port| !before.is_empty() && !lacked.contains(port))?;
+            // A port that the Service gains may be one that the container has always served.
+            if port.is_number() && items(new, "/ports").len() > items(old, "/ports").len() {
+                return None;
+            }
+            // A container may listen on a number that it does not declare, but then has rarely declared others.
+            let declares_ports = |templates: &[&Value]| ports(templates).next().is_some();
+            let is_telling = port.is_string() || (declares_ports(&before) && declares_ports(&after));
+            return is_telling.then(|| {
+                format!("its pods will have no port {port}. Correct its targetPort, or the container's port")
+            });
         }
         // An operator of the chart may take the pods over from a workload.
         let has_new_operand = plan

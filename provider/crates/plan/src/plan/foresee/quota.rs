@@ -1,10 +1,12 @@
-//! Does each ResourceQuota have room for the pods that the run adds?
+//! Does each ResourceQuota have room for the pods and the claims that the run adds?
 
 use davit_readiness::quantity::amount_of;
 use serde_json::{Value, json};
 
 use super::needs::template;
 use super::{Facts, Risk};
+use crate::model::claims::TEMPLATES;
+use crate::model::hook::Slot;
 use crate::model::key::{Key, items, text};
 use crate::model::named_path::is_within;
 use crate::model::object::Object;
@@ -24,6 +26,19 @@ impl Move<'_> {
     fn growth(&self, resource: &str) -> f64 {
         let [old, new] = self.pods.map(|(count, template)| count * pod_usage(template, resource));
         new - old
+    }
+
+    /// What the claims take that a StatefulSet has yet to make.
+    fn new_storage(&self, resource: &str, facts: &Facts) -> f64 {
+        let is_of_claims = resource.ends_with("requests.storage") || resource.ends_with("persistentvolumeclaims");
+        let Some(set) = self.object.map(|it| &it.manifest.value).filter(|_| is_of_claims) else { return 0.0 };
+        let new = |claim: &Value| {
+            let listed = facts.list("v1", "PersistentVolumeClaim", &self.key.namespace, "")?;
+            let prefix = format!("{}-{}-", text(claim, "/metadata/name"), self.key.name);
+            let made = listed.iter().filter(|it| text(it, "/metadata/name").starts_with(&prefix)).count();
+            Some((self.pods[1].0 - made as f64).max(0.0) * usage(claim, resource))
+        };
+        items(set, TEMPLATES).iter().filter_map(new).sum()
     }
 
     /// What its first new pod takes, if no old one may go before that is ready.
@@ -73,8 +88,15 @@ pub fn check(plan: &Plan, _: &Snapshot, facts: &Facts) -> Vec<Risk> {
     let moves: Vec<_> = changed.chain(deleted).collect();
     let is_demanding =
         |it: &&Move| it.pods[1].0 > it.pods[0].0 || (it.pods[1].0 > 0.0 && !is_within(it.pods[1].1, it.pods[0].1));
-    let namespaces =
-        std::collections::BTreeSet::from_iter(moves.iter().filter(is_demanding).map(|it| &it.key.namespace));
+    // Each with whether it runs before any workload has made room.
+    let hooks =
+        plan.due_hooks().filter(|turn| turn.is_pending).map(|turn| (plan.hook_object(turn), turn.slot == Slot::Pre));
+    let tasks =
+        written().filter(|(_, planned)| planned.before.is_none()).map(|(object, _)| (object, false)).chain(hooks);
+    let tasks = tasks.filter(|(task, _)| task.key.runs() && task.manifest.value["spec"]["completions"] != 0);
+    let tasks: Vec<_> = tasks.filter_map(|(task, is_first)| Some((task, template(task)?, is_first))).collect();
+    let demanding = moves.iter().filter(is_demanding).map(|it| it.key).chain(tasks.iter().map(|(task, ..)| &task.key));
+    let namespaces = std::collections::BTreeSet::from_iter(demanding.map(|key| &key.namespace));
 
     let mut risks = Vec::new();
     for quota in namespaces.into_iter().flat_map(|it| facts.list("v1", "ResourceQuota", it, "").unwrap_or_default()) {
@@ -93,10 +115,20 @@ pub fn check(plan: &Plan, _: &Snapshot, facts: &Facts) -> Vec<Risk> {
             let largest =
                 here().max_by(|a, b| a.growth(resource).total_cmp(&b.growth(resource))).filter(|_| growth > room);
             let stuck = || here().find(|it| it.surge(resource) > room + freed);
-            let found = largest.map(|it| (it, "its pods", "ask for less"));
-            let found = found
-                .or_else(|| stuck().map(|it| (it, "the extra pod of its rolling update", "set maxUnavailable to 1")));
-            if let Some((Move { object: Some(object), .. }, what, remedy)) = found {
+            let tasks = tasks.iter().filter(|(task, ..)| task.key.namespace == namespace);
+            let is_too_large = |(_, pod, is_first): &&(_, &Value, bool)| {
+                pod_usage(pod, resource) > room + if *is_first { 0.0 } else { freed }
+            };
+            let storage = || here().map(|it| (it, it.new_storage(resource, facts))).filter(|(_, amount)| *amount > 0.0);
+            let frees_storage = plan.removals.iter().any(|removal| removal.deletes() && removal.key.is_claim());
+            let hoarder = storage().next().filter(|_| !frees_storage && storage().map(|it| it.1).sum::<f64>() > room);
+            let found = [
+                (largest.and_then(|it| it.object), "its pods", "ask for less"),
+                (stuck().and_then(|it| it.object), "the extra pod of its rolling update", "set maxUnavailable to 1"),
+                (tasks.clone().find(is_too_large).map(|(task, ..)| *task), "its pod", "ask for less"),
+                (hoarder.and_then(|(it, _)| it.object), "its claims", "ask for less"),
+            ];
+            if let Some((Some(object), what, remedy)) = found.into_iter().find(|(object, ..)| object.is_some()) {
                 let (hard, used) = (text(hard, ""), used.as_str().unwrap_or("0"));
                 let text = format!(
                     "ResourceQuota {name} has no room for {what}: {resource} is at {used} of {hard}. Raise the quota, or {remedy}"

@@ -1,6 +1,6 @@
 //! Will each namespace, Secret, ConfigMap, key, account, claim and class exist at the step that needs it?
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use davit_marks::Marks;
 use serde_json::Value;
@@ -49,13 +49,17 @@ pub fn check(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk> {
     all.sort_by_key(|(turn, ..)| *turn);
     let own = all.iter().rev().map(|(turn, object, _)| (&object.key, (*turn, *object))).collect();
     let (run, mut risks, mut namespaces) = (Run { plan, snapshot, facts, own }, Vec::new(), BTreeMap::new());
-    for (turn, object, _) in all.into_iter().filter(|(.., is_written)| *is_written) {
-        if snapshot.live(&object.key).is_none() && !object.key.namespace.is_empty() {
+    let written: HashSet<_> = all.iter().filter(|(.., is_written)| *is_written).map(|(_, it, _)| &it.key).collect();
+    // A workload that stays as it is may lose a key that it needs, and then starts no further pod.
+    for (turn, object, is_written) in all.into_iter().filter(|(_, it, is_written)| *is_written || !it.key.runs()) {
+        if is_written && snapshot.live(&object.key).is_none() && !object.key.namespace.is_empty() {
             namespaces.entry(&object.key.namespace).or_insert(object);
         }
         let needed = template(object).map(|template| needs(template, &object.key.namespace)).unwrap_or_default();
-        let lacks = needed.iter().filter(|need| !need.is_optional).filter_map(|need| run.lack(object, turn, need));
-        risks.extend(lacks.chain(run.lacking_classes(object)).map(|text| Risk::new(CHECK, plan, object, text)));
+        let lacks = needed.iter().filter(|need| !need.is_optional && (is_written || written.contains(&need.key)));
+        let lacks = lacks.filter_map(|need| run.lack(object, turn, need));
+        let classes = if is_written { run.lacking_classes(object) } else { Vec::new() };
+        risks.extend(lacks.chain(classes).map(|text| Risk::new(CHECK, plan, object, text)));
     }
     let lacking = namespaces
         .into_iter()
