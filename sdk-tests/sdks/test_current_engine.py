@@ -111,15 +111,14 @@ def test_a_preview_passes_while_the_cluster_is_unknown(pulumi, chart, kube):
         chart(providers=[cluster])
     """)
 
-    pulumi.preview(chart(config_map("settings"))).says("davit:index:Chart")
-    assert not pulumi.steps()
+    pulumi.preview(chart(config_map("settings"))).says("not known yet")
+    assert {step["op"] for step in pulumi.steps().values()} == {"create"}
 
     pulumi.up()
     uids = kube.uids("configmap/settings")
 
-    # The engine does not ask the provider for the children, so it takes them for gone.
     pulumi.preview()
-    assert {step["op"] for step in pulumi.steps().values()} == {"delete"}
+    assert {step["op"] for step in pulumi.steps().values()} <= {"same", "update"}
 
     pulumi.up()
     assert kube.uids("configmap/settings") == uids
