@@ -4,6 +4,7 @@
 #   make e2e DAVIT=target/release/davit    test a binary that is already built
 #   make sdks SDKS=python                  one of the SDKs that `make sdks` writes to sdk/: python, nodejs, go, java or dotnet
 #   make test-sdks                         the examples of every language, with the current Pulumi CLI
+#   make test-sdks CHARTS=folder           also checks the typed package of each chart with mypy and tsc
 #   make test-terraform                    the OpenTofu tests, with Terraform
 #   make dist TARGETS=darwin-arm64         the archives in dist/; by default for all targets, or for DAVIT
 #   make test-dist PROFILE=dev             installing from those archives, and the Windows binary under Wine
@@ -180,8 +181,8 @@ test-sdks: $(addprefix $(CURRENT)/bin/,pulumi pulumi-language-yaml pulumi-langua
 test-sdks: cluster-tools $(BINARY) sdks $(CURRENT)/venv/.made
 	$(GO_IN_TOOLS) vet ./...
 	$(GO_IN_TOOLS)/java-dotnet vet ./...
-	$(WITH_TOOLS) PULUMI="$(CURRENT)/bin/pulumi" "$(TOOLS)/python" -m pytest sdk-tests/sdks sdk-tests/test_pulumi_options.py \
-		--numprocesses $(WORKERS) $(TESTS)
+	$(WITH_TOOLS) PULUMI="$(CURRENT)/bin/pulumi" DAVIT_TEST_CHARTS="$(CHARTS)" "$(TOOLS)/python" -m pytest \
+		sdk-tests/sdks sdk-tests/test_pulumi_options.py --numprocesses $(WORKERS) $(TESTS)
 
 dist:
 	$(if $(BINARY),@sdk-tests/setup cross)

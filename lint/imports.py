@@ -20,6 +20,7 @@ LAYERS: dict[str, list[str]] = {
     "chart": ["load", "values", "output", "plain", "render"],
     "cluster": [],
     "marks": [],
+    "package": [],
     "plan": ["model", "plan"],
     "pulumi": [],
     "readiness": [],

@@ -81,6 +81,8 @@ def test_no_example_is_left_out():
     }
     # `make test-dist` installs as the README does, and sdks/test_readme.py runs its TypeScript.
     run_here["README.md"] |= {"sh": 1, "typescript": 1}
+    # sdks/test_typed.py runs these.
+    run_here["docs/how-to/type-a-chart.md"] = {"python": 2, "sh": 1}
     # No test runs the workflow, which needs GitHub. Its page says so.
     run_here["docs/how-to/pipelines.md"] |= {"yaml": 1}
     # Every block of the tutorial is run. The others are about building, installing and measuring davit itself.

@@ -1,5 +1,11 @@
 //! The names that the Pulumi provider shares with its schema, which `generator` writes to `schema.json`.
 
+mod sdks;
+
+pub use sdks::{Sdks, fit_to_csharp, pascal_case};
+
+/// The module of the types that all kinds share.
+pub const META_MODULE: &str = "meta/v1";
 /// The type token of the chart component.
 pub const CHART_TOKEN: &str = "davit:index:Chart";
 /// The type token of an object whose inputs say what kind it is.

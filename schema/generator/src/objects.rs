@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 
 use davit_schema::json_schema::{self, items};
-use davit_schema::pulumi::{ASSIGNED_METADATA, CUSTOM_RESOURCE_TOKEN, DECLARED_METADATA, OTHER_FIELDS};
+use davit_schema::pulumi::{ASSIGNED_METADATA, CUSTOM_RESOURCE_TOKEN, DECLARED_METADATA, META_MODULE, OTHER_FIELDS};
 use serde_json::{Map, Value, json};
 
 use crate::kinds::{self, Kind};
 use crate::types::{Types, resource};
 
-/// The module of the types that all kinds share.
-pub const META_MODULE: &str = "meta/v1";
 const META_PREFIX: &str = "io.k8s.apimachinery.pkg.apis.meta.v1";
 const METADATA: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta";
 const LIVE_METADATA: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.LiveObjectMeta";

@@ -122,6 +122,24 @@ impl Chart {
         })
     }
 
+    /// The text of each template that does not fail, with no check of the chart or the values.
+    pub(crate) fn render_what_runs(&self, request: &Request) -> Result<Vec<Output>, Error> {
+        self.on_render_thread(|| {
+            // While an unknown may be to blame, a template that fails is skipped.
+            let mut findings = Findings { unknown_decided_structure: true, ..Findings::default() };
+            let given = layers::merge(request.values, &mut findings)?;
+            let root = dependencies::resolve(self, &given, &mut findings)?;
+            let scopes =
+                context::scopes(&root, coalesce(&root, &given, Nulls::Delete, &mut findings)?, request.release);
+            set_capabilities(&scopes, &[], request, KubeVersion::of(request.capabilities)?)?;
+            if self.is_plain {
+                Ok(self.verbatim())
+            } else {
+                execute(&mut Engine::new(), &scopes, request, &mut findings)
+            }
+        })
+    }
+
     fn verbatim(&self) -> Vec<Output> {
         let output = |file: &File| Output {
             source: format!("{}/{}", self.name(), file.name),

@@ -6,7 +6,6 @@ use crate::layout::{Layout, stage, transform};
 use crate::{caveats, moves, options, previewed, replacements, state};
 use davit_marks::{Marked, Marks};
 use davit_release::{BEGIN, Deploy, Drafted, Engine, Purpose, ReleaseId, Spec, text};
-use davit_schema::pulumi::CHART_TOKEN;
 use serde_json::json;
 use tonic::Status;
 
@@ -18,10 +17,20 @@ use crate::property::{decode, encode, field_paths};
 use crate::proto::{ConstructRequest, ConstructResponse, PropertyDependencies};
 use crate::register::Registrar;
 
-pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<ConstructResponse, Status> {
-    if request.r#type != CHART_TOKEN {
-        return Err(failed(format_args!("{} is not a component of this provider", request.r#type)));
-    }
+/// `urn` is the chart's, if another process has registered it already.
+pub async fn construct(
+    context: &Context,
+    request: &ConstructRequest,
+    urn: Option<String>,
+) -> Result<ConstructResponse, Status> {
+    context.charts.run(plan_and_register(context, request, urn)).await
+}
+
+async fn plan_and_register(
+    context: &Context,
+    request: &ConstructRequest,
+    urn: Option<String>,
+) -> Result<ConstructResponse, Status> {
     context.slots.set_total(request.parallel);
     let mut inputs = decode(request.inputs.as_ref()).map_err(failed)?;
     let has_default_name = inputs.value["name"].is_null();
@@ -36,7 +45,7 @@ pub async fn construct(context: &Context, request: &ConstructRequest) -> Result<
     spec.ignore(ignored);
     let configuration = context.configuration()?;
     spec.registries = configuration.connector.registries.clone();
-    let registrar = Registrar::new(request, configuration).await?;
+    let registrar = Registrar::new(request, configuration, urn).await?;
     let report = context.report(&registrar.urn);
     replacements::admit_chart(&registrar.urn)?;
     caveats::of_options(request, &report);

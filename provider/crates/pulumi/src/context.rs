@@ -16,6 +16,7 @@ use crate::charts::Charts;
 use crate::engine::Engine;
 use crate::failure::failed;
 use crate::fresh::Fresh;
+use crate::package::ChartPackage;
 
 /// A chart that Construct has planned in this process.
 pub struct Install {
@@ -74,6 +75,8 @@ pub struct Configuration {
 pub struct Context {
     pub engine: Engine,
     pub configuration: OnceLock<Configuration>,
+    /// Set if this process serves the package of a chart, and is not davit's own provider.
+    pub package: OnceLock<ChartPackage>,
     pub stop: CancellationToken,
     pub slots: Slots,
     pub charts: Charts,
@@ -124,6 +127,7 @@ impl Context {
         Self {
             engine,
             configuration: OnceLock::new(),
+            package: OnceLock::new(),
             stop: CancellationToken::new(),
             slots: Slots::default(),
             charts: Charts::default(),

@@ -23,6 +23,7 @@ mod moves;
 mod offline;
 mod options;
 mod outputs;
+mod package;
 mod previewed;
 mod property;
 mod proto;
@@ -36,6 +37,7 @@ mod single;
 mod stages;
 mod state;
 mod targets;
+mod typed;
 mod urn;
 
 use std::sync::{Arc, OnceLock};

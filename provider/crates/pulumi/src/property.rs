@@ -179,7 +179,7 @@ impl Decoder {
                 Some(id) if text_field(object, "id") != Some("") => self.value(id, pointer, depth + 1),
                 _ => Ok(self.unknown(pointer)),
             },
-            (ASSET, _) if pointer.starts_with("/values") || pointer.starts_with("/sensitiveValues") => {
+            (ASSET, _) if ["/values", "/sensitiveValues", "/extraValues"].iter().any(|it| pointer.starts_with(it)) => {
                 self.asset(object, pointer)
             }
             (ASSET | ARCHIVE, _) => Err(Error::Asset { place: self.place(pointer) }),

@@ -15,14 +15,13 @@ use crate::failure::{failed, init_failed};
 use crate::property::{decode, encode};
 use crate::proto::resource_provider_server::ResourceProvider;
 use crate::proto::*;
-use crate::resource::{Failure, Resource, Role, take_home};
+use crate::resource::{CHART_CLASS, Failure, Resource, Role, take_home};
 use crate::settings::configuration;
-use crate::{caveats, children, destroys, home, moves, options, replacements, settings, single, stages, targets};
+use crate::{
+    caveats, children, destroys, home, moves, options, package, replacements, settings, single, stages, targets, typed,
+};
 
 type Answer<T> = Result<Response<T>, Status>;
-
-/// Only GetSchema reads it, so other runs do not even load it from the binary.
-const SCHEMA: &str = include_str!("../../../../schema/schema.json");
 
 pub struct Provider(pub Arc<Context>);
 
@@ -78,8 +77,12 @@ impl ResourceProvider for Provider {
         Ok(Response::new(PluginInfo { version: env!("CARGO_PKG_VERSION").into() }))
     }
 
+    async fn parameterize(&self, request: Request<ParameterizeRequest>) -> Answer<ParameterizeResponse> {
+        self.answer(package::parameterize(&self.0, request.into_inner()).await).await
+    }
+
     async fn get_schema(&self, _: Request<GetSchemaRequest>) -> Answer<GetSchemaResponse> {
-        Ok(Response::new(GetSchemaResponse { schema: SCHEMA.into() }))
+        self.answer(package::schema(&self.0).await.map(|schema| GetSchemaResponse { schema })).await
     }
 
     async fn check_config(&self, request: Request<CheckRequest>) -> Answer<CheckResponse> {
@@ -120,10 +123,15 @@ impl ResourceProvider for Provider {
     }
 
     async fn construct(&self, request: Request<ConstructRequest>) -> Answer<ConstructResponse> {
-        if request.get_ref().r#type != CHART_TOKEN && request.get_ref().parent.contains(CHART_TOKEN) {
-            return options::answer(request.get_ref()).map(Response::new);
-        }
-        self.answer(self.0.charts.run(construct(&self.0, request.get_ref())).await).await
+        let (context, request) = (&*self.0, request.into_inner());
+        let answer = match request.r#type.as_str() {
+            CHART_TOKEN => construct(context, &request, None).await,
+            typed::HANDOVER_TOKEN => typed::take_over(context, &request).await,
+            other if !other.starts_with("davit:") => typed::construct(context, request).await,
+            _ if request.parent.contains(CHART_CLASS) => return options::answer(&request).map(Response::new),
+            other => Err(failed(format_args!("{other} is not a component of this provider"))),
+        };
+        self.answer(answer).await
     }
 
     async fn check(&self, request: Request<CheckRequest>) -> Answer<CheckResponse> {

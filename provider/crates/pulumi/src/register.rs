@@ -17,7 +17,7 @@ use crate::proto::resource_monitor_client::ResourceMonitorClient;
 use crate::proto::{Alias, ConstructRequest, Outcome, RegisterResourceOutputsRequest, RegisterResourceRequest, alias};
 use crate::resource::{CONTROL, STAGE_TOKEN};
 
-const PACKAGE: &str = "davit";
+pub const PACKAGE: &str = "davit";
 
 pub struct Registrar<'a> {
     monitor: ResourceMonitorClient<Channel>,
@@ -42,34 +42,24 @@ pub struct Child {
 }
 
 impl<'a> Registrar<'a> {
-    /// Registers the chart itself.
-    pub async fn new(request: &'a ConstructRequest, configuration: &'a Configuration) -> Result<Self, Status> {
+    /// Registers the chart itself, unless it has a `urn` already.
+    pub async fn new(
+        request: &'a ConstructRequest,
+        configuration: &'a Configuration,
+        urn: Option<String>,
+    ) -> Result<Self, Status> {
         let monitor = crate::server::monitor(&request.monitor_endpoint).await.map_err(failed)?;
-        let mut registrar = Self { monitor, request, configuration, urn: String::new(), registered: Mutex::default() };
-        // What the inputs refer to must outlive the children too.
-        let inputs = request.input_dependencies.values().flat_map(|dependencies| &dependencies.urns);
-        let mut dependencies: Vec<_> = request.dependencies.iter().chain(inputs).cloned().collect();
-        dependencies.sort();
-        dependencies.dedup();
-        let component = RegisterResourceRequest {
-            r#type: request.r#type.clone(),
-            name: request.name.clone(),
-            parent: request.parent.clone(),
-            dependencies,
-            providers: request.providers.clone(),
-            alias_urns: request.alias_urns.clone(),
-            aliases: request.aliases.clone(),
-            hooks: request.resource_hooks.clone(),
-            ..registrar.common()
+        let urn = match urn {
+            Some(urn) => urn,
+            None => send(&monitor, component(request)).await?.0,
         };
-        registrar.urn = registrar.send(component).await?.0;
-        Ok(registrar)
+        Ok(Self { monitor, request, configuration, urn, registered: Mutex::default() })
     }
 
     /// Returns the child's URN and outputs once the engine has carried out its step.
     pub async fn child(&self, child: Child, dependencies: Vec<String>) -> Result<(String, Marked), Status> {
         lock(&self.registered).insert(self.urn_of(&child));
-        self.send(self.request_for(child, dependencies)).await
+        send(&self.monitor, self.request_for(child, dependencies)).await
     }
 
     pub fn has_registered(&self, urn: &str) -> bool {
@@ -83,7 +73,7 @@ impl<'a> Registrar<'a> {
     /// The inputs and the options that the child would have after the program's transforms.
     pub async fn transformed(&self, child: Child) -> Result<Option<(Marked, ChildOptions)>, Status> {
         let request = RegisterResourceRequest { remote: true, ..self.request_for(child, Vec::new()) };
-        options::from_answer(self.send(request).await?.1)
+        options::from_answer(send(&self.monitor, request).await?.1)
     }
 
     /// The URN that the engine will give the child.
@@ -128,7 +118,7 @@ impl<'a> Registrar<'a> {
             aliases,
             r#type: child.token,
             name: child.name,
-            ..self.common()
+            ..common(request)
         }
     }
 
@@ -136,26 +126,50 @@ impl<'a> Registrar<'a> {
         let request = RegisterResourceOutputsRequest { urn: self.urn.clone(), outputs: Some(encode(outputs)) };
         self.monitor.clone().register_resource_outputs(request).await.map(drop)
     }
+}
 
-    fn common(&self) -> RegisterResourceRequest {
-        RegisterResourceRequest {
-            protect: self.request.protect,
-            retain_on_delete: self.request.retain_on_delete,
-            deleted_with: self.request.deleted_with.clone(),
-            accept_secrets: true,
-            alias_specs: true,
-            supports_partial_values: true,
-            supports_result_reporting: true,
-            ..RegisterResourceRequest::default()
-        }
+/// The registration of the resource that `request` is about.
+pub fn component(request: &ConstructRequest) -> RegisterResourceRequest {
+    // What the inputs refer to must outlive the children too.
+    let inputs = request.input_dependencies.values().flat_map(|dependencies| &dependencies.urns);
+    let mut dependencies: Vec<_> = request.dependencies.iter().chain(inputs).cloned().collect();
+    dependencies.sort();
+    dependencies.dedup();
+    RegisterResourceRequest {
+        r#type: request.r#type.clone(),
+        name: request.name.clone(),
+        parent: request.parent.clone(),
+        dependencies,
+        providers: request.providers.clone(),
+        alias_urns: request.alias_urns.clone(),
+        aliases: request.aliases.clone(),
+        hooks: request.resource_hooks.clone(),
+        ..common(request)
     }
+}
 
-    async fn send(&self, request: RegisterResourceRequest) -> Result<(String, Marked), Status> {
-        let name = request.name.clone();
-        let response = self.monitor.clone().register_resource(request).await?.into_inner();
-        if response.result() != Outcome::Success {
-            return Err(child_failed(&name));
-        }
-        Ok((response.urn, decode(response.object.as_ref()).map_err(failed)?))
+pub fn common(request: &ConstructRequest) -> RegisterResourceRequest {
+    RegisterResourceRequest {
+        protect: request.protect,
+        retain_on_delete: request.retain_on_delete,
+        deleted_with: request.deleted_with.clone(),
+        accept_secrets: true,
+        alias_specs: true,
+        supports_partial_values: true,
+        supports_result_reporting: true,
+        ..RegisterResourceRequest::default()
     }
+}
+
+/// Returns the resource's URN and outputs.
+pub async fn send(
+    monitor: &ResourceMonitorClient<Channel>,
+    request: RegisterResourceRequest,
+) -> Result<(String, Marked), Status> {
+    let name = request.name.clone();
+    let response = monitor.clone().register_resource(request).await?.into_inner();
+    if response.result() != Outcome::Success {
+        return Err(child_failed(&name));
+    }
+    Ok((response.urn, decode(response.object.as_ref()).map_err(failed)?))
 }

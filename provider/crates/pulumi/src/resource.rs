@@ -11,6 +11,8 @@ use crate::failure::failed;
 use crate::property::decode;
 use crate::urn::Urn;
 
+/// How the type token of a Chart ends, in davit's own package and in that of a chart.
+pub const CHART_CLASS: &str = ":index:Chart";
 pub const STAGE_TOKEN: &str = "davit:index:Stage";
 /// The input in which a chart's child names its release. Every other input is the object itself.
 pub const CONTROL: &str = "davit";

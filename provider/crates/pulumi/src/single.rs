@@ -11,6 +11,8 @@ use davit_release::{Change, DEFAULT_TIMEOUT, Error, ErrorKind, Key, Receipt, Sta
 use davit_schema::pulumi::CUSTOM_RESOURCE_TOKEN;
 use tonic::Status;
 
+pub use self::inputs::manifest;
+pub use self::outputs::as_custom_resource;
 use crate::diff::Fields;
 use crate::failure::failed;
 use crate::property::field_paths;

@@ -7,7 +7,7 @@ use tonic::Status;
 
 use crate::command_line::{engine_arguments, flag_values, urn_pattern};
 use crate::failure::failed;
-use crate::resource::{Resource, Role, STAGE_TOKEN};
+use crate::resource::{CHART_CLASS, Resource, Role, STAGE_TOKEN};
 
 const TARGET: [&str; 2] = ["--target", "-t"];
 
@@ -39,7 +39,7 @@ fn targets_only_children(arguments: &[String], deleted: &str) -> bool {
     let wholes = stem.map(|stem| [format!("{stem}:begin"), stem.replacen(&format!("${STAGE_TOKEN}"), "", 1)]);
     let is_child = |target: &str| match target.contains('*') {
         true => wholes.as_ref().is_some_and(|wholes| !wholes.iter().any(|urn| is_match(target, urn))),
-        false => target.contains("davit:index:Chart$") && !target.ends_with(":begin"),
+        false => target.contains(&format!("{CHART_CLASS}$")) && !target.ends_with(":begin"),
     };
     targets.peek().is_some() && targets.all(is_child)
 }

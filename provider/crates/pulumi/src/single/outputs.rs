@@ -2,7 +2,7 @@
 
 use davit_marks::{Marked, Marks, child};
 use davit_release::{Key, Receipt, StandaloneObject, normalize, text};
-use davit_schema::pulumi::{ASSIGNED_METADATA, DECLARED_METADATA, OTHER_FIELDS};
+use davit_schema::pulumi::{ASSIGNED_METADATA, CUSTOM_RESOURCE_TOKEN, DECLARED_METADATA, OTHER_FIELDS};
 use serde_json::{Value, json};
 
 use super::inputs;
@@ -65,6 +65,17 @@ pub fn are_stale(single: &StandaloneObject, outputs: &Marked) -> bool {
     };
     manifest.outermost(Marks::HIDDEN).any(is_exposed)
         || (single.receipt().is_imported() && outputs.value.get("applied").is_some())
+}
+
+/// The outputs of an object of any kind, as a `CustomResource` shows them to the program.
+pub fn as_custom_resource(mut outputs: Marked) -> Marked {
+    let uid = outputs.remove("uid");
+    for name in RESERVED {
+        outputs.remove(name);
+    }
+    let mut outputs = inputs::properties(CUSTOM_RESOURCE_TOKEN, outputs);
+    uid.into_iter().for_each(|uid| outputs.insert("uid", uid));
+    outputs
 }
 
 fn of(token: &str, mut object: Marked) -> Marked {
