@@ -17,7 +17,7 @@ CRATES = Path(__file__).parents[1] / "provider/crates"
 
 # The crates that are checked, each with its folders from the lowest layer up. A module outside them is below them all.
 LAYERS: dict[str, list[str]] = {
-    "chart": ["load", "values", "output", "plain", "render"],
+    "chart": ["load", "values", "output", "plain", "render", "outline"],
     "cluster": [],
     "marks": [],
     "package": [],

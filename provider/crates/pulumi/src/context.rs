@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
+use davit_package::{Arguments, Package};
 use davit_release::{
     Cluster, Connector, Deploy, Destroy, Level, Location, Observer, Op, ReleaseId, Report, StepId, lock,
 };
@@ -16,7 +17,6 @@ use crate::charts::Charts;
 use crate::engine::Engine;
 use crate::failure::failed;
 use crate::fresh::Fresh;
-use crate::package::ChartPackage;
 
 /// A chart that Construct has planned in this process.
 pub struct Install {
@@ -70,6 +70,12 @@ pub struct Configuration {
     pub download_url: String,
     /// This provider as `urn::id`, if the engine made it for a `pluginDownloadURL` and does not tell which.
     pub reference: String,
+}
+
+pub struct ChartPackage {
+    pub arguments: Arguments,
+    /// Made when it is asked for, since a run that has an SDK needs none.
+    pub made: OnceCell<Package>,
 }
 
 pub struct Context {

@@ -6,19 +6,13 @@ use davit_package::{Arguments, Package};
 use tokio::sync::OnceCell;
 use tonic::Status;
 
-use crate::context::Context;
+use crate::context::{ChartPackage, Context};
 use crate::failure::failed;
 use crate::proto::parameterize_request::Parameters;
 use crate::proto::{ParameterizeRequest, ParameterizeResponse};
 
 /// Only GetSchema reads it, so other runs do not even load it from the binary.
 const SCHEMA: &str = include_str!("../../../../schema/schema.json");
-
-pub struct ChartPackage {
-    pub arguments: Arguments,
-    /// Made when it is asked for, since a run that has an SDK needs none.
-    made: OnceCell<Package>,
-}
 
 pub async fn parameterize(context: &Context, request: ParameterizeRequest) -> Result<ParameterizeResponse, Status> {
     let keep = |arguments| context.package.get_or_init(|| ChartPackage { arguments, made: OnceCell::new() });
