@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
-from rig import Cost, HelmRelease, MirroredTerraform, PlainPulumi, cost_of, median, row, workplace
+from rig import Cost, HelmRelease, MirroredTerraform, NullResource, PlainPulumi, cost_of, median, row, workplace
 
 from harness import cluster
 from harness.kube import Object
@@ -20,6 +20,8 @@ TOOLS: dict[str, type[MirroredTerraform | PlainPulumi]] = {
 # These need a running program, which a simulated node cannot give. `helm_release` does not wait for them either.
 NEVER_READY = ["APIService", "Prometheus", "Alertmanager"]
 TIMEOUT_SECONDS = 60
+# The most that an empty plan may take, as a multiple of that of a provider that does nothing.
+FLOOR_TARGET = 1.25
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ COLUMNS = [
     Column("tofu", "install", 0.3),
     Column("pulumi", "install", 0.5),
     Column("helm_release", "empty plan"),
-    Column("tofu", "empty plan", 0.4),
+    Column("tofu", "empty plan"),
 ]
 type Costs = dict[tuple[str, str], Cost]
 
@@ -57,6 +59,14 @@ def measure(name: str, chart: Path, values: Object | None) -> Costs:
             if added := set(kube("get", "crds", "--output=name").split()) - crds:
                 kube("delete", "--timeout=60s", "--ignore-not-found", *added)
     return costs
+
+
+def floor() -> float:
+    """The seconds of an empty plan with a provider that does nothing."""
+    with workplace() as (folder, kube, env):
+        tool = NullResource(folder / "program", kube.namespace, env)
+        tool.up()
+        return cost_of(lambda: tool.start(*tool.command("plan", "-detailed-exitcode"))).seconds
 
 
 def total(costs: dict[str, Cost]) -> float:
@@ -95,6 +105,7 @@ def main() -> int:
     row("Chart", *(f"{column.tool}: {column.step}" for column in columns))
     row(*["---"] * (len(columns) + 1))
     results: dict[str, list[Cost]] = {}
+    floors: list[float] = []
     with cluster.given_or_throwaway():
         for name in names:
             file = arguments.values and arguments.values / name / "default.yaml"
@@ -104,6 +115,7 @@ def main() -> int:
             except AssertionError as failure:
                 print(f"{name} is left out: {' '.join(str(failure).split())[-300:]}", file=sys.stderr)
                 continue
+            floors.append(floor())
             steps = [(column.tool, column.step) for column in columns]
             results[name] = [median([run[step] for run in runs if step in run]) for step in steps]
             row(name, *(f"{cost.seconds:.2f} s, {cost.mebibytes:.0f} MiB" for cost in results[name]))
@@ -112,6 +124,10 @@ def main() -> int:
     by_column = {column: {name: costs[at] for name, costs in results.items()} for at, column in enumerate(columns)}
     row(f"All {len(results)}", *(f"{total(costs):.0f} s" for costs in by_column.values()))
     missed = compare(by_column) if "helm_release" in arguments.tools else []
+    if plans := by_column.get(Column("tofu", "empty plan")):
+        multiple = total(plans) / sum(floors)
+        print(f"\nThe empty plans take {multiple:.2f} times the {sum(floors):.1f} s of a provider that does nothing.")
+        missed += [f"tofu: empty plan is above its target of {FLOOR_TARGET}."] if multiple > FLOOR_TARGET else []
     print(*missed, sep="\n", file=sys.stderr)
     return int(bool(missed))
 

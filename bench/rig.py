@@ -117,6 +117,17 @@ class HelmRelease(MirroredTerraform):
         file.write()
 
 
+class NullResource(HelmRelease):
+    """hashicorp/null's resource, which does nothing. Its time is the engine's own."""
+
+    def configure(self, **_: object) -> None:
+        file = hcl.File(self.folder / "main.tf")
+        source = '  required_providers {\n    null = { source = "registry.terraform.io/hashicorp/null" }\n  }'
+        file.block("terraform", {}, source)
+        file.block('resource "null_resource" "nothing"', {})
+        file.write()
+
+
 class PlainPulumi(Pulumi):
     """Without the tests' short cuts and their event log."""
 

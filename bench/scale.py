@@ -13,7 +13,7 @@ from harness.charts import Charts
 TOLERANCE = 1.5
 # The most that davit may take, as shares of what `helm_release` takes.
 TIME_TARGET = 0.1
-MEMORY_TARGET = 1
+MEMORY_TARGET = 0.65
 TIMEOUT_SECONDS = 1800
 
 
@@ -56,7 +56,7 @@ def main() -> int:
         if ours.seconds > theirs.seconds * TIME_TARGET:
             missed.append(f"The install takes more than {TIME_TARGET} of helm_release's time.")
         if ours.mebibytes > theirs.mebibytes * MEMORY_TARGET:
-            missed.append("The install takes more memory than helm_release's.")
+            missed.append(f"The install takes more than {MEMORY_TARGET} of helm_release's memory.")
     print(*missed, sep="\n", file=sys.stderr)
     return int(bool(missed))
 
