@@ -19,7 +19,7 @@ from harness.pulumi_tool import Pulumi
 
 SEED = int(os.environ.get("DAVIT_FAULT_SEED", "1"))
 # No command on this chart takes more.
-STEPS = 25
+STEPS = 23
 # An outage lasts until the command gives up, which takes this long.
 OUTAGE_TIMEOUT = 20
 

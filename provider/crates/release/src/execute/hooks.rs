@@ -222,13 +222,16 @@ impl Executor {
         // A run may have ended between recording a hook's outcome and giving it its TTL.
         let is_missed =
             |live: Value| session.claimant.holder(&live) == Holder::Us && live.pointer(ttl::POINTER).is_none();
-        for turn in turns {
+        for turn in &turns {
             let object = self.plan.hook_object(turn);
             if ttl::of(object).is_some() && read(&session.cluster, object).await?.is_some_and(is_missed) {
                 ttl::grant(&session.cluster, object).await?;
             }
         }
-        self.save(Note::HooksEnded(event)).await
+        // Each Job and Pod is on record as done already, so an event of only those can wait for the next write.
+        let is_saved = turns.iter().all(|turn| self.plan.hook_object(turn).key.runs());
+        self.note(Note::HooksEnded(event));
+        if is_saved { Ok(()) } else { session.writer.save().await }
     }
 
     /// Cleans up after a hook has failed, and says that it was a hook that did.

@@ -96,7 +96,6 @@ impl Executor {
         let (mut revision, collects) = (None, plan.opening.stores_revision && plan.opening.has_spare_revisions);
         // Old revisions go before and after the new one is stored, so that they never fill a quota of Secrets.
         if collects {
-            writer.confirm().await?;
             writer.collect().await?;
         }
         if plan.opening.stores_revision && plan.action != Action::Keep {
@@ -104,9 +103,9 @@ impl Executor {
         }
         writer.note(plan, Note::Opened { owner, revision, attempt_id: digest::token()? });
         writer.note(plan, Note::Began(jiff::Timestamp::now()));
-        writer.save().await?;
-        if collects {
-            writer.collect().await?;
+        match collects {
+            true => writer.save_and_collect().await?,
+            false => writer.save().await?,
         }
         if let Some(rendering) = self.records.rendering.as_deref().filter(|_| plan.action == Action::Upgrade) {
             // Nothing of davit's depends on this note. A fault that lasts is met again at the commit.
@@ -160,8 +159,7 @@ impl Executor {
         if looks_up {
             self.note(Note::LookupsSettled(lookups));
         }
-        writer.save().await?;
-        writer.collect().await
+        writer.save_and_collect().await
     }
 
     /// The head goes last, as no later run would know of anything that is left after it.
@@ -172,12 +170,11 @@ impl Executor {
         let revisions = async {
             helm::erase(&session.cluster, &self.plan.release).await?;
             // The head lets go of the revisions first, so that an interruption never leaves it pointing nowhere.
-            self.save(match keeps_data {
+            self.note(match keeps_data {
                 true => Note::Uninstalled(session.writer.write_revision(&self.plan.leftover).await?),
                 false => Note::RevisionsErased,
-            })
-            .await?;
-            session.writer.collect().await
+            });
+            session.writer.save_and_collect().await
         };
         session.while_held(revisions).await?;
         // Either of these takes the Lease with it, which is no loss of the lock.

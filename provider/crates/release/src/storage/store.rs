@@ -132,9 +132,21 @@ pub async fn read_revision(cluster: &Cluster, release: &ReleaseId, content: &Rev
 }
 
 pub async fn delete_secrets(cluster: &Cluster, release: &ReleaseId, selector: &str) -> Result<()> {
+    delete_secrets_after(async { Ok(()) }, cluster, release, selector).await
+}
+
+/// Lists the Secrets while `write` is under way, and deletes them only if it succeeds.
+pub(super) async fn delete_secrets_after(
+    write: impl Future<Output = Result<()>>,
+    cluster: &Cluster,
+    release: &ReleaseId,
+    selector: &str,
+) -> Result<()> {
     let action = || format!("delete old records of release {release}");
-    let secrets = cluster.list("v1", "Secret", Some(&release.namespace), Some(selector)).await.during(action)?;
-    let references: Vec<_> = secrets.iter().filter_map(ObjectRef::of).collect();
+    let (written, secrets) =
+        tokio::join!(write, cluster.list("v1", "Secret", Some(&release.namespace), Some(selector)));
+    written?;
+    let references: Vec<_> = secrets.during(action)?.iter().filter_map(ObjectRef::of).collect();
     #[expect(clippy::disallowed_methods, reason = "the records are davit's and Helm's own")]
     let deletes = references.iter().map(|secret| cluster.delete(secret, None, Propagation::Background));
     try_join_all(deletes).await.map(drop).during(action)

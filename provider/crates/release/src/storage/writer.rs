@@ -19,8 +19,8 @@ use futures::future::try_join_all;
 use crate::live::during::During;
 use crate::storage::lease::Lease;
 use crate::storage::store::{
-    CONTENT_LABEL, RELEASE_LABEL, STATUS_LABEL, delete_secrets, head_name, new_secret, pack, part_name, read_head,
-    read_secret, secret_reference,
+    CONTENT_LABEL, RELEASE_LABEL, STATUS_LABEL, delete_secrets_after, head_name, new_secret, pack, part_name,
+    read_head, read_secret, secret_reference,
 };
 
 const CONFIRM_PATIENCE: Duration = Duration::from_secs(60);
@@ -120,14 +120,23 @@ impl RecordWriter {
         Ok(RevisionRef { number: revision.number, digest: revision.digest.clone(), id, parts })
     }
 
-    /// Deletes the revisions that the head no longer points to.
+    /// Writes the head, and then deletes the revisions that it no longer points to.
+    pub async fn save_and_collect(&self) -> Result<()> {
+        self.collect_after(self.save()).await
+    }
+
+    /// Deletes the revisions that the head no longer points to, if no other run has written it.
     pub async fn collect(&self) -> Result<()> {
+        self.collect_after(async { self.confirm().await.map(drop) }).await
+    }
+
+    async fn collect_after(&self, first: impl Future<Output = Result<()>>) -> Result<()> {
         if self.saved.is_none() {
             return Ok(());
         }
         let others: String = self.record().revisions().map(|it| format!(",{CONTENT_LABEL}!={}", it.id)).collect();
         let selector = format!("{RELEASE_LABEL}={},{CONTENT_LABEL}{others}", self.release.name);
-        delete_secrets(&self.cluster, &self.release, &selector).await
+        delete_secrets_after(first, &self.cluster, &self.release, &selector).await
     }
 
     /// Deletes the head, and with it the Lease. Nothing may be left to do, as no later run would know of it.
