@@ -76,6 +76,13 @@ fn login() -> Value {
     with(object("Secret", "login"), "data", json!({"password": "eA=="}))
 }
 
+/// A StatefulSet with a claim template `data`, and with a volume of this name in its pods.
+fn set_with_volume(name: &str) -> Value {
+    let mut set = database("db", 1, "whenDeleted");
+    set["spec"]["template"]["spec"]["volumes"] = json!([{"name": name, "persistentVolumeClaim": {"claimName": "x"}}]);
+    set
+}
+
 #[test]
 fn references() {
     let uses_login = || variable("secretKeyRef", "login", "password");
@@ -107,6 +114,8 @@ fn references() {
         ),
         ("mounted", none(), none(), pod(json!({"volumeMounts": [{"name": "v"}]}), volume()), "Secret login"),
         ("not mounted", none(), none(), pod(json!({}), volume()), ""),
+        ("no claim", none(), none(), vec![set_with_volume("logs")], "it needs PersistentVolumeClaim x"),
+        ("a claim template of that name", none(), none(), vec![set_with_volume("data")], ""),
         ("no key", none(), none(), vec![reader(), settings("lvl", "1")], "the key level of ConfigMap settings"),
         (
             "a key leaves",
@@ -142,6 +151,15 @@ fn admission() {
         let world = if deployed.is_empty() { World::new() } else { World::with(&deployed) };
         assert_only(name, &risks_told(&world, &chart, refusal), expected);
     }
+}
+
+#[test]
+fn the_pod_that_is_tried_has_each_volume_once() {
+    let names = |question: &Question| {
+        let Question::Pod(pod) = question else { return None };
+        Some(format!("{} volumes", pod.matches("claimName").count()).into())
+    };
+    assert_only("the same name", &risks_told(&World::new(), &[set_with_volume("data")], names), "1 volumes");
 }
 
 #[test]

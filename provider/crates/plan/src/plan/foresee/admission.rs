@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::needs::template;
+use super::needs::{template, volumes};
 use super::{Facts, Question, Risk};
 use crate::model::claims::TEMPLATES;
 use crate::model::key::{Key, items};
@@ -68,6 +68,6 @@ fn pod_of(Object { key: Key { kind, namespace, name, .. }, manifest, .. }: &Obje
     let mut spec = template["spec"].as_object().cloned().unwrap_or_default();
     let claims = items(&manifest.value, TEMPLATES).iter().map(|claim| &claim["metadata"]["name"]);
     let claims = claims.map(|name| json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
-    spec.insert("volumes".into(), items(template, "/spec/volumes").iter().cloned().chain(claims).collect());
+    spec.insert("volumes".into(), volumes(&manifest.value, template).cloned().chain(claims).collect());
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
 }

@@ -37,7 +37,7 @@ fn old_settings(plan: &Plan, snapshot: &Snapshot) -> Vec<Risk> {
             || manifest.within("/spec/template").has(Marks::UNKNOWN)
             || manifest.value["metadata"]["annotations"].to_string().contains("reloader");
         let Some(template) = template(object).filter(|new| !may_restart && Some(*new) == old) else { continue };
-        for need in needs(template, &object.key.namespace).iter().filter(|need| need.is_read_once) {
+        for need in needs(&manifest.value, template, &object.key.namespace).iter().filter(|need| need.is_read_once) {
             let Some((source, planned)) = written.get(&need.key) else { continue };
             let (new, live) = (&source.manifest.value, planned.before.as_deref().unwrap_or(&Value::Null));
             let entries = new["data"]
@@ -156,7 +156,7 @@ fn others_needs(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk> {
                 // An operator rewrites its own workloads when the chart changes their resource.
                 let is_others = snapshot.entry(&user).is_none() && items(live, "/metadata/ownerReferences").is_empty();
                 let template = template_pointer(&user).and_then(|pointer| live.pointer(pointer)).filter(|_| is_others);
-                let needed = template.map(|template| needs(template, namespace)).unwrap_or_default();
+                let needed = template.map(|template| needs(live, template, namespace)).unwrap_or_default();
                 for key in needed.iter().filter(|need| !need.is_optional).filter_map(|need| leaving.get(&need.key)) {
                     let text = format!(
                         "it is deleted, although {kind} {} outside the release needs it. Keep it in the chart until that has moved on",

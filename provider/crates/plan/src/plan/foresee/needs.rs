@@ -3,6 +3,7 @@
 use davit_marks::Marks;
 use serde_json::Value;
 
+use crate::model::claims::TEMPLATES;
 use crate::model::key::{Key, items, text};
 use crate::model::object::Object;
 
@@ -40,7 +41,14 @@ pub fn containers(template: &Value) -> impl Iterator<Item = &Value> {
     items(template, "/spec/initContainers").iter().chain(items(template, "/spec/containers"))
 }
 
-pub fn needs<'a>(template: &'a Value, namespace: &str) -> Vec<Need<'a>> {
+/// The template's volumes, without those that a StatefulSet replaces with a claim template of the same name.
+pub fn volumes<'a>(workload: &'a Value, template: &'a Value) -> impl Iterator<Item = &'a Value> {
+    let is_replaced =
+        |volume: &Value| items(workload, TEMPLATES).iter().any(|claim| claim["metadata"]["name"] == volume["name"]);
+    items(template, "/spec/volumes").iter().filter(move |volume| !is_replaced(volume))
+}
+
+pub fn needs<'a>(workload: &'a Value, template: &'a Value, namespace: &str) -> Vec<Need<'a>> {
     let mut found = Vec::new();
     let mut add = |api_version: &str, kind: &str, name: &str, source: &'a Value, is_read_once: bool| {
         let key = Key::new(api_version, kind, if api_version == "v1" { namespace } else { "" }, name);
@@ -61,7 +69,7 @@ pub fn needs<'a>(template: &'a Value, namespace: &str) -> Vec<Need<'a>> {
             single.chain(whole).for_each(|source| add("v1", kind, text(source, "/name"), source, true));
         }
     }
-    for volume in items(template, "/spec/volumes") {
+    for volume in volumes(workload, template) {
         add("v1", "PersistentVolumeClaim", text(volume, "/persistentVolumeClaim/claimName"), &Value::Null, false);
         // The kubelet sets up only the volumes that a container mounts.
         let mounts =

@@ -55,7 +55,9 @@ pub fn check(plan: &Plan, snapshot: &Snapshot, facts: &Facts) -> Vec<Risk> {
         if is_written && snapshot.live(&object.key).is_none() && !object.key.namespace.is_empty() {
             namespaces.entry(&object.key.namespace).or_insert(object);
         }
-        let needed = template(object).map(|template| needs(template, &object.key.namespace)).unwrap_or_default();
+        let needed = template(object)
+            .map(|template| needs(&object.manifest.value, template, &object.key.namespace))
+            .unwrap_or_default();
         let lacks = needed.iter().filter(|need| !need.is_optional && (is_written || written.contains(&need.key)));
         let lacks = lacks.filter_map(|need| run.lack(object, turn, need));
         let classes = if is_written { run.lacking_classes(object) } else { Vec::new() };
