@@ -70,9 +70,11 @@ pub fn warnings(plan: &Plan, snapshot: &Snapshot) -> Vec<String> {
         }
     }
     lines.extend(plan.keeps_data.then(|| {
+        let asks_to_stay = plan.removals.iter().any(|removal| removal.listed_as() == Some(&KeepReason::ResourcePolicy));
+        let first = if asks_to_stay { ", use kubectl for what has helm.sh/resource-policy, and then" } else { "" };
         format!(
             "release {} leaves data behind, with its passwords. The next install of this chart and name takes both \
-             back. To delete them instead: {} --delete-data",
+             back. To delete them instead{first}: {} --delete-data",
             plan.release,
             plan.release.uninstall_command()
         )

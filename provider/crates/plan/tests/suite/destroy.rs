@@ -41,6 +41,15 @@ fn a_destroy_keeps_and_names_data_and_the_next_install_takes_it_back() {
 }
 
 #[test]
+fn the_way_to_delete_a_claim_that_asks_to_stay_is_kubectl() {
+    let mut world = World::new();
+    world.consent(&["*"]);
+    world.up(&[annotated(object(CLAIM, "uploads"), "helm.sh/resource-policy", "keep")]);
+    let warnings = world.warnings(&world.plan_destroy()).join("\n");
+    assert!(warnings.contains("use kubectl for what has helm.sh/resource-policy, and then: davit"), "{warnings}");
+}
+
+#[test]
 fn what_kept_data_needs_stays_with_it() {
     let owner = with_spec(object("Database", "main"), json!({"configMapRef": {"name": "settings"}}));
     let mut world = World::with(&[owner, object("ConfigMap", "settings"), object("ConfigMap", "other"), login("YQ==")]);
