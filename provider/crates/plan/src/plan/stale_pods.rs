@@ -27,6 +27,8 @@ pub enum Staleness {
     OtherService,
     /// It lacks a claim of the set. The controller tries in vain to add that, and does nothing else meanwhile.
     LacksClaim,
+    /// It holds a claim of a template that the set has lost. That claim cannot be deleted meanwhile.
+    HasOldClaim,
 }
 
 impl Staleness {
@@ -35,6 +37,7 @@ impl Staleness {
             Self::Stuck => "unready on an earlier revision, which holds up the rollout",
             Self::OtherService => "named under another Service",
             Self::LacksClaim => "without a claim of the new templates",
+            Self::HasOldClaim => "attached to a claim of an old template",
         }
     }
 }
@@ -106,15 +109,22 @@ pub fn stale_pods(manifest: &Value, live: Option<&Value>, pods: &[Live], is_temp
             let claim = format!("{template}-{name}");
             items(pod, "/spec/volumes").iter().any(|volume| volume["persistentVolumeClaim"]["claimName"] == claim)
         };
+        let is_old_claim = |volume: &Value| {
+            let template = text(volume, "/name");
+            volume["persistentVolumeClaim"]["claimName"] == format!("{template}-{name}")
+                && !claim_templates(manifest).contains(template)
+                && !items(manifest, "/spec/template/spec/volumes").iter().any(|it| it["name"] == template)
+        };
         let is_earlier = is_template_new || live.is_some_and(|live| is_of_earlier_revision(pod, live));
         let reason = match end.is_some_and(|end| ordinal >= end) {
             _ if !is_held && is_earlier && !is_pod_ready(pod) => Staleness::Stuck,
             // The controller removes it anyway.
             true => continue,
             _ if !claim_templates(manifest).iter().all(has_claim) => Staleness::LacksClaim,
-            // A rollout gives it the new name.
+            // A rollout gives it the new name and volumes.
             _ if is_earlier && !is_held => continue,
             _ if text(pod, "/spec/subdomain") != text(manifest, "/spec/serviceName") => Staleness::OtherService,
+            _ if items(pod, "/spec/volumes").iter().any(is_old_claim) => Staleness::HasOldClaim,
             _ => continue,
         };
         stale.push((ordinal, StalePod { name: name.into(), reason, permit: permit(pod).filter(|_| !is_held) }));
@@ -146,6 +156,22 @@ mod tests {
 
     use super::Staleness::*;
     use super::*;
+
+    #[test]
+    fn a_pod_lets_go_of_the_claim_of_a_lost_template() {
+        let volume = json!({"name": "logs", "persistentVolumeClaim": {"claimName": "logs-db-0"}});
+        let ready = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+        let pods = [Live::from(json!({"metadata": {"name": "db-0"}, "spec": {"volumes": [volume]}, "status": ready}))];
+        for (spec, is_template_new, expected) in [
+            (json!({}), false, Some(HasOldClaim)),
+            (json!({}), true, None),
+            (json!({"volumeClaimTemplates": [{"metadata": {"name": "logs"}}]}), false, None),
+            (json!({"template": {"spec": {"volumes": [volume]}}}), false, None),
+        ] {
+            let stale = stale_pods(&json!({"metadata": {"name": "db"}, "spec": spec}), None, &pods, is_template_new);
+            assert_eq!(stale.first().map(|pod| pod.reason), expected, "{spec}");
+        }
+    }
 
     #[test]
     fn only_pods_that_kubernetes_would_leave_wrong_are_replaced() {
