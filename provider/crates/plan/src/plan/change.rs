@@ -140,8 +140,10 @@ impl<'a> Subject<'a> {
     /// The count that the workload is to have, should the apply find it missing or at zero.
     pub(crate) fn replicas(&self) -> Option<i64> {
         let (manifest, scaling) = (&self.object.manifest.value, self.tolerance.scaling);
-        let saved = self.last.replicas.filter(|_| replicas::is_stopped(self.live) && scaling != Scaling::Reset);
-        saved.or_else(|| replicas::after_apply(manifest, self.live?, scaling, self.ignores(replicas::POINTER)))
+        let is_ignored = self.ignores(replicas::POINTER);
+        let is_reset = scaling == Scaling::Reset && !is_ignored;
+        let saved = self.last.replicas.filter(|_| replicas::is_stopped(self.live) && !is_reset);
+        saved.or_else(|| replicas::after_apply(manifest, self.live?, scaling, is_ignored))
     }
 }
 

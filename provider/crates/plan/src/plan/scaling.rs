@@ -49,11 +49,10 @@ pub fn plan_scaling(
     // An interrupted run may have deleted the autoscaler already, so the stored revisions count too.
     let earlier = if action == Action::Keep { Vec::new() } else { snapshot.history.revisions() };
     let were_autoscaled = targets(passing.into_iter().chain(earlier.iter().copied().flat_map(manifests)));
-    let counts = earlier.iter().flat_map(|revision| revision.sent_objects());
-    let counts: Vec<_> =
-        counts.filter_map(|it| Some((&it.key, it.manifest.value.pointer(replicas::POINTER)?))).collect();
-    let mut earlier_counts: HashMap<&Key, Vec<&Value>> = HashMap::new();
-    counts.into_iter().for_each(|(key, count)| earlier_counts.entry(key).or_default().push(count));
+    let mut earlier_counts: HashMap<&Key, Vec<Option<&Value>>> = HashMap::new();
+    for object in earlier.iter().flat_map(|revision| revision.sent_objects()) {
+        earlier_counts.entry(&object.key).or_default().push(object.manifest.value.pointer(replicas::POINTER));
+    }
 
     let scalable = revision.sent_objects().filter(|object| has_count(snapshot, &object.key));
     let scaling = scalable.map(|object| {
@@ -61,9 +60,9 @@ pub fn plan_scaling(
         let target = (key.namespace.as_str(), key.kind.as_str(), key.name.as_str());
         let earlier = earlier_counts.get(key).map_or(&[][..], Vec::as_slice);
         let is_new_count = match written {
-            Some(count) => earlier.iter().any(|it| *it != count),
+            Some(_) => earlier.iter().any(|it| *it != written),
             // A count that leaves the chart goes back to the default, unless someone has set another since.
-            None => snapshot.live(key).is_some_and(|live| earlier.contains(&&live["spec"]["replicas"])),
+            None => snapshot.live(key).is_some_and(|live| earlier.contains(&Some(&live["spec"]["replicas"]))),
         };
         let scaling = match snapshot.scalers.contains_key(&key.namespace) {
             _ if autoscaled.contains(&target) => Scaling::Autoscaled,

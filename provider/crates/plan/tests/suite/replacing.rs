@@ -52,3 +52,18 @@ fn a_claim_template_may_go_only_if_it_never_was_deployed() {
     world.run(&world.plan(&[set("a", &["data", "logs"])]), false);
     assert!(world.plan_rollback().objects[0].change.writes());
 }
+
+#[test]
+fn a_count_that_an_interrupted_replacement_saved_yields_to_a_new_one_in_the_chart() {
+    let web = |count: Option<i64>| {
+        with_spec(object("Deployment", "web"), count.map_or(json!({}), |count| json!({"replicas": count})))
+    };
+    for (old, new, restored) in
+        [(None, None, Some(3)), (Some(2), Some(2), Some(3)), (Some(1), Some(2), None), (None, Some(2), None)]
+    {
+        let (mut world, key) = (World::with(&[web(old)]), key("Deployment", "web"));
+        world.record().inventory.get_mut(&key).unwrap().replicas = Some(3);
+        world.remove(&key, false);
+        assert_eq!(world.plan(&[web(new)]).objects[0].options.replicas, restored, "{old:?} to {new:?}");
+    }
+}
