@@ -59,6 +59,8 @@ struct Judge<'a, L> {
     counts: BTreeMap<String, Value>,
     /// The objects of another release, by title.
     others: Objects,
+    /// How many Secrets the record had when it last held no attempt.
+    settled_secrets: usize,
 }
 
 /// The password that is live, or that was when a destroy kept its data.
@@ -82,7 +84,9 @@ impl<'a, L: Level> Judge<'a, L> {
             level.create(other.clone());
         }
         let (chart, deployed, data, counts, others) = Default::default();
-        let mut judge = Self { level, chart, deployed, data, may_have_consent: false, password: None, counts, others };
+        let (may_have_consent, password, settled_secrets) = (false, None, 1);
+        let mut judge =
+            Self { level, chart, deployed, data, may_have_consent, password, counts, others, settled_secrets };
         judge.others = judge.objects();
         judge.others.retain(|_, live| name(live).contains("other"));
         judge
@@ -223,7 +227,7 @@ impl<'a, L: Level> Judge<'a, L> {
         Ok(())
     }
 
-    fn check_any_run(&self, outcome: &Outcome, after: &Objects) -> Verdict {
+    fn check_any_run(&mut self, outcome: &Outcome, after: &Objects) -> Verdict {
         let said = format!("{}\n{}", outcome.output, outcome.error.as_deref().unwrap_or_default());
         let uid = |title: &str| after.get(title).map(|live| &live["metadata"]["uid"]);
         for (claim, old) in &self.data {
@@ -238,8 +242,19 @@ impl<'a, L: Level> Judge<'a, L> {
         require(outcome.unplanned.is_empty(), || format!("no write is outside the plan: {outcome:#?}"))?;
         let leaks = PLANTED.into_iter().chain([ENCODED]).any(|secret| said.contains(secret));
         require(!leaks, || format!("no output holds a secret: {said}"))?;
+        self.check_record(after)
+    }
+
+    fn check_record(&mut self, after: &Objects) -> Verdict {
         let record: Vec<_> = after.keys().filter(|title| title.starts_with("Secret davit.")).collect();
-        require(record.len() <= MOST_RECORD_SECRETS, || format!("the record stays bounded: {record:?}"))
+        let status = record.iter().find_map(|title| after[*title]["metadata"]["labels"]["davit.dev/status"].as_str());
+        if matches!(status, None | Some("deployed" | "uninstalled")) {
+            self.settled_secrets = record.len().max(1);
+        }
+        // Failures leave an attempt, and a revision that a killed run has just stored, however many they are.
+        require(record.len() <= MOST_RECORD_SECRETS.min(self.settled_secrets + 2), || {
+            format!("the record stays bounded: {record:?}")
+        })
     }
 
     fn check_success(&mut self, manifests: &[Value], after: &Objects) -> Verdict {

@@ -15,6 +15,9 @@ use crate::chart::Chart;
 use crate::event::{Event, History, Run, Trouble};
 pub use crate::laws::check;
 
+/// A debug build of the executor nearly fills a thread's default stack.
+const STACK_BYTES: usize = 16 << 20;
+
 /// What a run has said and done.
 #[derive(Debug, Default)]
 pub struct Outcome {
@@ -68,7 +71,8 @@ pub fn check_many<L: Level>(count_variable: &str, sample: u64, threads: usize, l
             }
         }
     };
-    std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(work))));
+    let thread = || std::thread::Builder::new().stack_size(STACK_BYTES);
+    std::thread::scope(|scope| (0..threads).for_each(|_| drop(thread().spawn_scoped(scope, work).unwrap())));
     if let Some((seed, found)) = failure.into_inner().unwrap() {
         eprintln!("seed {seed} breaks a law, and is being shrunk: {found}");
         let (history, found) = shrink(History::draw(seed), found, fault);
