@@ -206,3 +206,13 @@ def test_what_a_person_adds_to_a_pod_or_a_service_is_drift_and_a_controllers_add
     assert "hostNetwork" not in pod
     assert kube.get("service/web")["spec"]["type"] == "ClusterIP"
     assert tool.settled()
+
+
+def test_an_ignored_count_stays_when_it_leaves_the_chart(terraform, chart, kube):
+    web, ignored = deployment("web", replicas=2), {"Deployment/web": ["spec.replicas"]}
+    terraform.up(chart(web), ignoreFields=ignored)
+
+    del web["spec"]["replicas"]
+    terraform.up(chart(web), ignoreFields=ignored)
+
+    assert kube("get", "deployment/web", "--output=jsonpath={.spec.replicas}") == "2"

@@ -64,8 +64,10 @@ impl Applier<'_> {
                 body.yielded.push(replicas::POINTER.into());
                 Some(count)
             }
-            Count::Set(count) if !is_ignored => Some(count),
-            _ => None,
+            // Leaving out a count that davit owns would put it back to 1.
+            _ if is_ignored => live.pointer(replicas::POINTER).and_then(Value::as_i64),
+            Count::Set(count) => Some(count),
+            Count::AsWritten => None,
         };
         body.set_replicas(count);
         if object.key.is_crd() {
