@@ -13,6 +13,7 @@ use crate::model::hook::HookKey;
 use crate::model::keep::KeepReason;
 use crate::model::key::Key;
 use crate::model::record::{Progress, Record, RevisionRef, Settings, Status};
+use crate::model::replicas::is_stopped;
 use crate::model::runs::Run;
 use crate::plan::change::run_digest;
 use crate::plan::steps::{Deleter, Fate, Plan};
@@ -259,9 +260,11 @@ fn commit(record: &mut Record, plan: &Plan, amended: Option<RevisionRef>, in_hel
             record.inventory.remove(&removal.key);
         }
     }
-    for object in plan.revision.sent_objects() {
+    for (index, object) in plan.revision.sent_objects().enumerate() {
         let entry = record.enter(object, false);
-        entry.replicas = None;
+        // A rollback goes on without a workload that it cannot make again, whose count the next run still needs.
+        let may_be_missing = plan.action == Action::Rollback && is_stopped(plan.objects[index].before.as_deref());
+        entry.replicas = entry.replicas.filter(|_| may_be_missing);
         entry.in_engine_state |= plan.opening.guards.is_some();
     }
     if plan.action != Action::Keep {

@@ -1,3 +1,4 @@
+use davit_histories::event::Trouble;
 use davit_plan::model::action::Action;
 use davit_plan::model::error::Result;
 use davit_plan::model::object::Object;
@@ -66,4 +67,15 @@ fn a_count_that_an_interrupted_replacement_saved_yields_to_a_new_one_in_the_char
         world.remove(&key, false);
         assert_eq!(world.plan(&[web(new)]).objects[0].options.replicas, restored, "{old:?} to {new:?}");
     }
+}
+
+#[test]
+fn a_saved_count_outlives_a_rollback_that_cannot_make_the_workload() {
+    let (web, key) = (with_spec(object("Deployment", "web"), json!({})), key("Deployment", "web"));
+    let (mut world, changed) = (World::with(std::slice::from_ref(&web)), [annotated(web, "a", "b")]);
+    world.run(&world.plan(&changed), false);
+    world.record().inventory.get_mut(&key).unwrap().replicas = Some(3);
+    world.remove(&key, false);
+    world.execute(&world.plan_rollback(), Trouble::Denial("Deployment"), |_| true).unwrap();
+    assert_eq!(world.plan(&changed).objects[0].options.replicas, Some(3));
 }
