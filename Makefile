@@ -20,6 +20,7 @@
 #   make bench-floor                       `pulumi up` against a provider that does nothing
 #   make bench-latency                     time from a last status change to the reported completion
 #   make bench-status                      requests and time of `davit status -A` over 100 releases
+#   make bench-commands                    time of lint, report, status, history and rollback, on 10 and 2,000 objects
 
 CARGO ?= cargo
 WORKERS ?= 6
@@ -47,7 +48,7 @@ endif
 RELEASE_DAVIT := $(abspath $(if $(BINARY),$(dir $(DAVIT))../release/davit,$(DAVIT)))
 WITH_TOOLS := PATH="$(TOOLS):$$PATH" DAVIT="$(abspath $(DAVIT))"
 
-.PHONY: build demo test lint unit e2e test-terraform test-faults test-histories test-upgrades fuzz record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-fleet bench-scale bench-floor bench-latency bench-status format schema tools cluster-tools rust-tools
+.PHONY: build demo test lint unit e2e test-terraform test-faults test-histories test-upgrades fuzz record-state sdks test-sdks dist test-dist bench bench-build bench-render bench-installs bench-fleet bench-scale bench-floor bench-latency bench-status bench-commands format schema tools cluster-tools rust-tools
 .NOTPARALLEL:
 
 build:
@@ -204,7 +205,8 @@ CHART_FLAGS = "$(or $(CHARTS),$(error name a folder of charts: make $@ CHARTS=fo
 
 bench:
 	@: $(CHART_FLAGS)
-	$(MAKE) --keep-going bench-render bench-installs bench-fleet bench-scale bench-floor bench-latency bench-status
+	$(MAKE) --keep-going bench-render bench-installs bench-fleet bench-scale bench-floor bench-latency bench-status \
+		bench-commands
 
 bench-build: tools
 	$(if $(BINARY),$(CARGO) build --release --locked --package davit)
@@ -226,6 +228,9 @@ bench-floor: bench-build
 
 bench-status: bench-build
 	DAVIT_TEST_NODE=sim $(BENCH) bench/status.py --runs $(RUNS)
+
+bench-commands: bench-build
+	DAVIT_TEST_NODE=sim $(BENCH) bench/commands.py --runs $(RUNS)
 
 bench-latency: bench-build cluster-tools
 	$(BENCH) bench/latency.py

@@ -115,7 +115,7 @@ def main() -> int:
             except AssertionError as failure:
                 print(f"{name} is left out: {' '.join(str(failure).split())[-300:]}", file=sys.stderr)
                 continue
-            floors.append(floor())
+            floors += [floor()] if "tofu" in arguments.tools else []
             steps = [(column.tool, column.step) for column in columns]
             results[name] = [median([run[step] for run in runs if step in run]) for step in steps]
             row(name, *(f"{cost.seconds:.2f} s, {cost.mebibytes:.0f} MiB" for cost in results[name]))

@@ -47,7 +47,7 @@ pub use discovery::Apis;
 pub use error::{ApiError, Cause, Error};
 pub use feed::OpenWatch;
 pub use identity::Identity;
-pub use objects::{FIELD_MANAGER, Propagation};
+pub use objects::{Deletion, FIELD_MANAGER, Propagation};
 pub use reference::ObjectRef;
 pub use refusal::{Overdraft, Refusal};
 pub use tracker::{Progress, TrackOptions, Tracker};

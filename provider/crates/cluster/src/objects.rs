@@ -7,6 +7,7 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::discovery::{Proof, Resource, Version};
 use crate::feed::Signal;
@@ -36,6 +37,21 @@ pub enum Propagation {
     Foreground,
     /// They stay.
     Orphan,
+}
+
+/// How the server has answered a deletion on a condition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deletion {
+    Done,
+    /// The object may remain for a while, as for its finalizers.
+    Begun,
+    /// The object has been written or made anew since, and is left alone.
+    Changed,
+    Missing,
+}
+
+fn delete_options(propagation: Propagation) -> Value {
+    json!({ "apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": propagation })
 }
 
 fn write_options(dry_run: bool) -> String {
@@ -194,7 +210,7 @@ impl Cluster {
     /// Asks for the object's deletion. Succeeds too if it is gone, or if another `uid` now has its name. Returns
     /// whether the answer shows that it is gone.
     pub async fn delete(&self, object: &ObjectRef, uid: Option<&str>, propagation: Propagation) -> Result<bool, Error> {
-        let mut options = json!({ "apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": propagation });
+        let mut options = delete_options(propagation);
         if let Some(uid) = uid {
             options["preconditions"] = json!({ "uid": uid });
         }
@@ -214,48 +230,54 @@ impl Cluster {
         }
     }
 
-    /// Deletes `live` unless it has been written since it was read. Returns whether it is gone.
-    pub async fn delete_unchanged(&self, live: &Value) -> Result<bool, Error> {
+    /// Deletes `live` unless it has been written since it was read.
+    pub async fn delete_unchanged(&self, live: &Value, propagation: Propagation) -> Result<Deletion, Error> {
         let (object, metadata) = (reference_to(live)?, &live["metadata"]);
-        let preconditions = json!({ "uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"] });
-        let options = json!({ "apiVersion": "v1", "kind": "DeleteOptions", "preconditions": preconditions });
+        let mut options = delete_options(propagation);
+        options["preconditions"] = json!({ "uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"] });
         let request =
             |resource: &Resource| Ok(Request::write(Method::DELETE, self.path_of(resource, &object)?, JSON, &options));
-        match if_present(self.call(&object, Version::Any, Proof::Recent, request).await) {
-            Err(conflict) if conflict.is_conflict() => Ok(false),
-            other => other.map(|_| true),
-        }
+        Ok(match if_present(self.call(&object, Version::Any, Proof::Recent, request).await) {
+            Err(conflict) if conflict.is_conflict() => Deletion::Changed,
+            answer => match answer? {
+                Some(answer) if shows_it_gone(&answer) => Deletion::Done,
+                Some(_) => Deletion::Begun,
+                None => Deletion::Missing,
+            },
+        })
     }
 
     /// Waits until the object with this `uid` no longer exists.
     pub async fn wait_gone(&self, object: &ObjectRef, uid: &str, limit: Duration) -> Result<(), Error> {
         let started = Instant::now();
-        let is_ours = |live: &Value| uid_of(live) == uid;
-        if !self.get(object).await?.is_some_and(|live| is_ours(&live)) {
-            return Ok(());
-        }
         let resolved = self.resolve(&object.api_version, &object.kind, Version::Any, Proof::Recent).await;
         let Some(resource) = if_present(resolved)? else { return Ok(()) };
+        let (feed, gone) = (self.feed_of_changes(&resource, self.namespace_of(object))?, CancellationToken::new());
         let wake = Arc::new(Notify::new());
-        let feed = self.feed_of_changes(&resource, self.namespace_of(object))?;
-        let waker = wake.clone();
-        let _subscription = feed.subscribe(&object.name, move |signal| {
-            if !matches!(signal, Signal::Changed(_)) {
-                waker.notify_one();
-            }
+        let (waker, seen_gone, ours) = (wake.clone(), gone.clone(), uid.to_owned());
+        let _subscription = feed.subscribe(&object.name, move |signal| match signal {
+            Signal::Changed(_) => {}
+            Signal::Deleted(last) if uid_of(last) == ours => seen_gone.cancel(),
+            Signal::Deleted(_) | Signal::Gap => waker.notify_one(),
         });
-        feed.started().await;
-        while let Some(live) = self.get(object).await?.filter(is_ours) {
-            let left = limit.saturating_sub(started.elapsed());
-            if left.is_zero() {
-                let finalizers = [&live["metadata"], &live["spec"]].into_iter().flat_map(|it| items(&it["finalizers"]));
-                let finalizers = finalizers.map(|finalizer| text(finalizer).to_owned()).collect();
-                return Err(Error::NotGone { object: object.to_string(), finalizers });
+        let reads = async {
+            loop {
+                // The feed tells only of what happens after its start, so a read before that has to be repeated.
+                let is_watched = feed.has_started();
+                let Some(live) = self.get(object).await?.filter(|live| uid_of(live) == uid) else { return Ok(()) };
+                let left = limit.saturating_sub(started.elapsed());
+                if left.is_zero() {
+                    let finalizers =
+                        [&live["metadata"], &live["spec"]].into_iter().flat_map(|it| items(&it["finalizers"]));
+                    let finalizers = finalizers.map(|finalizer| text(finalizer).to_owned()).collect();
+                    return Err(Error::NotGone { object: object.to_string(), finalizers });
+                }
+                let news = async { if is_watched { wake.notified().await } else { feed.started().await } };
+                // Woken or not, the next read decides.
+                let _ = timeout(left.min(RECHECK), news).await;
             }
-            // Woken or not, the next read decides.
-            let _ = timeout(left.min(RECHECK), wake.notified()).await;
-        }
-        Ok(())
+        };
+        gone.run_until_cancelled(reads).await.unwrap_or(Ok(()))
     }
 
     pub(crate) fn namespace_of<'a>(&'a self, object: &'a ObjectRef) -> &'a str {

@@ -22,12 +22,14 @@ use davit_plan::model::action::Action;
 use davit_plan::model::error::{Error, ErrorKind, Result};
 use davit_plan::model::helm::HelmHistory;
 use davit_plan::model::history::Head;
+use davit_plan::model::key::Key;
 use davit_plan::model::report::{Report, Scrubber};
 use davit_plan::model::sync::lock;
 use davit_plan::plan::journal::Note;
 use davit_plan::plan::steps::{Deleter, Op, Plan, Step, StepId};
 use futures::StreamExt;
 use futures::future::BoxFuture;
+use serde_json::Value;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
@@ -100,6 +102,8 @@ struct State {
     postponed: HashSet<usize>,
     /// Jobs that have yet to get their TTL.
     lacking_ttl: BTreeSet<usize>,
+    /// The hooks that are deleted on success, as they were last seen.
+    ended_hooks: HashMap<Key, Value>,
     parked: BTreeSet<StepId>,
     /// Why a rollback could not write an object.
     unrestored: BTreeMap<usize, Error>,

@@ -30,10 +30,10 @@ pub use crate::ops::status::{ObjectStatus, ReleaseStatus, State, StatusReader, S
 pub use crate::prepare::drafted::{Drafted, Part};
 pub use crate::prepare::dry_run::CheckedPlan;
 pub use crate::prepare::prepared::PreparedPlan;
-pub use crate::prepare::refreshed::Refreshed;
 pub use crate::prepare::view::Forecast;
 pub use crate::prepare::{Vacated, prepare, prepare_after};
 pub use crate::render::source::{is_version_open, masker_of};
+pub use crate::storage::history::{Found, find_release};
 pub use crate::storage::lease::Lease;
 pub use crate::storage::listing::Scope;
 pub use davit_chart::{Event, parse_manifest};

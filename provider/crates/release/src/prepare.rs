@@ -7,7 +7,6 @@ mod namespace_labels;
 mod new_fields;
 pub mod observe;
 pub mod prepared;
-pub mod refreshed;
 mod risks;
 mod unready;
 pub mod view;
@@ -23,7 +22,7 @@ use davit_plan::model::spec::Spec;
 
 use crate::prepare::drafted::Drafted;
 use crate::prepare::prepared::PreparedPlan;
-use crate::prepare::refreshed::Refreshed;
+use crate::storage::history::Found;
 
 /// What the destroy of another release, which comes first, will have removed.
 #[derive(Default)]
@@ -34,7 +33,7 @@ pub struct Vacated {
 
 /// Plans a run. Without a cluster it plans an install from the chart alone.
 pub async fn prepare(cluster: Option<&Cluster>, spec: Spec, purpose: Purpose, report: &Report) -> Result<PreparedPlan> {
-    prepare_after(cluster, spec, purpose, Vacated::default(), Refreshed::default(), report).await
+    prepare_after(cluster, spec, purpose, Vacated::default(), None, report).await
 }
 
 /// [`prepare`] for the cluster as it will be once `vacated` is gone, without reading again what has been `refreshed`.
@@ -43,7 +42,7 @@ pub async fn prepare_after(
     spec: Spec,
     purpose: Purpose,
     vacated: Vacated,
-    refreshed: Refreshed,
+    refreshed: Option<Found>,
     report: &Report,
 ) -> Result<PreparedPlan> {
     Box::pin(Drafted::after(cluster, spec, purpose, vacated, refreshed, report)).await?.plan(report).await

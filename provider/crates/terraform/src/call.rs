@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use davit_release::{CheckedPlan, Cluster, Connector, Level, Refreshed, Report, lock};
+use davit_release::{CheckedPlan, Cluster, Connector, Found, Level, Report, lock};
 use tokio_util::sync::CancellationToken;
 
 use crate::block::Block;
@@ -24,7 +24,7 @@ pub struct Context {
     pub stop: CancellationToken,
     pub plans: Recent<Change, CheckedPlan>,
     /// By the owner token of the release.
-    pub refreshes: Recent<String, Refreshed>,
+    pub refreshes: Recent<String, Found>,
     /// Each running apply holds it for reading.
     pub applies: tokio::sync::RwLock<()>,
     pub handovers: Handovers,
@@ -119,7 +119,7 @@ impl<'a> Call<'a> {
         &self.context.plans
     }
 
-    pub fn refreshes(&self) -> &'a Recent<String, Refreshed> {
+    pub fn refreshes(&self) -> &'a Recent<String, Found> {
         &self.context.refreshes
     }
 

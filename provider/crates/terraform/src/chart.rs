@@ -8,7 +8,7 @@ use davit_release::{
     CheckedPlan, Connector, Deploy, ErrorKind, Forecast, Observer, Purpose, ReleaseId, Spec, digest, is_any_live,
     prepare, text,
 };
-use davit_release::{DestroyPlan, Refreshed, Vacated, check_replacement, prepare_after};
+use davit_release::{DestroyPlan, Found, Vacated, check_replacement, find_release, prepare_after};
 use davit_schema::{ChartOutputs, ExportRule};
 use serde_json::{Value, json};
 
@@ -169,7 +169,7 @@ async fn preview(
     spec: Spec,
     owner: Option<&str>,
     old: Option<&Replaced>,
-    refreshed: Option<Refreshed>,
+    refreshed: Option<Found>,
 ) -> davit_release::Result<Option<CheckedPlan>> {
     let cluster = connector.cluster_for(&spec, Purpose::StablePreview, &call.report).await?;
     if let Some((cluster, old)) = cluster.zip(old)
@@ -185,7 +185,6 @@ async fn preview(
         )
         .await?;
     }
-    let refreshed = refreshed.unwrap_or_default();
     let plan =
         match prepare_after(cluster, spec, Purpose::StablePreview, Vacated::default(), refreshed, &call.report).await {
             // What stands in the way is the old release, which is destroyed first.
@@ -301,13 +300,14 @@ pub async fn apply(call: &Call<'_>, prior: Option<&Block>, mut state: Block, con
 /// `None` if nothing is left of the release.
 pub async fn read(call: &Call<'_>, mut state: Block, private: &mut Private) -> Result<Option<Block>, Failure> {
     let (cluster, release) = (call.cluster().await?, release(&state)?);
-    let mut observer = Observer::read(cluster, &release).await?;
+    let mut refreshed = find_release(cluster, &release, false).await?;
+    let mut observer = Observer::of(cluster, refreshed.history.stored.clone());
     if observer.is_unscreened()
         && let Some(masker) = masking::of_state(call, &state).await?
     {
         observer.screen(&masker);
     }
-    let (found, owner) = (observer.look_at_all().await?, string(&state, "owner")?);
+    let (found, owner) = (observer.look_at_all(&mut refreshed.objects).await?, string(&state, "owner")?);
     if is_imported(&state) && found.as_ref().is_none_or(|found| found.owner != owner) {
         let is_helms = arrival::read_helms(call, &mut state, &release, private).await?;
         if let Some(found) = &found {
@@ -328,7 +328,7 @@ pub async fn read(call: &Call<'_>, mut state: Block, private: &mut Private) -> R
         return Ok(Some(state));
     }
     private.drifted = found.drifted;
-    call.refreshes().keep(owner, found.refreshed);
+    call.refreshes().keep(owner, refreshed);
     if let Some(rules) = spec_exports(&state)? {
         let (mut exported, read) = (state.get("exported")?.value, observer.exported(&rules, &release.namespace).await?);
         // A field that is missing keeps its last value, for the sake of the resources that were made from it.
@@ -347,7 +347,7 @@ fn spec_exports(state: &Block) -> Result<Option<BTreeMap<String, ExportRule>>, F
     Ok(serde_json::from_value(state.inputs()?.value["exports"].take())?)
 }
 
-async fn plan_destroy(call: &Call<'_>, state: &Block) -> Result<Option<DestroyPlan>, Failure> {
+pub async fn plan_destroy(call: &Call<'_>, state: &Block) -> Result<Option<DestroyPlan>, Failure> {
     let (cluster, release, owner) = (call.cluster().await?, release(state)?, string(state, "owner")?);
     Ok(match is_imported(state) {
         true => DestroyPlan::read_imported(cluster, &release, &owner, &call.report).await?,
@@ -355,14 +355,7 @@ async fn plan_destroy(call: &Call<'_>, state: &Block) -> Result<Option<DestroyPl
     })
 }
 
-/// Names the data that the destroy deletes, and what it keeps.
-pub async fn preview_destroy(call: &Call<'_>, state: &Block) -> Result<(), Failure> {
-    plan_destroy(call, state).await?.iter().for_each(|destroy| destroy.warn(&call.report));
-    Ok(())
-}
-
-pub async fn destroy(call: &Call<'_>, state: &Block) -> Result<(), Failure> {
-    let Some(planned) = call.interruptible(plan_destroy(call, state)).await? else { return Ok(()) };
+pub async fn destroy(call: &Call<'_>, planned: DestroyPlan) -> Result<(), Failure> {
     Ok(planned.start(call.cluster().await?, call.stop(), &call.report).finish(&call.report).await?)
 }
 

@@ -22,6 +22,25 @@ pub async fn locate(call: &Call<'_>, kind: Type, state: &Block) -> Result<Locati
         .await?)
 }
 
+/// Locates the resource beside `reading`, which must write nothing. `None` if the resource's cluster is gone.
+pub async fn read_at_home<T>(
+    call: &Call<'_>,
+    kind: Type,
+    state: &Block,
+    reading: impl Future<Output = Result<T, Failure>>,
+) -> Result<Option<(Location, T)>, Failure> {
+    let locating = locate(call, kind, state);
+    let (location, read) = match call.known_connector()?.is_cluster_gone() {
+        true => match locating.await? {
+            Location::Gone => return Ok(None),
+            location => (location, reading.await),
+        },
+        // What is read counts only once the cluster has proved to be the right one.
+        false => tokio::try_join!(locating, async { Ok(reading.await) })?,
+    };
+    Ok(Some((location, read?)))
+}
+
 /// Whether the provider's cluster holds the resource under the owner token of `state`.
 pub async fn is_held(call: &Call<'_>, kind: Type, state: &Block) -> Result<bool, Failure> {
     Ok(match kind {

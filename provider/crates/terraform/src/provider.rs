@@ -103,17 +103,10 @@ async fn read(call: &Call<'_>, request: &ReadResourceRequest, private: &mut Priv
             Type::Object => object::read(call, state.clone()).await,
         }
     };
-    let locating = home::locate(call, kind, &state);
-    let (location, read) = match call.known_connector()?.is_cluster_gone() {
-        true => match locating.await? {
-            // The owner token stays, in case an apply finds the release after all.
-            Location::Gone => return Ok(Some(state.clone())),
-            location => (location, reading.await),
-        },
-        // What is read counts only once the cluster has proved to be the right one.
-        false => tokio::try_join!(locating, async { Ok(reading.await) })?,
+    // Without its cluster the owner token stays, in case an apply finds the release after all.
+    let Some((location, mut read)) = home::read_at_home(call, kind, &state, reading).await? else {
+        return Ok(Some(state));
     };
-    let mut read = read?;
     if let (Location::Here(home), Some(state)) = (location, &mut read) {
         home::store(state, &home)?;
     }
@@ -146,10 +139,10 @@ async fn plan(call: &Call<'_>, request: &PlanResourceChangeRequest) -> Result<Pl
     }
     let Some(proposed) = kind.decode(&request.proposed_new_state)? else {
         if let Some(prior) = prior.filter(|_| !is_gone) {
-            renames::note_destroy(call, kind, &prior).await?;
-            if kind == Type::Chart && location.is_some() {
-                chart::preview_destroy(call, &prior).await?;
-            }
+            let is_previewed = kind == Type::Chart && location.is_some();
+            let preview = async { if is_previewed { chart::plan_destroy(call, &prior).await } else { Ok(None) } };
+            let (noted, planned) = tokio::join!(renames::note_destroy(call, kind, &prior), preview);
+            noted.and(planned)?.iter().for_each(|destroy| destroy.warn(&call.report));
         }
         return Ok(PlanResourceChangeResponse { planned_state: encoded(None), ..Default::default() });
     };
@@ -194,10 +187,11 @@ async fn apply(call: &Call<'_>, request: &ApplyResourceChangeRequest) -> Result<
 }
 
 async fn destroy(call: &Call<'_>, kind: Type, prior: &Block) -> Result<(), Failure> {
-    match (call.interruptible(home::locate(call, kind, prior)).await?, kind) {
-        (Location::Gone, _) => {}
-        (_, Type::Chart) => chart::destroy(call, prior).await?,
-        (_, Type::Object) => object::destroy(call, prior).await?,
+    let planning = async { if kind == Type::Chart { chart::plan_destroy(call, prior).await } else { Ok(None) } };
+    match call.interruptible(home::read_at_home(call, kind, prior, planning)).await? {
+        Some((_, Some(planned))) => chart::destroy(call, planned).await?,
+        Some(_) if kind == Type::Object => object::destroy(call, prior).await?,
+        _ => {}
     }
     renames::note_destroyed(call, kind, prior)
 }

@@ -62,6 +62,8 @@ pub struct Snapshot {
     /// The pods and revisions that an interrupted run has left without their StatefulSet, by that set.
     pub orphans: HashMap<Key, Vec<Live>>,
     pub dependents: Dependents,
+    /// Whether the namespace of a new release has been seen, and is not being deleted.
+    pub has_namespace: bool,
 }
 
 /// What would be deleted along with the objects that a run may delete.
@@ -113,7 +115,19 @@ impl Snapshot {
     /// A snapshot in which no object has been read yet.
     pub fn new(release: ReleaseId, digest_key: String, history: ReleaseHistory) -> Self {
         let (inherited, helms, live, scalers, pods, orphans, dependents) = Default::default();
-        Self { release, digest_key, history, inherited, helms, live, scalers, pods, orphans, dependents }
+        Self {
+            release,
+            digest_key,
+            history,
+            inherited,
+            helms,
+            live,
+            scalers,
+            pods,
+            orphans,
+            dependents,
+            has_namespace: false,
+        }
     }
 
     pub fn record(&self) -> Option<&Record> {

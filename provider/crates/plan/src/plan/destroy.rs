@@ -99,6 +99,7 @@ pub fn plan_destroy(snapshot: &Snapshot, record: &Record, in_force: &Revision, o
     keep_with_data(&mut plan, snapshot, in_force);
     spare_namespaces(&mut plan.removals);
     forget_claims_that_go_along(&mut plan.removals);
+    plan.opening.marks_deleting = plan.hooks.iter().all(|turn| turn.slot != Slot::Pre);
     Plan { stages: lay_out(&plan, &turns), ..plan }
 }
 
@@ -152,7 +153,7 @@ fn lay_out(plan: &Plan, turns: &[Turn]) -> Vec<Stage> {
     let delete = |stages: &mut Stages, turn: Turn| stages.delete(plan, false, |index, _| turns[index] == turn);
     stages.round([Op::Open]);
     stages.hooks(plan, Slot::Pre, |_| None);
-    stages.round([Op::MarkDeleting]);
+    stages.round((!plan.opening.marks_deleting).then_some(Op::MarkDeleting));
     delete(&mut stages, Turn::BeforeObjects);
     stages.end(BEGIN);
     delete(&mut stages, Turn::WithObjects);

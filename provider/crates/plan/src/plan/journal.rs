@@ -75,7 +75,12 @@ pub fn note(record: &mut Record, plan: &Plan, note: Note) {
         Some(plan.object(index)).filter(|it| it.key.runs()).map(|it| run_digest(&plan.rules.digest_key, it))
     };
     match note {
-        Note::Opened { owner, revision, attempt_id } => open(record, plan, owner, revision, attempt_id),
+        Note::Opened { owner, revision, attempt_id } => {
+            open(record, plan, owner, revision, attempt_id);
+            if plan.opening.marks_deleting {
+                self::note(record, plan, Note::Deleting);
+            }
+        }
         Note::Began(started) => run_of(plan, started).into_iter().for_each(|run| record.runs.begin(run)),
         Note::Evidence(error) => record.runs.fail(error),
         Note::Applying(index) => {

@@ -90,6 +90,8 @@ fn opening(spec: &Spec, snapshot: &Snapshot, revision: &Revision, action: Action
     let guards = spec.children.iter().map(|(key, options)| (key.clone(), options.guard));
     Opening {
         namespace: (is_in_chart || spec.inputs.create_namespace == Some(true)).then_some(namespace),
+        marks_deleting: false,
+        awaits_namespace: snapshot.record().is_none() && !snapshot.has_namespace,
         owner: snapshot.record().map(|record| record.owner.clone()),
         // A rollback may undo what the hooks of the attempt did, so no later run can resume that.
         is_new_attempt: action == Action::Rollback || (action != Action::Keep && resumed.is_none()),

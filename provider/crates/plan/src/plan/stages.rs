@@ -96,8 +96,7 @@ pub fn lay_out(plan: &Plan) -> Vec<Stage> {
     if plan.action == Action::Rollback {
         stages.await_unfinished_hooks(plan);
     }
-    stages
-        .round((plan.opening.owner.is_none() && plan.rules.claimant.release.is_some()).then_some(Op::EnsureNamespace));
+    stages.round(plan.opening.awaits_namespace.then_some(Op::EnsureNamespace));
     stages.round([Op::Open]);
     stages.end(BEGIN);
 

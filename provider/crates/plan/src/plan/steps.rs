@@ -148,6 +148,8 @@ pub enum Until {
 pub struct Opening {
     /// The namespace to create if it is missing.
     pub namespace: Option<serde_json::Value>,
+    /// Whether neither a record nor a read has shown the namespace to be usable.
+    pub awaits_namespace: bool,
     /// The owner on record, if there is a record.
     pub owner: Option<String>,
     /// Whether the run starts its hooks afresh. Otherwise it carries on with those of the stored attempt.
@@ -160,6 +162,8 @@ pub struct Opening {
     pub has_spare_revisions: bool,
     pub is_uninstalled: bool,
     pub has_helm_moved: bool,
+    /// Whether it is a destroy that no hook can refuse, so that the first write stands for [`Op::MarkDeleting`] too.
+    pub marks_deleting: bool,
     /// What the record does not list yet.
     pub inherited: BTreeMap<Key, Entry>,
     /// The options with which the engine holds each object from now on. `None` if it holds no single objects.

@@ -24,7 +24,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Executor, Outcome};
 use crate::live::address::Addressed;
-use crate::live::apply::{Applier, Body, is_removed_version};
+use crate::live::apply::{Applier, Body, is_condition_checked, is_removed_version};
 use crate::live::during::During;
 use crate::live::read::{read, read_all};
 use crate::live::trial::shortage;
@@ -40,10 +40,8 @@ pub(super) struct Write<'a> {
     pub object: &'a Object,
     pub digest: &'a str,
     pub options: &'a ApplyOptions,
-    /// The object that was found to be the release's to write to, whatever its marks.
+    /// The object that was found to be the release's to write to, whatever its marks. `None` if there was none.
     pub examined: Option<&'a Value>,
-    /// Whether a read has just shown that there is no object of its name.
-    pub is_absent: bool,
     pub replacement: Option<&'a Replacement>,
     /// Whether to give up, and not try again, if one of the release's own webhooks is down.
     pub may_park: bool,
@@ -144,7 +142,7 @@ impl Executor {
         let withheld =
             ttl::withheld(object).filter(|_| !options.tolerance.ignored.iter().any(|path| path.covers(ttl::POINTER)));
         let (sent, examined) = (withheld.as_ref().unwrap_or(object), planned.before.as_deref());
-        let write = Write { object: sent, digest: &digest, options, examined, is_absent: false, replacement, may_park };
+        let write = Write { object: sent, digest: &digest, options, examined, replacement, may_park };
         let Some(mut live) = self.send(write, report).await? else { return Ok(Outcome::Parked) };
         if withheld.is_some() {
             // With the TTL in the baseline, a Job that an interrupted run leaves without one has drifted.
@@ -167,9 +165,12 @@ impl Executor {
         let (Write { object, digest, options, .. }, session) = (&write, self.held()?);
         let applier = Applier { cluster: &session.cluster, claimant: &session.claimant, options, report };
         let (deadline, mut pause) = (Instant::now() + self.timeout(), FIRST_RETRY);
-        let (mut deleted, mut made_room_at, mut is_absent) = (None, None::<Instant>, write.is_absent);
+        let (mut deleted, mut made_room_at) = (None, None::<Instant>);
+        let mut may_presume = write.replacement.is_none() && is_condition_checked(&object.key, write.examined);
         loop {
-            let live = if std::mem::take(&mut is_absent) { None } else { read(&session.cluster, object).await? };
+            // The first try saves a read: it is made for the examined object, and the server takes it for no other.
+            let is_presumed = std::mem::take(&mut may_presume);
+            let live = if is_presumed { write.examined.cloned() } else { read(&session.cluster, object).await? };
             if let Some(live) = &live {
                 self.check_holder(&write, live)?;
                 if is_terminating(live) {
@@ -180,7 +181,8 @@ impl Executor {
                     continue;
                 }
             }
-            let body = applier.body(object, live.as_ref().or(deleted.as_ref()), digest);
+            let mut body = applier.body(object, live.as_ref().or(deleted.as_ref()), digest);
+            body.is_conditional = is_presumed;
             if let Some((live, examined)) = live.as_ref().zip(write.examined) {
                 check_ordinals(object, examined, live, &body.whole)?;
             }
@@ -191,6 +193,7 @@ impl Executor {
             let refusal = match doomed {
                 None => match applier.apply(object, &body, live.as_ref()).await {
                     Ok(applied) => return Ok(Some(applied)),
+                    Err(stale) if is_presumed && is_out_of_date(&stale) => continue,
                     Err(refusal) => refusal,
                 },
                 Some((replacement, old)) => match applier.refusal_without(object, &body, None, &[old]).await {
@@ -202,6 +205,7 @@ impl Executor {
                     }
                 },
             };
+            body.is_conditional = false;
             let may_delete = made_room_at.is_none_or(|at| at.elapsed() > QUOTA_DELAY);
             let room =
                 self.make_room(applier, object, &body, (live.as_ref(), doomed.is_some()), &refusal, may_delete).await?;
@@ -297,6 +301,10 @@ impl Executor {
             _ => Err(holder.refusal(&write.object.key)),
         }
     }
+}
+
+fn is_out_of_date(refusal: &davit_cluster::Error) -> bool {
+    refusal.is_conflict() || refusal.is_already_exists() || refusal.is_not_found()
 }
 
 /// Refuses to scale away the claims that a StatefulSet has gained since the plan examined it.

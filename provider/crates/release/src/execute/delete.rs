@@ -1,4 +1,4 @@
-//! The steps that delete. Each reads its object again, and leaves it if its permit objects to what it finds.
+//! The steps that delete. Each leaves its object if the permit objects to what has changed since the plan.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +17,7 @@ use tokio::time::Instant;
 
 use super::Executor;
 use crate::live::address::Versioned;
+use crate::live::apply::is_condition_checked;
 use crate::live::dependents::{read_claims, read_dependents};
 use crate::live::during::During;
 use crate::live::remove;
@@ -38,6 +39,20 @@ impl Executor {
         let removal = &self.plan.removals[index];
         let delete = async {
             let Some(permit) = removal.permit() else { return Ok(false) };
+            let waiting = || report.status(format!("waiting for {} to go", removal.public_key.title()));
+            // What a CRD or a namespace holds takes long to list, and is listed for the object as it is now.
+            let is_plain = permit.target() == Target::Examined
+                && !permit.detaches()
+                && !matches!(Group::of(permit.key()), Group::Crds | Group::Namespaces);
+            if let Some(seen) =
+                removal.before.as_deref().filter(|it| is_plain && is_condition_checked(&removal.key, Some(it)))
+                && self.objection(permit, seen).await?.is_none()
+            {
+                waiting();
+                if remove::delete_unchanged(&self.held()?.cluster, permit, seen, Some(self.timeout())).await? {
+                    return Ok(true);
+                }
+            }
             // The claims are listed meanwhile. If that fails, `objection` meets the fault again.
             let claims = async { permit.target() == Target::Examined && self.recent_claims().await.is_ok() };
             let Some(live) = tokio::join!(self.find(permit), claims).0? else { return Ok(false) };
@@ -49,7 +64,7 @@ impl Executor {
             if permit.detaches() {
                 self.detach_claims(&live).await?;
             }
-            report.status(format!("waiting for {} to go", removal.public_key.title()));
+            waiting();
             remove::delete(&self.held()?.cluster, permit, &live, Some(self.timeout())).await.map(|()| true)
         };
         self.deletions[index].get_or_init(|| delete).await.clone()

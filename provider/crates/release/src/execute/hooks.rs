@@ -112,7 +112,7 @@ impl Executor {
             report.warning("it is left alone, as it belongs to something else");
             return Ok(());
         }
-        let applied = match live {
+        let mut applied = match live {
             Some(live)
                 if annotation(&live, DIGEST) == Some(&stamp)
                     && is_alive(&live)
@@ -128,6 +128,7 @@ impl Executor {
             watched.restart_clock();
             outcome = watched.wait(self.timeout(), None, report).await.map(drop);
             watched.tracker.finish_logs().await;
+            applied = watched.tracker.latest().unwrap_or(applied);
             if outcome.is_err() && !watched.has_failed() {
                 // Time that ran out while the cluster was out of reach says nothing about the hook.
                 read(&session.cluster.with_patience(Duration::ZERO), object).await?;
@@ -135,6 +136,9 @@ impl Executor {
         }
         if object.key.runs() && outcome.is_ok() {
             self.save(Note::HookSucceeded(turn.event, &object.key)).await?;
+        }
+        if turn.cleans_on_success.is_some() && ttl::of(object).is_none() {
+            self.state().ended_hooks.insert(object.key.clone(), applied);
         }
         // A failure here must not hide the hook's outcome. The end of the event makes up for a TTL that is missed.
         let _ = ttl::grant(&session.cluster, object).await;
@@ -181,24 +185,16 @@ impl Executor {
     }
 
     async fn send_hook(&self, turn: &HookTurn, live: Option<&Value>, stamp: &str, report: &Report) -> Result<Value> {
-        let hook = self.plan.hook_object(turn);
+        let (hook, mut examined) = (self.plan.hook_object(turn), live);
         if let Some((permit, live)) = turn.renews.as_ref().zip(live) {
             report.status("waiting for the old object to go");
             remove::delete(&self.held()?.cluster, permit, live, Some(self.timeout())).await?;
+            examined = None;
         }
         let (object, digest) =
             self.amended(turn).unwrap_or_else(|| (ttl::withheld(hook).unwrap_or_else(|| hook.clone()), stamp.into()));
         let options = &Default::default();
-        let (examined, is_absent) = (live, live.is_none());
-        let write = Write {
-            object: &object,
-            digest: &digest,
-            options,
-            examined,
-            is_absent,
-            replacement: None,
-            may_park: false,
-        };
+        let write = Write { object: &object, digest: &digest, options, examined, replacement: None, may_park: false };
         Ok(self.send(write, report).await?.unwrap_or_default())
     }
 
@@ -288,10 +284,16 @@ impl Executor {
 
     async fn clean(&self, permit: Option<&Permit>) -> Result<()> {
         let Some(permit) = permit else { return Ok(()) };
-        let Some(live) = self.find(permit).await? else { return Ok(()) };
+        let (session, seen) = (self.held()?, self.state().ended_hooks.remove(permit.key()));
         // Only a Job whose pods still work is worth waiting for.
-        let patience = (permit.cascade(&live) == Cascade::Foreground).then(|| self.timeout());
-        remove::delete(&self.held()?.cluster, permit, &live, patience).await
+        let patience = |live| (permit.cascade(live) == Cascade::Foreground).then(|| self.timeout());
+        if let Some(seen) = seen.as_ref().filter(|seen| permit.is_for(seen, &session.claimant))
+            && remove::delete_unchanged(&session.cluster, permit, seen, patience(seen)).await?
+        {
+            return Ok(());
+        }
+        let Some(live) = &self.find(permit).await? else { return Ok(()) };
+        remove::delete(&session.cluster, permit, live, patience(live)).await
     }
 }
 

@@ -176,7 +176,12 @@ impl Executor {
             });
             session.writer.save_and_collect().await
         };
-        session.while_held(revisions).await?;
+        let tie = async {
+            if !keeps_data {
+                session.writer.tie_lease().await;
+            }
+        };
+        session.while_held(async { tokio::join!(tie, revisions).1 }).await?;
         // Either of these takes the Lease with it, which is no loss of the lock.
         let erased = match namespace {
             _ if keeps_data => Ok(()),

@@ -10,6 +10,7 @@ use davit_plan::model::input::Input;
 use davit_plan::model::kinds::{Group, is_built_in};
 use davit_plan::model::report::Report;
 use davit_plan::model::rules::Outside;
+use davit_plan::plan::deletion::Cascade;
 use davit_plan::plan::journal::Note;
 use davit_plan::plan::steps::{HookTurn, Op, Until};
 use davit_readiness::has_run;
@@ -82,7 +83,11 @@ impl Executor {
         let awaited = objects.map(|(object, _)| object).chain(hooks.map(|turn| self.plan.hook_object(turn)));
         // The run may yet change how a custom kind is served.
         let awaited = awaited.filter(|object| is_built_in(&object.key.group));
-        self.state().open_watches = awaited.filter_map(|it| self.cluster.watch_ahead(&it.reference())).collect();
+        let lingering = self.plan.removals.iter().filter_map(|it| it.permit().zip(it.before.as_deref()));
+        let lingering = lingering.filter(|(permit, live)| permit.cascade(live) == Cascade::Foreground);
+        let lingering = lingering.map(|(permit, _)| permit.key().at(permit.api_version()));
+        let watched = awaited.map(|object| object.reference()).chain(lingering);
+        self.state().open_watches = watched.filter_map(|it| self.cluster.watch_ahead(&it)).collect();
     }
 
     /// The object as it was last seen in this run.

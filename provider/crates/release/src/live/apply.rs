@@ -6,7 +6,7 @@ use std::sync::Arc;
 use davit_cluster::{Cluster, Error, Refusal};
 use davit_marks::segments;
 use davit_plan::model::additions::{Addition, additions};
-use davit_plan::model::key::{annotation, group_of};
+use davit_plan::model::key::{Key, annotation, group_of, is_terminating, text, uid};
 use davit_plan::model::kinds::{Group, is_built_in};
 use davit_plan::model::named_path::NamedPath;
 use davit_plan::model::object::Object;
@@ -36,7 +36,8 @@ impl Applier<'_> {
 
     /// What to send for `object`. `live` is the object of its name, or the one that it has just replaced.
     pub fn body(&self, object: &Object, live: Option<&Value>, digest: &str) -> Body {
-        let mut body = Body { whole: self.claimant.stamp(&object.manifest.value, digest), yielded: Vec::new() };
+        let whole = self.claimant.stamp(&object.manifest.value, digest);
+        let mut body = Body { whole, yielded: Vec::new(), is_conditional: false };
         if object.group == Group::Namespaces && live.is_none_or(|live| annotation(live, CREATED).is_some()) {
             body.whole["metadata"]["annotations"][CREATED] = "true".into();
         }
@@ -143,6 +144,9 @@ impl Applier<'_> {
         }
         let mut server_edits = Some(&self.options.server_edits).filter(|edits| live.is_some() && !edits.is_empty());
         let refusal = loop {
+            if body.is_conditional {
+                require(&mut sent, live.as_ref());
+            }
             let refusal = match cluster.apply(&sent, dry_run).await {
                 Ok(applied) => return Ok(applied),
                 Err(refusal) => refusal,
@@ -201,6 +205,8 @@ pub struct Body {
     pub whole: Value,
     /// Fields to leave out of an apply, since their live value may move at any moment.
     yielded: Vec<String>,
+    /// Whether the server is to refuse it unless the live object is still the one that it was made for.
+    pub is_conditional: bool,
 }
 
 impl Body {
@@ -209,6 +215,24 @@ impl Body {
             spec.insert("replicas".into(), count.into());
         }
     }
+}
+
+/// Makes an apply fail with a conflict unless its name holds exactly `live`, or nothing if that is `None`.
+///
+/// The server creates a missing object whatever version is asked for, unless a uid is given. No object has version 1,
+/// which is that of an empty store.
+fn require(sent: &mut Value, live: Option<&Value>) {
+    sent["metadata"]["resourceVersion"] = live.map_or("1", |live| text(live, "/metadata/resourceVersion")).into();
+    if let Some(live) = live {
+        sent["metadata"]["uid"] = uid(live).into();
+    }
+}
+
+/// Whether the server would notice that `seen` is out of date, so that it need not be read again before a write or a
+/// deletion. The server of an aggregated API need not check such a condition, and its kinds look like any custom kind.
+pub fn is_condition_checked(key: &Key, seen: Option<&Value>) -> bool {
+    let is_usable = |live| !is_terminating(live) && !text(live, "/metadata/resourceVersion").is_empty();
+    is_built_in(&key.group) && seen.is_none_or(is_usable)
 }
 
 /// The server checks an apply against each version under which a field's manager is on record. It refuses if the CRD has

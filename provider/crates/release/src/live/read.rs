@@ -25,6 +25,32 @@ const FEWEST_LISTED: usize = 8;
 /// How many objects a list may hold for each that is wanted.
 const LISTED_PER_WANTED: usize = 3;
 
+/// Objects that have been read, and those that were found missing, so that a plan asks for each only once.
+#[derive(Default)]
+pub struct Seen(HashMap<Key, Option<Value>>);
+
+impl Seen {
+    /// Reads those of the objects that have not been read in this API version, and forgets none.
+    pub(crate) async fn add(&mut self, cluster: &Cluster, mut keys: Vec<(&Key, &str)>) -> Result<()> {
+        let is_seen =
+            |live: &Option<Value>, api_version| live.as_ref().is_none_or(|it| it["apiVersion"] == api_version);
+        keys.retain(|(key, api_version)| !self.0.get(key).is_some_and(|live| is_seen(live, *api_version)));
+        let mut found = read_keys(cluster, keys.clone()).await?;
+        self.0.extend(keys.into_iter().map(|(key, _)| (key.clone(), found.remove(key))));
+        Ok(())
+    }
+
+    pub(crate) fn get(&self, key: &Key) -> Option<&Value> {
+        self.0.get(key)?.as_ref()
+    }
+
+    /// What [`read_keys`] gives, without reading an object again.
+    pub(crate) async fn into_live(mut self, cluster: &Cluster, keys: Vec<(&Key, &str)>) -> Result<HashMap<Key, Value>> {
+        self.add(cluster, keys.clone()).await?;
+        Ok(keys.into_iter().filter_map(|(key, _)| Some((key.clone(), self.0.remove(key)??))).collect())
+    }
+}
+
 /// Those of `objects` that exist.
 pub async fn read_all(cluster: &Cluster, objects: Vec<&Object>) -> Result<HashMap<Key, Value>> {
     read_keys(cluster, objects.into_iter().map(|object| (&object.key, object.api_version())).collect()).await

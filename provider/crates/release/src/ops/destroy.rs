@@ -28,11 +28,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::execute::{Executor, Records};
 use crate::live::dependents::read_dependents;
-use crate::live::read::read;
+use crate::live::read::{Seen, read};
 use crate::prepare::observe::observe_stored;
 use crate::render::donor::by_force;
 use crate::storage::helm;
-use crate::storage::store::{read_head, read_stored};
+use crate::storage::store::{read_head, read_with_objects};
 
 /// A planned destroy, for which nothing has been locked or written yet.
 pub struct DestroyPlan {
@@ -51,7 +51,7 @@ impl DestroyPlan {
         options: DestroyOptions,
         report: &Report,
     ) -> Result<Option<Self>> {
-        let Some(mut stored) = read_stored(cluster, release).await? else { return Ok(None) };
+        let (Some(mut stored), seen) = read_with_objects(cluster, release, |_| true).await? else { return Ok(None) };
         let is_leftover = stored.record().status == Status::Uninstalled;
         match owner {
             Some(_) if is_leftover => return Ok(None),
@@ -69,7 +69,7 @@ impl DestroyPlan {
             // Whoever removes a release without its engine is not bound by that engine's options.
             None => stored.head.record.inventory.values_mut().for_each(|entry| entry.guard = None),
         }
-        Self::of(cluster, release, stored, options).await.map(Some)
+        Self::of(cluster, release, (stored, seen), options).await.map(Some)
     }
 
     /// The destroy of a release that an engine has imported and not yet applied, whether davit or Helm has it on record.
@@ -101,13 +101,18 @@ impl DestroyPlan {
         let resource_version = head.map(|head| head.resource_version).unwrap_or_default();
         let stored =
             Stored { head: Head { record, resource_version }, deployed: Some(Arc::new(deployed)), attempt: None };
-        Self::of(cluster, release, stored, DestroyOptions::default()).await.map(Some)
+        Self::of(cluster, release, (stored, Seen::default()), DestroyOptions::default()).await.map(Some)
     }
 
-    async fn of(cluster: &Cluster, release: &ReleaseId, stored: Stored, mut options: DestroyOptions) -> Result<Self> {
+    async fn of(
+        cluster: &Cluster,
+        release: &ReleaseId,
+        (stored, seen): (Stored, Seen),
+        mut options: DestroyOptions,
+    ) -> Result<Self> {
         let (scrubber, head) = (scrubber(&stored.revisions(), &[]), stored.head.clone());
         let cluster = cluster.with_patience(head.record.settings.timeout());
-        let snapshot = observe_stored(&cluster, release, stored, &options.consent(&head.record)).await;
+        let snapshot = observe_stored(&cluster, release, (stored, seen), &options.consent(&head.record)).await;
         let snapshot = snapshot.map_err(|error| scrubber.error(error))?;
         let in_force = by_force(Some(&cluster), &snapshot.history).await?.into_iter().next().unwrap_or_default();
         // A destroy sees only the inputs of the last apply, so the environment has a say too.

@@ -24,7 +24,7 @@ use crate::prepare::dry_run::CheckedPlan;
 use crate::prepare::observe::observe_objects;
 use crate::prepare::prepared::PreparedPlan;
 use crate::render::donor::by_force;
-use crate::storage::history::load_history;
+use crate::storage::history::{Found, find_release};
 use crate::storage::store::read_revision;
 
 #[derive(Clone, Copy, Default)]
@@ -50,7 +50,7 @@ impl Rollback {
         options: RollbackOptions,
         report: &Report,
     ) -> Result<Option<Self>> {
-        let history = load_history(cluster, release, None).await?;
+        let Found { history, objects } = find_release(cluster, release, false).await?;
         let Some(stored) = history.stored.as_ref().filter(|_| !history.is_uninstalled) else {
             return Err(ErrorKind::Input
                 .error(format_args!("davit has no release {} in namespace {}", release.name, release.namespace)));
@@ -89,7 +89,7 @@ impl Rollback {
         let revision = Revision { is_install: false, ..Revision::clone(&revision) };
         let draft = Draft { revision, action: Action::Rollback, is_shape_unknown: false };
         let planned = async {
-            observe_objects(cluster, &spec, &mut snapshot, &draft, Default::default()).await?;
+            observe_objects(cluster, &spec, &mut snapshot, &draft, objects).await?;
             let mut plan = plan(&spec, &snapshot, draft)?;
             plan.opening.restoring = Some(restoring);
             PreparedPlan::new(plan, spec, snapshot, scrubber.clone()).dry_run(Some(cluster), report).await

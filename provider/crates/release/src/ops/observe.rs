@@ -8,10 +8,8 @@ use davit_schema::{ChartOutputs, ExportRule};
 use serde_json::Value;
 
 use crate::live::exports::read_exports;
-use crate::live::read::read_all;
-use crate::live::read::{self};
+use crate::live::read::{self, Seen, read_all};
 use crate::prepare::prepared::outputs;
-use crate::prepare::refreshed::Refreshed;
 use crate::storage::store::read_stored;
 use davit_plan::model::digest;
 use davit_plan::model::drift::{self, Difference};
@@ -50,23 +48,24 @@ pub struct Observation {
     pub drifted: Vec<String>,
     /// Those of the deployed revision, with placeholders for secrets.
     pub outputs: ChartOutputs,
-    pub refreshed: Refreshed,
 }
 
 /// A release's record, read once for the refresh of all its objects.
 pub struct Observer {
     cluster: Cluster,
     pub(crate) stored: Option<Stored>,
-    is_screened: bool,
     /// Whether a destroy has left only kept data of the release.
     pub is_uninstalled: bool,
 }
 
 impl Observer {
     pub async fn read(cluster: &Cluster, release: &ReleaseId) -> Result<Self> {
-        let mut stored = read_stored(cluster, release).await?;
+        Ok(Self::of(cluster, read_stored(cluster, release).await?))
+    }
+
+    pub fn of(cluster: &Cluster, mut stored: Option<Stored>) -> Self {
         let is_uninstalled = stored.take_if(|stored| stored.record().status == Status::Uninstalled).is_some();
-        Ok(Self { cluster: cluster.clone(), stored, is_screened: false, is_uninstalled })
+        Self { cluster: cluster.clone(), stored, is_uninstalled }
     }
 
     /// Whether a stored revision was rendered without a masker.
@@ -75,7 +74,6 @@ impl Observer {
     }
 
     pub fn screen(&mut self, masker: &Masker) {
-        self.is_screened = true;
         self.stored.iter_mut().for_each(|stored| masker.screen_stored([&mut stored.deployed, &mut stored.attempt]));
     }
 
@@ -87,8 +85,8 @@ impl Observer {
         objects.filter(move |object| object.key == *key)
     }
 
-    /// Reads every object of the release. `None` if there is no record.
-    pub async fn look_at_all(&self) -> Result<Option<Observation>> {
+    /// Adds every object of the release to `live`, and compares them. `None` if there is no record.
+    pub async fn look_at_all(&self, live: &mut Seen) -> Result<Option<Observation>> {
         let Some(stored) = &self.stored else { return Ok(None) };
         let (record, revisions) = (stored.record(), stored.revisions());
         // Of an object's versions the one last sent counts, or else the deployed one.
@@ -103,7 +101,8 @@ impl Observer {
                 }
             }
         }
-        let live = read_all(&self.cluster, versions.values().map(|(_, object)| *object).collect()).await?;
+        live.add(&self.cluster, versions.iter().map(|(key, (_, object))| (*key, object.api_version())).collect())
+            .await?;
         let (mut resources, mut drifted) = (BTreeMap::new(), Vec::new());
         for (key, (revision, object)) in versions {
             let (last, ignored) = (last_apply(record, key), record.settings.ignored_fields(key));
@@ -126,10 +125,7 @@ impl Observer {
         };
         let outputs = revisions.last().map(outputs).unwrap_or_default();
         let chart_name = revisions.last().map(|revision| revision.chart_name.clone()).unwrap_or_default();
-        // A plan screens an older revision in its own way.
-        let refreshed = Refreshed { stored: self.stored.clone().filter(|_| !self.is_screened), live };
         Ok(Some(Observation {
-            refreshed,
             chart_name,
             owner: record.owner.clone(),
             status: record.status.name(),

@@ -22,22 +22,22 @@ use davit_plan::model::snapshot::Snapshot;
 use davit_plan::model::spec::{ChildOptions, Engine, Spec};
 use davit_plan::plan::hooks::turns;
 use davit_plan::plan::release::plan;
-use serde_json::Value;
 
 use super::kept_data::find_predecessor;
 use super::new_fields::notice_new_fields;
 use super::observe::observe_objects;
 use super::prepared::PreparedPlan;
-use super::refreshed::Refreshed;
+use super::risks::is_namespace_active;
 use super::{Vacated, namespace_labels, unready};
 use crate::live::exports::read_exports;
+use crate::live::read::Seen;
 use crate::render::installed::installed_chart;
 use crate::render::renderer::Renderer;
 use crate::render::revisions::{choose_revision, is_unrenderable, unknown_render};
 use crate::render::source::{Source, is_version_open};
 use crate::render::unknowns::{self, PlanUnknowns};
 use crate::storage::helm::Rendering;
-use crate::storage::history::load_history;
+use crate::storage::history::{Found, find_release};
 use crate::storage::session::reporting_retries;
 
 pub struct Drafted {
@@ -48,7 +48,7 @@ pub struct Drafted {
     /// `None` if there is no cluster, or no telling which release to look for in it.
     cluster: Option<Cluster>,
     vacated: HashSet<Key>,
-    refreshed: HashMap<Key, Value>,
+    seen: Seen,
     unknowns: PlanUnknowns,
     rendering: Option<Arc<Rendering>>,
     renewed: Vec<String>,
@@ -82,7 +82,7 @@ fn reveal_name(object: &mut Object) {
 impl Drafted {
     /// Renders the revision that a run is about. Without a cluster that is an install from the chart alone.
     pub async fn new(cluster: Option<&Cluster>, spec: Spec, purpose: Purpose, report: &Report) -> Result<Self> {
-        Self::after(cluster, spec, purpose, Vacated::default(), Refreshed::default(), report).await
+        Self::after(cluster, spec, purpose, Vacated::default(), None, report).await
     }
 
     pub(super) async fn after(
@@ -90,7 +90,7 @@ impl Drafted {
         spec: Spec,
         purpose: Purpose,
         vacated: Vacated,
-        refreshed: Refreshed,
+        refreshed: Option<Found>,
         report: &Report,
     ) -> Result<Self> {
         let cluster =
@@ -106,23 +106,24 @@ impl Drafted {
         mut spec: Spec,
         purpose: Purpose,
         vacated: Vacated,
-        refreshed: Refreshed,
+        refreshed: Option<Found>,
         report: &Report,
     ) -> Result<Self> {
         let release = spec.release(cluster.map_or("default", Cluster::default_namespace));
         let observed = cluster.filter(|_| spec.is_release_known());
         // After a refresh the plan is most often empty, and then needs neither.
-        cluster.filter(|_| refreshed.stored.is_none()).inspect(|cluster| cluster.read_ahead());
+        cluster.filter(|_| refreshed.is_none()).inspect(|cluster| cluster.read_ahead());
         let recall = async {
-            match observed.filter(|_| vacated.release.as_ref() != Some(&release)) {
-                Some(cluster) => load_history(cluster, &release, refreshed.stored).await,
-                None => Ok(ReleaseHistory::default()),
+            match (observed.filter(|_| vacated.release.as_ref() != Some(&release)), refreshed) {
+                (Some(_), Some(found)) => Ok(found),
+                (Some(cluster), None) => find_release(cluster, &release, true).await,
+                (None, _) => Ok(Found::default()),
             }
         };
-        let (source, mut history) = if is_version_open(&spec) {
-            let history = recall.await?;
-            spec.installed = installed_chart(&history)?;
-            (Some(Source::load(&spec, report).await?), history)
+        let (source, Found { mut history, objects: seen }) = if is_version_open(&spec) {
+            let found = recall.await?;
+            spec.installed = installed_chart(&found.history)?;
+            (Some(Source::load(&spec, report).await?), found)
         } else {
             let load =
                 async { if spec.is_chart_known() { Source::load(&spec, report).await.map(Some) } else { Ok(None) } };
@@ -171,7 +172,7 @@ impl Drafted {
             draft,
             cluster: observed.cloned(),
             vacated: vacated.objects,
-            refreshed: refreshed.live,
+            seen,
             unknowns,
             rendering: render.rendering,
             renewed: render.renewed,
@@ -260,21 +261,16 @@ impl Drafted {
 
     async fn plan_with(self, scrubber: Scrubber, report: &Report) -> Result<PreparedPlan> {
         let Self {
-            spec,
-            mut snapshot,
-            draft,
-            cluster,
-            vacated,
-            refreshed,
-            unknowns,
-            rendering,
-            renewed,
-            is_preview,
-            ..
+            spec, mut snapshot, draft, cluster, vacated, seen, unknowns, rendering, renewed, is_preview, ..
         } = self;
         draft.revision.objects_and_hooks().try_for_each(|object| spec.rules.for_object(object).map(drop))?;
         if let Some(cluster) = &cluster {
-            observe_objects(cluster, &spec, &mut snapshot, &draft, refreshed).await?;
+            // The destroy that vacates objects may take the namespace along.
+            let (is_new, namespace) =
+                (snapshot.record().is_none() && vacated.is_empty(), snapshot.release.namespace.clone());
+            let has_namespace = async { Ok(is_new && is_namespace_active(cluster, &namespace).await) };
+            ((), snapshot.has_namespace) =
+                tokio::try_join!(observe_objects(cluster, &spec, &mut snapshot, &draft, seen), has_namespace)?;
             notice_new_fields(cluster, &mut snapshot, &draft.revision).await;
             snapshot.live.retain(|key, _| !vacated.contains(key));
         }

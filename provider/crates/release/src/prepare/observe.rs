@@ -27,16 +27,16 @@ use serde_json::Value;
 
 use crate::live::dependents::{list_claims, read_dependents, read_instances};
 use crate::live::pods::{read_mount, read_orphans, read_pods, read_pods_of_account};
-use crate::live::read::{is_rescaled, read_keys, read_scalers};
+use crate::live::read::{Seen, is_rescaled, read_keys, read_scalers};
 use crate::storage::helm;
 
-/// Reads the draft's objects and hooks, and what the release has besides. Those in `live` have just been read.
+/// Reads the draft's objects and hooks, and what the release has besides. Those in `seen` have just been read.
 pub async fn observe_objects(
     cluster: &Cluster,
     spec: &Spec,
     snapshot: &mut Snapshot,
     draft: &Draft,
-    mut live: HashMap<Key, Value>,
+    seen: Seen,
 ) -> Result<()> {
     if snapshot.history.has_helm_moved() {
         for release in helm::releases(&snapshot.history.helm)? {
@@ -56,15 +56,13 @@ pub async fn observe_objects(
     let mut keys = deletable.clone();
     keys.extend(tracked_claims(snapshot.inventory()));
     keys.extend(revision.sent_objects().map(|object| (&object.key, object.api_version())));
-    live.retain(|key, live| keys.get(key).is_some_and(|api_version| live["apiVersion"] == *api_version));
-    keys.retain(|key, _| !live.contains_key(key));
     // A new revision of a Deployment or a StatefulSet is sure to need its namespace's autoscalers.
     let home = snapshot.release.namespace.clone();
     let is_scalable = |key: &Key| key.namespace == home && (key.is("apps", "Deployment") || key.is_stateful_set());
     let needs_scalers = *action != Action::Keep && snapshot.inventory().any(|(key, _)| is_scalable(key));
     let scalers = async { if needs_scalers { read_scalers(cluster, &home, false).await } else { None } };
-    let (found, scalers) = tokio::join!(read_keys(cluster, keys.into_iter().collect()), scalers);
-    live.extend(found?);
+    let (live, scalers) = tokio::join!(seen.into_live(cluster, keys.into_iter().collect()), scalers);
+    let live = live?;
 
     let deletable = deletable.into_keys().filter_map(|key| Some((key, live.get(key)?))).collect();
     let dependents = read_dependents(cluster, deletable, &Consent::of_inputs(spec)).await?;
@@ -187,7 +185,7 @@ async fn observe_orphans(cluster: &Cluster, snapshot: &mut Snapshot, keys: &[Key
 pub async fn observe_stored(
     cluster: &Cluster,
     release: &ReleaseId,
-    stored: Stored,
+    (stored, seen): (Stored, Seen),
     consent: &Consent,
 ) -> Result<Snapshot> {
     let record = stored.record();
@@ -195,7 +193,7 @@ pub async fn observe_stored(
         record.inventory.iter().map(|(key, entry)| (key, entry.api_version.as_str())).collect();
     let hooks = stored.revisions().pop().into_iter().flat_map(|revision| &revision.hooks).map(|hook| &hook.object);
     keys.extend(hooks.map(|hook| (&hook.key, hook.api_version())).chain(tracked_claims(record.inventory.iter())));
-    let mut live = read_keys(cluster, keys.into_iter().collect()).await?;
+    let mut live = seen.into_live(cluster, keys.into_iter().collect()).await?;
     let home = Key::new("v1", "Namespace", "", &release.namespace);
     if consent.covers(&home) && !live.contains_key(&home) {
         // A user who may not read the namespace did not make it.

@@ -1,8 +1,10 @@
 //! Reads the facts that the checks of a plan ask for, side by side.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use davit_cluster::{Cluster, Refusal};
+use davit_plan::model::key::Key;
 use davit_plan::plan::foresee::{Facts, Question, Risk, foresee};
 use futures::StreamExt;
 use serde_json::Value;
@@ -27,13 +29,25 @@ impl PreparedPlan {
                 return risks;
             };
             let answers = in_order(questions.len(), |index| {
-                let answer = cluster.shared_answer(format!("{:?}", questions[index]), ask(cluster, &questions[index]));
+                let answer = answer(cluster, &questions[index]);
                 async move { tokio::time::timeout_at(deadline, answer).await.ok().flatten() }
             });
             let answers: Vec<_> = answers.collect().await;
             questions.into_iter().zip(answers).for_each(|(question, answer)| facts.answer(question, answer));
         }
     }
+}
+
+/// False also if the cluster does not tell.
+pub(super) async fn is_namespace_active(cluster: &Cluster, name: &str) -> bool {
+    let question = Question::Object { api_version: "v1", key: Key::new("v1", "Namespace", "", name) };
+    answer(&cluster.with_patience(Duration::ZERO), &question)
+        .await
+        .is_some_and(|live| live["status"]["phase"] == "Active")
+}
+
+async fn answer(cluster: &Cluster, question: &Question) -> Option<Arc<Value>> {
+    cluster.shared_answer(format!("{question:?}"), ask(cluster, question)).await
 }
 
 /// `None` if the cluster does not tell.

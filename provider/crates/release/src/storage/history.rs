@@ -6,16 +6,25 @@ use davit_plan::model::history::{ReleaseHistory, Stored};
 use davit_plan::model::key::{ReleaseId, is_kept};
 use davit_plan::model::record::Status;
 
-use crate::live::read::read_all;
+use crate::live::read::Seen;
 use crate::storage::helm;
 use crate::storage::lease::Lease;
-use crate::storage::store::read_stored_anew;
+use crate::storage::store::read_with_objects;
 
-/// The revisions of `known` are not read again.
-pub async fn load_history(cluster: &Cluster, release: &ReleaseId, known: Option<Stored>) -> Result<ReleaseHistory> {
-    let may_be_new = known.is_none();
-    let (stored, helm, holder, in_config_maps) = tokio::try_join!(
-        read_stored_anew(cluster, release, known),
+/// A release's history, and the objects that have been read along with it.
+///
+/// A plan that follows a refresh at once takes this over, and so reads and parses each object only once.
+#[derive(Default)]
+pub struct Found {
+    pub history: ReleaseHistory,
+    pub objects: Seen,
+}
+
+/// Reads the history, and the release's objects except hooks. With `may_be_new` it looks for Helm's ConfigMaps at once,
+/// and otherwise only if there turns out to be no other record.
+pub async fn find_release(cluster: &Cluster, release: &ReleaseId, may_be_new: bool) -> Result<Found> {
+    let ((stored, mut objects), helm, holder, in_config_maps) = tokio::try_join!(
+        read_with_objects(cluster, release, |entry| !entry.is_hook && entry.kept.is_none()),
         helm::read(cluster, release),
         Lease::holder(cluster, release),
         async { Ok(if may_be_new { Some(helm::is_in_config_maps(cluster, release).await) } else { None }) }
@@ -27,8 +36,9 @@ pub async fn load_history(cluster: &Cluster, release: &ReleaseId, known: Option<
         && !helm.exists()
     {
         let removable =
-            deployed.sent_objects().filter(|object| !object.key.is_crd() && !is_kept(&object.manifest.value));
-        is_uninstalled = read_all(cluster, removable.collect()).await?.is_empty();
+            || deployed.sent_objects().filter(|object| !object.key.is_crd() && !is_kept(&object.manifest.value));
+        objects.add(cluster, removable().map(|object| (&object.key, object.api_version())).collect()).await?;
+        is_uninstalled = removable().all(|object| objects.get(&object.key).is_none());
     }
     let is_in_config_maps = stored.is_none()
         && !helm.exists()
@@ -36,7 +46,7 @@ pub async fn load_history(cluster: &Cluster, release: &ReleaseId, known: Option<
             Some(answer) => answer?,
             None => helm::is_in_config_maps(cluster, release).await?,
         };
-    Ok(ReleaseHistory {
+    let history = ReleaseHistory {
         helm_restored: helm::restored(&helm),
         stored,
         helm,
@@ -44,5 +54,6 @@ pub async fn load_history(cluster: &Cluster, release: &ReleaseId, known: Option<
         is_uninstalled,
         is_locked: holder.is_some(),
         predecessor: None,
-    })
+    };
+    Ok(Found { history, objects })
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use davit_cluster::{Cluster, ObjectRef, Propagation, WriteGuard};
+use davit_cluster::{Cluster, Deletion, ObjectRef, Propagation, WriteGuard};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -100,8 +100,8 @@ impl Lease {
                 Timestamp::now().duration_since(renewed).as_secs_f64() > (DURATION + CLOCK_SKEW).as_secs_f64();
             if is_long_dead || since.elapsed() > DURATION {
                 #[expect(clippy::disallowed_methods, reason = "the Lease is davit's own")]
-                let is_gone = cluster.delete_unchanged(&lease).await.during(action)?;
-                follows_dead_run = is_gone;
+                let deletion = cluster.delete_unchanged(&lease, Propagation::Background).await.during(action)?;
+                follows_dead_run = deletion != Deletion::Changed;
             } else {
                 report.status(format!("waiting for the lock of {other} to expire"));
                 sleep(Duration::from_millis(500)).await;
@@ -167,10 +167,9 @@ impl Lease {
         Ok(Some(held.collect()))
     }
 
-    /// Has the cluster collect the Lease once the Secret `owner` is gone, should this run not live to release it.
-    pub(crate) async fn tie_to(cluster: &Cluster, release: &ReleaseId, owner: &Value) {
-        let metadata = &owner["metadata"];
-        let owners = json!([{"apiVersion": "v1", "kind": "Secret", "name": metadata["name"], "uid": metadata["uid"]}]);
+    /// Has the cluster collect the Lease once this Secret is gone, should this run not live to release it.
+    pub(crate) async fn tie_to(cluster: &Cluster, release: &ReleaseId, name: &str, uid: &str) {
+        let owners = json!([{"apiVersion": "v1", "kind": "Secret", "name": name, "uid": uid}]);
         // A Lease that stays does no harm, and some users may not have one.
         let _ = cluster.merge_patch(&reference(release), &json!({"metadata": {"ownerReferences": owners}})).await;
     }

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::sync::Arc;
+use std::time::Duration;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -14,11 +15,11 @@ use serde_json::{Value, json};
 
 use crate::live::address::Versioned;
 use crate::live::during::During;
-use crate::live::read::read_keys;
+use crate::live::read::{Seen, read_keys};
 use davit_plan::model::error::{Error, ErrorKind, Result};
 use davit_plan::model::key::{Key, ReleaseId, annotation, text};
 use davit_plan::model::ownership::{OWNER, named_release};
-use davit_plan::model::record::{FORMAT, Record, RevisionRef, Status};
+use davit_plan::model::record::{Entry, FORMAT, Record, RevisionRef, Status};
 use davit_plan::model::revision::Revision;
 
 const SECRET_TYPE: &str = "davit.dev/release.v1";
@@ -46,16 +47,27 @@ pub(super) fn open_head(release: &ReleaseId, secret: &Value) -> Result<Head> {
 }
 
 pub async fn read_stored(cluster: &Cluster, release: &ReleaseId) -> Result<Option<Stored>> {
-    read_stored_anew(cluster, release, None).await
+    Ok(read_with_objects(cluster, release, |_| false).await?.0)
 }
 
-/// Reads the record, and its revisions unless it has not been written since `known` was read.
-pub async fn read_stored_anew(cluster: &Cluster, release: &ReleaseId, known: Option<Stored>) -> Result<Option<Stored>> {
-    let Some(head) = read_head(cluster, release).await? else { return Ok(None) };
-    if known.as_ref().is_some_and(|known| known.head.resource_version == head.resource_version) {
-        return Ok(known);
-    }
-    read_revisions(cluster, release, head).await.map(Some)
+/// Reads the record, and beside its revisions the objects that it lists and that are `wanted`.
+pub async fn read_with_objects(
+    cluster: &Cluster,
+    release: &ReleaseId,
+    wanted: impl Fn(&Entry) -> bool,
+) -> Result<(Option<Stored>, Seen)> {
+    let mut seen = Seen::default();
+    let Some(head) = read_head(cluster, release).await? else { return Ok((None, seen)) };
+    let listed = head.record.inventory.iter().filter(|(_, entry)| wanted(entry));
+    let listed: Vec<_> = listed.map(|(key, entry)| (key.clone(), entry.api_version.clone())).collect();
+    let objects = async {
+        // Whoever needs an object that could not be read asks for it again, and meets the fault then.
+        let keys = listed.iter().map(|(key, api_version)| (key, api_version.as_str())).collect();
+        let _ = seen.add(&cluster.with_patience(Duration::ZERO), keys).await;
+        Ok(())
+    };
+    let (stored, ()) = tokio::try_join!(read_revisions(cluster, release, head), objects)?;
+    Ok((Some(stored), seen))
 }
 
 /// The releases that have a record, in one namespace or in all. With `status`, only those that have it.

@@ -20,7 +20,7 @@ use crate::live::during::During;
 use crate::storage::lease::Lease;
 use crate::storage::store::{
     CONTENT_LABEL, RELEASE_LABEL, STATUS_LABEL, delete_secrets_after, head_name, new_secret, pack, part_name,
-    read_head, read_secret, secret_reference,
+    read_head, secret_reference,
 };
 
 const CONFIRM_PATIENCE: Duration = Duration::from_secs(60);
@@ -41,6 +41,7 @@ pub struct RecordWriter {
 
 struct Saved {
     resource_version: Option<String>,
+    uid: Option<String>,
     count: u64,
 }
 
@@ -48,7 +49,7 @@ impl RecordWriter {
     pub fn new(cluster: Cluster, release: ReleaseId, head: Head) -> Result<Self> {
         let resource_version = Some(head.resource_version).filter(|version| !version.is_empty());
         let first_write = resource_version.as_ref().map(|_| head.record.write.clone());
-        let saved = Some(Saved { resource_version, count: 0 }.into());
+        let saved = Some(Saved { resource_version, uid: None, count: 0 }.into());
         Ok(Self { cluster, release, run: digest::token()?, first_write, record: head.record.into(), saved })
     }
 
@@ -103,6 +104,7 @@ impl RecordWriter {
             if !written.as_ref().is_err_and(|error| error.is_conflict() || error.is_already_exists()) {
                 let written = written.during(|| format!("write the record of release {release}"))?;
                 saved.resource_version = Some(text(&written, "/metadata/resourceVersion").into());
+                saved.uid = Some(uid(&written).into());
                 return Ok(());
             }
             saved.resource_version = self.confirm().await?;
@@ -139,14 +141,24 @@ impl RecordWriter {
         delete_secrets_after(first, &self.cluster, &self.release, &selector).await
     }
 
-    /// Deletes the head, and with it the Lease. Nothing may be left to do, as no later run would know of it.
+    /// The uid of the head, once this run has written it.
+    async fn head_uid(&self) -> Option<String> {
+        self.saved.as_ref()?.lock().await.uid.clone()
+    }
+
+    /// Has the Lease go with the head.
+    pub async fn tie_lease(&self) {
+        if let Some(uid) = self.head_uid().await {
+            Lease::tie_to(&self.cluster, &self.release, &head_name(&self.release), &uid).await;
+        }
+    }
+
+    /// Deletes the head that this run has written. Nothing may be left to do, as no later run would know of it.
     pub async fn erase_head(&self) -> Result<()> {
-        let (cluster, release, name) = (&self.cluster, &self.release, head_name(&self.release));
-        let Some(head) = read_secret(cluster, release, &name).await? else { return Ok(()) };
-        Lease::tie_to(cluster, release, &head).await;
+        let Some(uid) = self.head_uid().await else { return Ok(()) };
+        let (release, head) = (&self.release, secret_reference(&self.release, &head_name(&self.release)));
         #[expect(clippy::disallowed_methods, reason = "the record is davit's own")]
-        let deleted =
-            cluster.delete(&secret_reference(release, &name), Some(uid(&head)), Propagation::Background).await;
+        let deleted = self.cluster.delete(&head, Some(&uid), Propagation::Background).await;
         deleted.map(drop).during(|| format!("delete the record of release {release}"))
     }
 }

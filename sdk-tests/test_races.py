@@ -1,0 +1,58 @@
+"""A write or a deletion that was decided for one state of an object never lands on another."""
+
+import pytest
+
+from harness.charts import config_map, deployment
+
+ANOTHERS = {"meta.helm.sh/release-name": "other", "meta.helm.sh/release-namespace": "elsewhere"}
+
+pytestmark = pytest.mark.parametrize("tool", ["terraform"], indirect=True)
+
+
+def just_before(saboteur, request, act):
+    """Calls `act` once, when davit has sent `request` and the server does not have it yet."""
+    pending = [act]
+
+    def trap(write, moment):
+        if (str(write), moment) == (request, "before") and pending:
+            pending.pop()()
+        return False
+
+    saboteur.proxy.trap = trap
+    return pending
+
+
+def test_an_object_that_another_makes_at_the_last_moment_is_not_taken(tool, chart, kube, saboteur):
+    theirs = config_map("settings", level="theirs")
+    theirs["metadata"] |= {"annotations": ANOTHERS, "labels": {"app.kubernetes.io/managed-by": "Helm"}}
+    just_before(saboteur, "PATCH configmaps/settings", lambda: kube.create(theirs))
+
+    tool.try_up(chart(config_map("settings", level="ours"))).failed("belongs to", "other")
+
+    assert kube.get("configmap/settings")["data"] == {"level": "theirs"}
+
+
+@pytest.mark.parametrize("meddling", [("label", "deployment/web", "team=shop"), ("delete", "deployment/web")])
+def test_an_object_that_changes_at_the_last_moment_is_still_applied(tool, meddling, chart, kube, saboteur):
+    tool.up(chart(deployment("web", replicas=0)))
+    pending = just_before(saboteur, "PATCH deployments/web", lambda: kube(*meddling))
+
+    tool.up(chart(deployment("web", replicas=0, minReadySeconds=3)))
+
+    assert not pending
+    assert kube.get("deployment/web")["spec"]["minReadySeconds"] == 3
+    assert tool.settled()
+
+
+def test_an_object_that_asks_to_stay_at_the_last_moment_stays(tool, chart, kube, saboteur):
+    tool.up(chart(config_map("kept"), config_map("edited")))
+    keep = ("annotate", "configmap/kept", "helm.sh/resource-policy=keep")
+    just_before(saboteur, "DELETE configmaps/kept", lambda: kube(*keep))
+    tool.up(chart(config_map("edited"))).says("kept")
+
+    pending = just_before(saboteur, "DELETE configmaps/edited", lambda: kube("label", "configmap/edited", "team=shop"))
+    tool.destroy()
+
+    assert not pending
+    assert kube.living("configmap/kept")
+    assert not kube.find("configmap/edited")
