@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.charts import config_map, deployment
+from harness.charts import config_map, deployment, hook, job
 
 ANOTHERS = {"meta.helm.sh/release-name": "other", "meta.helm.sh/release-namespace": "elsewhere"}
 
@@ -56,3 +56,22 @@ def test_an_object_that_asks_to_stay_at_the_last_moment_stays(tool, chart, kube,
     assert not pending
     assert kube.living("configmap/kept")
     assert not kube.find("configmap/edited")
+
+
+def test_a_hook_whose_name_is_taken_at_the_last_moment_still_runs(tool, chart, kube, saboteur):
+    tool.up(chart(config_map("settings"), hook("pre-install", job("migrate"))))
+    earlier = kube.get("job/migrate")["metadata"]
+    kube("delete", "job/migrate")
+    stale = job("migrate")
+    stale["metadata"] |= {"annotations": earlier["annotations"], "labels": {"app.kubernetes.io/managed-by": "Helm"}}
+    made = {}
+
+    def take_the_name():
+        kube.create(stale)
+        made.update(kube.uids("job/migrate"))
+
+    just_before(saboteur, f"POST {kube.namespace}/jobs", take_the_name)
+    tool.up(chart(config_map("settings"), hook("pre-upgrade", job("migrate"))))
+
+    assert made
+    assert kube.uids("job/migrate") != made

@@ -102,6 +102,7 @@ struct State {
     postponed: HashSet<usize>,
     /// Jobs that have yet to get their TTL.
     lacking_ttl: BTreeSet<usize>,
+    started_hooks: HashSet<Key>,
     /// The hooks that are deleted on success, as they were last seen.
     ended_hooks: HashMap<Key, Value>,
     parked: BTreeSet<StepId>,

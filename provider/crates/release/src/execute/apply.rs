@@ -42,6 +42,8 @@ pub(super) struct Write<'a> {
     pub options: &'a ApplyOptions,
     /// The object that was found to be the release's to write to, whatever its marks. `None` if there was none.
     pub examined: Option<&'a Value>,
+    /// Whether to give up if the name is taken. Applying over a Job that has ended would pass for running it.
+    pub must_be_new: bool,
     pub replacement: Option<&'a Replacement>,
     /// Whether to give up, and not try again, if one of the release's own webhooks is down.
     pub may_park: bool,
@@ -142,7 +144,8 @@ impl Executor {
         let withheld =
             ttl::withheld(object).filter(|_| !options.tolerance.ignored.iter().any(|path| path.covers(ttl::POINTER)));
         let (sent, examined) = (withheld.as_ref().unwrap_or(object), planned.before.as_deref());
-        let write = Write { object: sent, digest: &digest, options, examined, replacement, may_park };
+        let write =
+            Write { object: sent, digest: &digest, options, examined, must_be_new: false, replacement, may_park };
         let Some(mut live) = self.send(write, report).await? else { return Ok(Outcome::Parked) };
         if withheld.is_some() {
             // With the TTL in the baseline, a Job that an interrupted run leaves without one has drifted.
@@ -160,7 +163,7 @@ impl Executor {
         Ok(Outcome::Done)
     }
 
-    /// Tries until the server takes the object, and returns it as stored. `None` if the write is parked.
+    /// Tries until the server takes the object, and returns it as stored. `None` if the write is parked or given up.
     pub(super) async fn send(&self, write: Write<'_>, report: &Report) -> Result<Option<Value>> {
         let (Write { object, digest, options, .. }, session) = (&write, self.held()?);
         let applier = Applier { cluster: &session.cluster, claimant: &session.claimant, options, report };
@@ -172,6 +175,9 @@ impl Executor {
             let is_presumed = std::mem::take(&mut may_presume);
             let live = if is_presumed { write.examined.cloned() } else { read(&session.cluster, object).await? };
             if let Some(live) = &live {
+                if write.must_be_new {
+                    return Ok(None);
+                }
                 self.check_holder(&write, live)?;
                 if is_terminating(live) {
                     report.status("waiting for the old object to go");

@@ -93,7 +93,7 @@ impl Executor {
         }
     }
 
-    /// Runs one hook to its end, or attaches to it if an interrupted run left it going.
+    /// Runs one hook to its end.
     async fn run_hook(&self, turn: &HookTurn, report: &Report) -> Result<()> {
         let (session, object) = (self.held()?, self.plan.hook_object(turn));
         let attempt = session.writer.record().progress.id.clone();
@@ -107,21 +107,15 @@ impl Executor {
                 Watched::start(&session.cluster, &object.reference(), rule, options, self.timeout(), report).await?,
             );
         }
-        let live = read(&session.cluster, object).await?;
+        // The create of a Job or Pod that the plan found missing tells as well as a read whether its name is still free.
+        let is_first = self.state().started_hooks.insert(object.key.clone());
+        let is_missing = is_first && turn.before.is_none() && object.key.runs();
+        let live = if is_missing { None } else { read(&session.cluster, object).await? };
         if object.key.is_crd() && live.as_ref().is_some_and(|live| self.rival(turn, live).is_some()) {
             report.warning("it is left alone, as it belongs to something else");
             return Ok(());
         }
-        let mut applied = match live {
-            Some(live)
-                if annotation(&live, DIGEST) == Some(&stamp)
-                    && is_alive(&live)
-                    && !has_given_up(&self.cluster, &live).await? =>
-            {
-                live
-            }
-            live => self.start_hook(turn, live, &stamp, report).await?,
-        };
+        let mut applied = self.start_hook(turn, live, &stamp, report).await?;
         let mut outcome = Ok(());
         if let Some(watched) = watched {
             watched.tracker.applied(&applied);
@@ -150,7 +144,8 @@ impl Executor {
         self.plan.rules.rival(&Subject { is_in_helms_record: turn.is_in_helms_record, ..subject }, live)
     }
 
-    /// Sends the hook. Another release's Job or Pod of the same name gets to end first.
+    /// Sends the hook, or attaches to it if an interrupted run left it going. Another release's Job or Pod of the same
+    /// name gets to end first.
     async fn start_hook(
         &self,
         turn: &HookTurn,
@@ -161,6 +156,11 @@ impl Executor {
         let (session, object) = (self.held()?, self.plan.hook_object(turn));
         let deadline = Instant::now() + self.timeout();
         loop {
+            if let Some(going) = live.as_ref().filter(|live| annotation(live, DIGEST) == Some(stamp) && is_alive(live))
+                && !has_given_up(&self.cluster, going).await?
+            {
+                return Ok(going.clone());
+            }
             if let Some(holder) = live.as_ref().and_then(|live| self.rival(turn, live)) {
                 return Err(holder.refusal(&object.key));
             }
@@ -176,15 +176,27 @@ impl Executor {
                 None => self.send_hook(turn, live.as_ref(), stamp, report).await,
             };
             match outcome {
-                Err(error) if error.kind == ErrorKind::Ownership && Instant::now() < deadline => {}
-                outcome => return outcome,
+                Ok(Some(sent)) => return Ok(sent),
+                Ok(None) if Instant::now() < deadline => {}
+                Ok(None) => {
+                    let title = object.key.title();
+                    return Err(ErrorKind::Ownership.error(format_args!("something else keeps making {title}")));
+                }
+                Err(error) if error.kind == ErrorKind::Ownership && Instant::now() < deadline => sleep(POLL).await,
+                Err(error) => return Err(error),
             }
-            sleep(POLL).await;
             live = read(&session.cluster, object).await?;
         }
     }
 
-    async fn send_hook(&self, turn: &HookTurn, live: Option<&Value>, stamp: &str, report: &Report) -> Result<Value> {
+    /// `None` if a Job or Pod has appeared under its name.
+    async fn send_hook(
+        &self,
+        turn: &HookTurn,
+        live: Option<&Value>,
+        stamp: &str,
+        report: &Report,
+    ) -> Result<Option<Value>> {
         let (hook, mut examined) = (self.plan.hook_object(turn), live);
         if let Some((permit, live)) = turn.renews.as_ref().zip(live) {
             report.status("waiting for the old object to go");
@@ -193,9 +205,17 @@ impl Executor {
         }
         let (object, digest) =
             self.amended(turn).unwrap_or_else(|| (ttl::withheld(hook).unwrap_or_else(|| hook.clone()), stamp.into()));
-        let options = &Default::default();
-        let write = Write { object: &object, digest: &digest, options, examined, replacement: None, may_park: false };
-        Ok(self.send(write, report).await?.unwrap_or_default())
+        let (options, must_be_new) = (&Default::default(), examined.is_none() && hook.key.runs());
+        let write = Write {
+            object: &object,
+            digest: &digest,
+            options,
+            examined,
+            must_be_new,
+            replacement: None,
+            may_park: false,
+        };
+        self.send(write, report).await
     }
 
     /// A hook that follows the ordinary object of its name amends it. That keeps its digest, and so reads as applied.
