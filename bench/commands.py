@@ -20,7 +20,7 @@ CHART = TEMPLATE.replace('repeat 200 "line "', "repeat 200 $.Values.word")
 
 
 def measure(objects: int, runs: int) -> dict[str, float]:
-    """The median seconds of each command. Each rollback undoes the one before it."""
+    """The median seconds of each command. The rollbacks take turns between the two versions of the text."""
     with cluster.given_or_throwaway(), workplace() as (folder, kube, env):
         tool, cli = MirroredTerraform(folder / "program", kube.namespace, env), Cli(env)
         chart, groups, plan = Charts(folder)(CHART), objects // GROUP_SIZE, folder / "plan.json"
@@ -42,9 +42,10 @@ def measure(objects: int, runs: int) -> dict[str, float]:
             "status": ["status", *release],
             "history": ["history", *release],
             "rollback --dry-run": ["rollback", *release, "--dry-run"],
-            "rollback": ["rollback", *release],
         }
-        return {name: statistics.median(seconds(command) for _ in range(runs)) for name, command in commands.items()}
+        times = {name: [seconds(command) for _ in range(runs)] for name, command in commands.items()}
+        times["rollback"] = [seconds(["rollback", *release, str(revision)]) for revision in range(1, runs + 1)]
+        return {name: statistics.median(each) for name, each in times.items()}
 
 
 def main() -> None:
