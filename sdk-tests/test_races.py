@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.charts import config_map, deployment, hook, job
+from harness.charts import annotated, config_map, deployment, hook, job
 
 ANOTHERS = {"meta.helm.sh/release-name": "other", "meta.helm.sh/release-namespace": "elsewhere"}
 
@@ -75,3 +75,16 @@ def test_a_hook_whose_name_is_taken_at_the_last_moment_still_runs(tool, chart, k
 
     assert made
     assert kube.uids("job/migrate") != made
+
+
+def test_a_hook_of_another_release_that_starts_during_the_plan_does_not_fail_it(tool, chart, kube, saboteur):
+    pending = [annotated(hook("pre-install", job("prepare", "echo theirs")), ANOTHERS)]
+
+    def start_theirs(path):
+        if "/jobs" in path and pending:
+            kube.create(pending.pop())
+
+    saboteur.proxy.on_dry_run = start_theirs
+    tool.preview(chart(config_map("settings"), hook("pre-install", job("prepare"))))
+
+    assert not pending

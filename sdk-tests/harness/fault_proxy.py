@@ -51,6 +51,8 @@ class FaultProxy(Background):
 
     def __init__(self, upstream: Path, kubeconfig: Path) -> None:
         self.trap: Trap | None = None
+        # Is told the path of each dry run, before the server gets it.
+        self.on_dry_run: Callable[[str], None] = lambda _: None
         # How often each Job was created, by name.
         self.jobs: Counter[str] = Counter()
         # The path of each request, in order.
@@ -148,6 +150,8 @@ class Relay(BaseHTTPRequestHandler):
     def _relay(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self._proxy.requests.append(self.path)
+        if "dryRun" in self.path:
+            self._proxy.on_dry_run(self.path)
         write = self._as_write(body)
         self._spring(write, "before")
         self._upstream.request(

@@ -127,8 +127,8 @@ impl Applier<'_> {
         let report = self.report.clone();
         let cluster = self.cluster.with_warnings(Arc::new(move |warning| report.warning(warning)));
         // Two releases may start a hook of one name at the same moment, and only a create tells the later one.
-        if live.is_none() && !dry_run && object.key.runs() && is_hook(&body.whole) {
-            return cluster.create(&body.whole, false).await;
+        if live.is_none() && object.key.runs() && is_hook(&body.whole) {
+            return cluster.create(&body.whole, dry_run).await;
         }
         let mut live = live.cloned();
         if let Some(old) = live.as_ref().filter(|_| !dry_run)

@@ -199,6 +199,8 @@ impl Trial<'_> {
             Some(Refusal::Denied | Refusal::OverQuota(_) | Refusal::Allocated | Refusal::Escalation) => {
                 report.warning(format!("the API server would refuse it as things stand: {error}"));
             }
+            // The name was free a moment ago. The run deals with whatever has it by then.
+            Some(Refusal::NameTaken) => {}
             Some(
                 Refusal::Premature | Refusal::WebhookDown(_) | Refusal::NotFound | Refusal::Conflict | Refusal::NoRight,
             ) if !is_removed_version(&error) => {}
