@@ -156,10 +156,8 @@ impl ResourceProvider for Provider {
         if let Some(fresh) = self.0.registry().fresh.get(&request.urn) {
             fresh.hide(&mut inputs, &old_inputs.value);
         }
-        Ok(Response::new(CheckResponse {
-            inputs: Some(encode(&home::with(inputs, home.as_ref()))),
-            failures: Vec::new(),
-        }))
+        let inputs = Some(encode(&home::with(inputs, home.as_ref())));
+        self.answer(Ok(CheckResponse { inputs, failures: Vec::new() })).await
     }
 
     async fn diff(&self, request: Request<DiffRequest>) -> Answer<DiffResponse> {
