@@ -1,8 +1,12 @@
 """A write or a deletion that was decided for one state of an object never lands on another."""
 
+import threading
+
 import pytest
 
 from harness.charts import annotated, config_map, deployment, hook, job
+from harness.faults import LEASE
+from harness.process import eventually
 
 ANOTHERS = {"meta.helm.sh/release-name": "other", "meta.helm.sh/release-namespace": "elsewhere"}
 
@@ -88,3 +92,22 @@ def test_a_hook_of_another_release_that_starts_during_the_plan_does_not_fail_it(
     tool.preview(chart(config_map("settings"), hook("pre-install", job("prepare"))))
 
     assert not pending
+
+
+def test_a_destroy_passes_if_its_lock_goes_before_the_last_answer_comes(tool, chart, kube, saboteur):
+    def withhold(write, moment):
+        if (str(write), moment) == ("DELETE secrets/davit.release.rel", "after") and not lost:
+            lost.append(write)
+            eventually(lambda: not kube.find(LEASE), "the Lease to go with the record")
+            # The cluster stays out of reach until davit's next renewal is due.
+            threading.Timer(3, saboteur.proxy.mend).start()
+            saboteur.proxy.cut()
+        return False
+
+    lost = []
+    tool.up(chart(config_map("settings")))
+    saboteur.proxy.trap = withhold
+    tool.destroy()
+
+    assert lost
+    assert not kube.names("secrets")

@@ -24,6 +24,7 @@ use crate::storage::store::{
 };
 
 const CONFIRM_PATIENCE: Duration = Duration::from_secs(60);
+const LAST_LOOK_PATIENCE: Duration = Duration::from_secs(3);
 /// A Secret holds 1 MiB.
 const PART_BYTES: usize = 900 * 1024;
 
@@ -155,10 +156,17 @@ impl RecordWriter {
 
     /// Deletes the head that this run has written. Nothing may be left to do, as no later run would know of it.
     pub async fn erase_head(&self) -> Result<()> {
-        let Some(uid) = self.head_uid().await else { return Ok(()) };
+        let Some(ours) = self.head_uid().await else { return Ok(()) };
         let (release, head) = (&self.release, secret_reference(&self.release, &head_name(&self.release)));
         #[expect(clippy::disallowed_methods, reason = "the record is davit's own")]
-        let deleted = self.cluster.delete(&head, Some(&uid), Propagation::Background).await;
+        let deleted = self.cluster.delete(&head, Some(&ours), Propagation::Background).await;
+        // The Lease goes with the head, so a deletion whose answer was lost may not be sent again.
+        if deleted.is_err()
+            && let Ok(live) = self.cluster.with_patience(LAST_LOOK_PATIENCE).get(&head).await
+            && live.is_none_or(|live| uid(&live) != ours)
+        {
+            return Ok(());
+        }
         deleted.map(drop).during(|| format!("delete the record of release {release}"))
     }
 }
